@@ -1,0 +1,1 @@
+from .mlvae import mlvae as artree

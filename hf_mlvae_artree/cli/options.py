@@ -1,0 +1,130 @@
+"""The options that several commands share."""
+
+import json
+import shlex
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+Command = Callable[..., Any]
+
+POSITIVE = click.IntRange(min=1)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+split = click.option("--split", help="The split to read.  [default: all of a file, or a folder's test split]")
+seed = click.option("--seed", type=click.IntRange(0, 2**32 - 1), help="Makes the result repeatable.")
+
+_COLUMNS = {
+    "text": "The column of texts.  [default: text, or another usual name]",
+    "label": "The column of labels.  [default: label, or another usual name]",
+    "pair": "The column of second texts, for sentence pairs.",
+    "condition": "The column that the encoder reads in place of the text, such as titles.",
+}
+
+
+def model(starter_name: str) -> Callable[[Command], Command]:
+    """`-m`, which gives the command a folder or Hub id."""
+
+    def default() -> str:
+        from ..starters import starter
+
+        return starter(starter_name)
+
+    help_text = f"A model's folder or Hub id.  [default: the {starter_name} starter]"
+    return click.option("-m", "--model", metavar="DIR", default=default, help=help_text)
+
+
+def source(*columns: str) -> Callable[[Command], Command]:
+    """Turn the command's `data`, and the options that say how to read it, into its `source`."""
+    names = ("text", "label", *columns)
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def with_source(data: str | None, encoding: str | None, streaming: bool = False, **values: Any) -> Any:
+            from ..data.source import Source
+
+            chosen = {f"{name}_column": values.pop(f"{name}_column") for name in names}
+            found = None if data is None else Source(data, encoding=encoding, streaming=streaming, **chosen)
+            return command(source=found, **values)
+
+        options = [click.option(f"--{name}-column", metavar="NAME", help=_COLUMNS[name]) for name in names]
+        encoding = click.option("--encoding", callback=_known_encoding, help="Of text files.  [default: UTF-8]")
+        return _with(with_source, [*options, encoding])
+
+    return decorate
+
+
+def request(presets: list[str]) -> Callable[[Command], Command]:
+    """Turn the options of `train` into the command's `request`."""
+    above_zero = click.FloatRange(min=0, min_open=True)
+    options = [
+        click.option("-o", "--output", required=True, type=Path, metavar="DIR", help="Where to save the model."),
+        click.option("-m", "--model", metavar="DIR", help="Fine-tune this model: a folder, Hub id or starter's name."),
+        click.option("--preset", type=click.Choice(presets), help="The paper's settings."),
+        click.option("--epochs", type=above_zero, help="[default: by the size of the data]"),
+        click.option("--max-steps", type=POSITIVE, help="Train for this many steps, in place of epochs."),
+        click.option("--max-minutes", type=above_zero, help="Fit the run, and its schedules, into this time."),
+        click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True),
+        click.option(
+            "--set",
+            "settings",
+            multiple=True,
+            metavar="NAME=VALUE",
+            callback=_parse_settings,
+            help="Any field of the config or of TrainingArguments. May be repeated.",
+        ),
+        click.option("--streaming", is_flag=True, help="Read the data as it is used, not into memory."),
+        click.option("--resume", is_flag=True, help="Go on with the unfinished run in the output folder."),
+        click.option("--overwrite", is_flag=True, help="Replace the model in the output folder."),
+        click.option("--compact", is_flag=True, help="Store the weights in float16. They still load as float32."),
+        click.option("--push-to-hub", metavar="REPO", help="Upload the model when it is done."),
+    ]
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def with_request(epochs: float | None, max_steps: int | None, **values: Any) -> Any:
+            from ..training.request import Request
+
+            values["settings"] |= given(num_train_epochs=epochs, max_steps=max_steps)
+            own = {name: values.pop(name) for name in list(values) if name in Request.__dataclass_fields__}
+            root = click.get_current_context().find_root()
+            return command(request=Request(command=shlex.join(root.meta["command"]), **own), **values)
+
+        return _with(with_request, options)
+
+    return decorate
+
+
+def given(**values: Any) -> dict[str, Any]:
+    """The options that the user set."""
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _with(command: Command, options: list[Callable[[Command], Command]]) -> Command:
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _parse_settings(context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+    settings = {}
+    for pair in pairs:
+        name, equals, text = pair.partition("=")
+        if not equals:
+            raise click.BadParameter(f"{pair!r} must be NAME=VALUE.")
+        try:
+            value = json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
+        except json.JSONDecodeError:
+            value = text
+        settings[name.strip().replace("-", "_")] = value
+    return settings
+
+
+def _known_encoding(context: click.Context, parameter: click.Parameter, name: str | None) -> str | None:
+    try:
+        "".encode(name or "utf-8")
+    except LookupError as error:
+        raise click.BadParameter(str(error)) from None
+    return name

@@ -1,0 +1,62 @@
+"""What surrounds every command: where messages go, and how a mistake is reported."""
+
+import json
+import logging
+import os
+from typing import Any
+
+import click
+
+
+class Subcommand(click.Command):
+    """Results go to standard output, and progress to standard error. A mistake is one message, with no traceback."""
+
+    def invoke(self, context: click.Context) -> Any:
+        import datasets
+        import transformers
+        from huggingface_hub.errors import StrictDataclassError
+
+        from .. import registration  # noqa: F401
+
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        datasets.disable_progress_bars()
+        logger, handler = logging.getLogger("hf_mlvae_artree"), logging.StreamHandler()
+        logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
+        logger.addHandler(handler)
+        try:
+            return super().invoke(context)
+        except BrokenPipeError:
+            raise  # click ends quietly, as after `| head`
+        except StrictDataclassError as error:
+            raise click.ClickException(str(error.__cause__ or error)) from error
+        except (ValueError, OSError, FloatingPointError) as error:
+            raise click.ClickException(str(error)) from error
+        finally:
+            logger.removeHandler(handler)
+
+
+class Program(click.Group):
+    """`artree` or `mlvae`."""
+
+    command_class = Subcommand
+
+    def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
+        context.meta["command"] = [self.name, *args]  # for the model card
+        return super().parse_args(context, args)
+
+
+def print_json(value: Any) -> None:
+    """One line of JSON."""
+    print(json.dumps(value, ensure_ascii=False, default=str))
+
+
+def print_figures(figures: dict[str, Any], as_json: bool = False) -> None:
+    """One figure a line."""
+    if as_json:
+        print_json(figures)
+        return
+    for name, value in figures.items():
+        values = value if isinstance(value, list) else [value]
+        shown = "  ".join(f"{item:.4f}" if isinstance(item, float) else str(item) for item in values)
+        print(f"{name:{max(map(len, figures))}}  {shown}")

@@ -1,0 +1,1 @@
+"""One `PreTrainedConfig` for each model family."""

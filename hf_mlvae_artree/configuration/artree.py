@@ -1,0 +1,86 @@
+"""The settings of an AR-Tree."""
+
+from typing import Any
+
+from huggingface_hub.dataclasses import strict
+
+from .base import VersionedConfig
+from .token_kinds import token_kinds
+
+ENCODER_TYPES = ("ar-tree", "tfidf-tree", "gumbel-tree", "self-attentive", "bilstm", "cnn", "ar-forest")
+TREE_POLICIES = ("evidence", "attention", "reinforce-macro", "reinforce-micro", "gumbel")
+
+
+@strict
+class ARTreeConfig(VersionedConfig):
+    """Settings of `ARTreeModel` and `ARTreeForSequenceClassification`.
+
+    Args:
+        encoder_type: ar-tree, tfidf-tree, gumbel-tree, self-attentive, bilstm, cnn or ar-forest.
+        tree_policy: How ar-tree and ar-forest learn their scores: evidence, attention, reinforce-macro,
+            reinforce-micro or gumbel.
+        embedding_size: Width of the word vectors.
+        hidden_size: Width of the states and of the sentence vector. The BiLSTM has half of it each way.
+        scorer_size: ReLU units of the MLP that scores words.
+        head_size: ReLU units of the classifier.
+        head_batch_norm: Normalise the classifier's input and hidden layer.
+        dropout: After the embeddings, and on the classifier's input and hidden layer.
+        word_dropout: Share of the word vectors that training sets to zero.
+        num_sampled_trees: The K of REINFORCE.
+        tree_loss_weight: Weight of the policy's loss, if not the policy's own.
+        attention_hops: The hops of self-attentive.
+        sentence_pairs: Each input is two texts, as `tokenizer(first, second)` gives them.
+        class_weights: A weight for each label in the loss. With multiple labels, for its positive examples.
+        freeze_embeddings: Do not train the embeddings.
+        token_kinds: Which tokens continue a word. `from_tokenizer` fills it in; without it each token is a word.
+    """
+
+    model_type = "artree"
+    keys_to_ignore_at_inference = ["word_ids", "importance", "parents"]  # noqa: RUF012
+
+    encoder_type: str = "ar-tree"
+    tree_policy: str = "evidence"
+    embedding_size: int = 128
+    hidden_size: int = 128
+    scorer_size: int = 128
+    head_size: int = 128
+    head_batch_norm: bool = False
+    dropout: float | int = 0.3
+    word_dropout: float | int = 0.0
+    num_sampled_trees: int = 3
+    tree_loss_weight: float | int | None = None
+    attention_hops: int = 4
+    sentence_pairs: bool = False
+    class_weights: list[float | int] | None = None
+    freeze_embeddings: bool = False
+    token_kinds: str | None = None
+
+    @classmethod
+    def from_tokenizer(cls, tokenizer: Any, **settings: Any) -> "ARTreeConfig":
+        """A config that fits the tokenizer, and so makes one node of a word that the tokenizer splits."""
+        fitted = {
+            "vocab_size": len(tokenizer),
+            "pad_token_id": tokenizer.pad_token_id,
+            "bos_token_id": tokenizer.cls_token_id if tokenizer.bos_token is None else tokenizer.bos_token_id,
+            "eos_token_id": tokenizer.sep_token_id if tokenizer.eos_token is None else tokenizer.eos_token_id,
+            "sentence_end_token_ids": tokenizer.encode("A.", add_special_tokens=False)[-1:],
+            "token_kinds": token_kinds(tokenizer),
+        }
+        return cls(**fitted | settings)
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        super().__post_init__(**kwargs)
+        if not self.label2id:
+            self.label2id = {label: index for index, label in self.id2label.items()}
+
+    def validate_settings(self) -> None:
+        """Called by `strict` on every new config."""
+        self._require_choice("encoder_type", ENCODER_TYPES)
+        self._require_choice("tree_policy", TREE_POLICIES)
+        sizes = ("vocab_size", "embedding_size", "hidden_size", "scorer_size", "head_size")
+        self._require_range(*sizes, "num_sampled_trees", "attention_hops", low=1)
+        self._require_range("dropout", "word_dropout", low=0, high=1)
+        if self.hidden_size % 2:
+            raise ValueError(f"hidden_size is {self.hidden_size}, but must be even: the BiLSTM has half each way.")
+        if self.class_weights is not None and len(self.class_weights) != self.num_labels:
+            raise ValueError(f"class_weights has {len(self.class_weights)} weights for {self.num_labels} labels.")

@@ -1,0 +1,97 @@
+"""The settings of an ml-VAE."""
+
+from typing import NamedTuple
+
+from huggingface_hub.dataclasses import strict
+
+from .base import VersionedConfig
+
+
+class Variant(NamedTuple):
+    """One column of the paper's tables."""
+
+    planner: str
+    latent: str
+    layers: int
+
+
+VARIANTS = {
+    "ml-vae-d": Variant("sentences", "gaussian", 2),
+    "ml-vae-s": Variant("sentences", "gaussian", 1),
+    "flat-vae": Variant("flat", "gaussian", 1),
+    "ml-lm": Variant("sentences", "none", 0),
+    "flat-lm": Variant("flat", "none", 0),
+    "aae": Variant("flat", "aae", 1),
+    "arae": Variant("flat", "arae", 1),
+}
+
+
+@strict
+class MLVAEConfig(VersionedConfig):
+    """Settings of `MLVAEModel` and `MLVAEForCausalLM`.
+
+    Args:
+        vae_type: The variant: ml-vae-d, ml-vae-s, flat-vae, ml-lm, flat-lm, aae or arae.
+        embedding_size: Width of the token embeddings, which the encoder, decoder and output layer share.
+        hidden_size: Width of the word LSTM.
+        plan_size: Width of the sentence LSTM, and so of each plan.
+        encoder_size: Filters in each of the encoder's two CNNs.
+        latent_size: Width of each latent layer.
+        num_latent_layers: Length of the Gaussian chain, if not the variant's own.
+        carry_state: Keep the word LSTM's state between sentences, which then cannot be written in parallel.
+        conditional: The encoder reads another text than the decoder writes, and must be given it.
+        dropout: On the decoder's input and output.
+        kl_weight: Weight of the KL in training. Lower gives more faithful codes, higher gives better prior samples.
+        free_bits: Nats of each layer's KL, for each paragraph, that training does not charge for.
+        bow_weight: Weight of a helper loss that predicts the paragraph's tokens, in any order, from the code.
+        mean_path: Give the encoder the paragraph's mean token embedding, beside the CNNs.
+        plan_skip: Connect each plan straight to the output layer, beside the word LSTM.
+        prefix_rate: Share of training paragraphs of which the encoder sees only the start, as it does of a prompt.
+        adversarial_weight: Weight of the adversarial losses of aae and arae.
+    """
+
+    model_type = "mlvae"
+    keys_to_ignore_at_inference = ["logits", "latent", "state"]  # noqa: RUF012
+
+    vae_type: str = "ml-vae-d"
+    embedding_size: int = 256
+    hidden_size: int = 512
+    plan_size: int = 256
+    encoder_size: int = 256
+    latent_size: int = 32
+    num_latent_layers: int | None = None
+    carry_state: bool = False
+    conditional: bool = False
+    dropout: float | int = 0.0
+    kl_weight: float | int = 1.0
+    free_bits: float | int = 4.0
+    bow_weight: float | int = 0.5
+    mean_path: bool = True
+    plan_skip: bool = True
+    prefix_rate: float | int = 0.1
+    adversarial_weight: float | int = 10.0
+    tie_word_embeddings: bool = True
+
+    @property
+    def variant(self) -> Variant:
+        """The parts that `vae_type` and `num_latent_layers` choose."""
+        variant = VARIANTS[self.vae_type]
+        return variant._replace(layers=self.num_latent_layers or variant.layers)
+
+    def validate_settings(self) -> None:
+        """Called by `strict` on every new config."""
+        self._require_choice("vae_type", VARIANTS)
+        self._require_range(
+            "vocab_size", "embedding_size", "hidden_size", "plan_size", "encoder_size", "latent_size", low=1
+        )
+        self._require_range("dropout", "prefix_rate", low=0, high=1)
+        self._require_range("kl_weight", "free_bits", "bow_weight", "adversarial_weight", low=0)
+        if self.num_latent_layers is not None:
+            self._require_range("num_latent_layers", low=1)
+            if self.variant.latent != "gaussian":
+                raise ValueError(f"{self.vae_type} has no Gaussian layers, so num_latent_layers cannot be set.")
+        if self.conditional and self.variant.latent == "none":
+            raise ValueError(f"{self.vae_type} has no encoder, so it cannot be conditional.")
+        ids = [self.pad_token_id, self.bos_token_id, self.eos_token_id]
+        if None in ids or len({*ids, *self.sentence_end_token_ids}) != len(ids) + len(self.sentence_end_token_ids):
+            raise ValueError("The padding, start, end and sentence-end tokens must all be set, and all differ.")

@@ -1,0 +1,60 @@
+"""The per-token table that lets a model find whole words in `input_ids` alone.
+
+The table is a string with one digit for each token, so it lives in `config.json` and survives `from_config`. A token
+continues a word if it `JOINS` and the token before it `IS_OPEN`, or if it is the `TAIL` of a character.
+"""
+
+import re
+import unicodedata
+from typing import Any
+
+JOINS = 1  # starts with a letter or digit, and no word-start mark
+IS_OPEN = 2  # ends with a letter or digit
+TAIL = 4  # starts in the middle of a character's bytes
+NOT_A_WORD = 8  # special tokens, markers and white space
+
+_ENDING = re.compile(r" ?['’](?i:s|t|d|m|re|ve|ll)")
+_BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
+# Byte-level BPE spells a printable byte as itself, and the others, in order, as the characters from U+0100.
+_PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
+_BYTES = {chr(byte): byte for byte in _PRINTABLE} | {
+    chr(256 + index): byte for index, byte in enumerate(sorted(set(range(256)) - set(_PRINTABLE)))
+}
+
+
+def token_kinds(tokenizer: Any) -> str:
+    """Make the table for a byte-level BPE, WordPiece or SentencePiece tokenizer."""
+    backend = tokenizer.backend_tokenizer
+    byte_level = "ByteLevel" in repr(backend.decoder)
+    continuing = getattr(backend.model, "continuing_subword_prefix", None)
+
+    def spelling(token: str) -> bytes:
+        if byte_level and all(letter in _BYTES for letter in token):
+            return bytes(_BYTES[letter] for letter in token)
+        if continuing:
+            return (token.removeprefix(continuing) if token.startswith(continuing) else f" {token}").encode()
+        byte = _BYTE_TOKEN.fullmatch(token)
+        return bytes.fromhex(byte[1]) if byte else token.replace("▁", " ").encode()
+
+    kinds = [_kind(spelling(token or "")) for token in tokenizer.convert_ids_to_tokens(range(len(tokenizer)))]
+    for token_id in tokenizer.all_special_ids:
+        kinds[token_id] = 0 if token_id == tokenizer.unk_token_id else NOT_A_WORD
+    return "".join(map(str, kinds))
+
+
+def _kind(spelling: bytes) -> int:
+    if not spelling.decode(errors="replace").strip():
+        return NOT_A_WORD
+    if 0x80 <= spelling[0] < 0xC0:
+        return TAIL
+    # A character that is cut short is judged by its first byte: these lead the alphabets that write with spaces.
+    text = spelling.decode(errors="surrogateescape")
+    last = text.rstrip("".join(map(chr, range(0xDC80, 0xDCC0))))[-1]
+    return JOINS * (_is_letter(text[0]) or bool(_ENDING.fullmatch(text))) + IS_OPEN * _is_letter(last)
+
+
+def _is_letter(character: str) -> bool:
+    is_ideograph = "\u3040" <= character <= "\u9fff"  # written without spaces, so each token stands alone
+    is_mark = unicodedata.category(character).startswith("M")
+    is_cut_short = "\udcc3" <= character <= "\udce1" or "\udcea" <= character <= "\udced"
+    return (character.isalnum() and not is_ideograph) or is_mark or is_cut_short

@@ -1,0 +1,1 @@
+"""From files, folders and Hub datasets to `datasets` objects."""

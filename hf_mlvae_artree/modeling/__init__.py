@@ -1,0 +1,1 @@
+"""The models. Everything here works on tensors alone: no text, files or Trainer."""

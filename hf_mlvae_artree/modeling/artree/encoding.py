@@ -1,0 +1,30 @@
+"""The interface of every sentence encoder."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from torch import Tensor, nn
+
+from ...configuration.artree import ARTreeConfig
+from .policies import Task
+from .words import Words
+
+
+class Encoding(NamedTuple):
+    """An encoder's result. The functions put off work that only training or an explanation needs."""
+
+    vectors: Tensor  # (texts, hidden)
+    importance: Callable[[], Tensor]  # (words,)
+    parents: Callable[[], Tensor] | None = None  # (words,), if the tree is not the Cartesian tree of the importance
+    loss: Callable[[Task], Tensor] | None = None  # added to the task's
+
+
+class Encoder(nn.Module):
+    """Word vectors in, one vector for each text out."""
+
+    def __init__(self, config: ARTreeConfig) -> None:
+        super().__init__()
+
+    def forward(self, vectors: Tensor, words: Words) -> Encoding:
+        """Encode (words, embedding) vectors."""
+        raise NotImplementedError

@@ -1,0 +1,174 @@
+"""AR-Tree's `PreTrainedModel`s."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import initialization as init
+from transformers.utils import ModelOutput
+
+from ...configuration.artree import ARTreeConfig
+from ..base import PackedModel, at_every_position
+from ..layers import Dropout
+from ..ops.segments import Segments
+from .cartesian import cartesian_trees
+from .encoding import Encoder, Encoding
+from .gumbel_tree import GumbelTreeEncoder
+from .head import Head
+from .objectives import make_objective
+from .policies import Task
+from .pooled_encoders import BiLSTMEncoder, CNNEncoder, SelfAttentiveEncoder
+from .tree_encoders import ARForestEncoder, ARTreeEncoder, TfidfTreeEncoder
+from .words import Words, find_words
+
+ENCODERS: dict[str, type[Encoder]] = {
+    "ar-tree": ARTreeEncoder,
+    "tfidf-tree": TfidfTreeEncoder,
+    "gumbel-tree": GumbelTreeEncoder,
+    "self-attentive": SelfAttentiveEncoder,
+    "bilstm": BiLSTMEncoder,
+    "cnn": CNNEncoder,
+    "ar-forest": ARForestEncoder,
+}
+
+
+@dataclass
+class ARTreeEncoderOutput(ModelOutput):
+    """
+    Args:
+        last_hidden_state: (batch, tokens, hidden): `pooler_output` at every position.
+        pooler_output: (batch, hidden): the sentence vector. For a pair, the two side by side.
+        word_ids: With `output_tree`, (batch, tokens): each token's word, or -1.
+        importance: With `output_tree`, (batch, words): each word's score, padded with -inf.
+        parents: With `output_tree`, (batch, words): each word's parent. -1 is a root, and -2 is padding.
+    """
+
+    last_hidden_state: Tensor | None = None
+    pooler_output: Tensor | None = None
+    word_ids: Tensor | None = None
+    importance: Tensor | None = None
+    parents: Tensor | None = None
+
+
+@dataclass
+class ARTreeClassifierOutput(ModelOutput):
+    """
+    Args:
+        loss: The task's mean loss. In training mode, with the tree policy's added.
+        logits: (batch, labels).
+        word_ids: As in `ARTreeEncoderOutput`.
+        importance: As in `ARTreeEncoderOutput`.
+        parents: As in `ARTreeEncoderOutput`.
+    """
+
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+    word_ids: Tensor | None = None
+    importance: Tensor | None = None
+    parents: Tensor | None = None
+
+
+class ARTreePreTrainedModel(PackedModel):
+    """The base of both AR-Tree models."""
+
+    config: ARTreeConfig
+
+    def _init_weights(self, module: nn.Module) -> None:
+        if isinstance(module, TfidfTreeEncoder):
+            init.zeros_(module.document_counts)
+            init.zeros_(module.documents)
+        else:
+            super()._init_weights(module)
+
+
+class ARTreeModel(ARTreePreTrainedModel):
+    """The sentence encoder."""
+
+    _keys_to_ignore_on_load_unexpected = [r"^head\."]  # noqa: RUF012
+
+    def __init__(self, config: ARTreeConfig) -> None:
+        super().__init__(config)
+        self.embed_tokens = nn.Embedding(config.vocab_size, config.embedding_size)
+        self.dropout, self.word_dropout = Dropout(config.dropout), Dropout(config.word_dropout)
+        self.encoder = ENCODERS[config.encoder_type](config)
+        self.post_init()
+
+    def encode(self, words: Words) -> Encoding:
+        """A word's vector is the mean of its tokens', scaled so that new embeddings have unit variance."""
+        vectors = self.embed_tokens(words.token_ids)
+        if self.config.freeze_embeddings:  # not by `requires_grad`, which `from_pretrained` may set again
+            vectors = vectors.detach()
+        if words.pieces.count < len(vectors):
+            vectors = words.pieces.mean(vectors)
+        scale = self.word_dropout(vectors.new_full((len(vectors), 1), self.config.embedding_size**0.5))
+        return self.encoder(self.dropout(vectors * scale), words)
+
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        word_ids: Tensor | None = None,
+        output_tree: bool = False,
+        **kwargs: Any,
+    ) -> ARTreeEncoderOutput:
+        """Encode texts. The arguments are those of `ARTreeForSequenceClassification.forward`."""
+        words = find_words(self.config, input_ids, attention_mask, token_type_ids, word_ids)
+        encoding = self.encode(words)
+        vectors = encoding.vectors.reshape(len(input_ids), -1)
+        tree = _padded_tree(words, encoding, input_ids) if output_tree else ()
+        return self._as_requested(ARTreeEncoderOutput(at_every_position(vectors, input_ids), vectors, *tree), kwargs)
+
+
+class ARTreeForSequenceClassification(ARTreePreTrainedModel):
+    """The encoder with a head, for one label, several labels or regression, on texts or pairs."""
+
+    def __init__(self, config: ARTreeConfig) -> None:
+        super().__init__(config)
+        self.model = ARTreeModel(config)
+        self.head = Head(config)
+        self.post_init()
+
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        word_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+        output_tree: bool = False,
+        **kwargs: Any,
+    ) -> ARTreeClassifierOutput:
+        """Classify texts.
+
+        Args:
+            input_ids: (batch, tokens), padded on either side.
+            attention_mask: Zero on padding.
+            token_type_ids: For pairs, 1 on the second text. Without it, that starts after the first end token.
+            word_ids: (batch, tokens): your own grouping of tokens into words, with -1 for none.
+            labels: (batch,) class ids or numbers, or (batch, labels) for several labels or numbers.
+            output_tree: Return `word_ids`, `importance` and `parents` too.
+        """
+        words = find_words(self.config, input_ids, attention_mask, token_type_ids, word_ids)
+        encoding = self.model.encode(words)
+        logits = self.head(encoding.vectors)
+        loss = None
+        if labels is not None:
+            objective = make_objective(self.config, labels, logits)
+            loss = objective.loss(logits).mean()
+            if self.training and encoding.loss is not None:
+                example = torch.arange(words.texts.count, device=logits.device) // (1 + self.config.sentence_pairs)
+                loss = loss + encoding.loss(Task(objective, self.head.without_noise, example, words.types))
+        tree = _padded_tree(words, encoding, input_ids) if output_tree else ()
+        return self._as_requested(ARTreeClassifierOutput(loss, logits, *tree), kwargs)
+
+
+def _padded_tree(words: Words, encoding: Encoding, input_ids: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Number the words within each row. A pair's row holds both texts, and so two roots."""
+    importance = encoding.importance()
+    parents = encoding.parents() if encoding.parents else cartesian_trees(importance, words.texts).parent
+    rows = Segments(words.texts.owner // (words.texts.count // len(input_ids)), len(input_ids))
+    word_ids = input_ids.new_full((input_ids.numel(),), -1).index_put_((words.places,), rows.position[words.pieces.owner])
+    parents = torch.where(parents < 0, -1, rows.position[parents])
+    return word_ids.view_as(input_ids), rows.pad(importance, -torch.inf), rows.pad(parents, -2)

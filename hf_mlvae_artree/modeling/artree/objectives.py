@@ -1,0 +1,87 @@
+"""What a classifier's logits mean, for each of transformers' `problem_type`s."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ...configuration.artree import ARTreeConfig
+
+
+class Objective:
+    """The labels of a batch. Every method gives one value for each row of its argument."""
+
+    def __init__(self, labels: Tensor, weights: Tensor | None) -> None:
+        self.labels, self.weights = labels, weights
+
+    def select(self, rows: Tensor) -> "Objective":
+        """The labels of these examples."""
+        return type(self)(self.labels[rows], self.weights)
+
+    def loss(self, logits: Tensor) -> Tensor:
+        """The task's loss."""
+        raise NotImplementedError
+
+    def reward(self, logits: Tensor) -> Tensor:
+        """From 1 for a right prediction to -1 for a wrong one."""
+        raise NotImplementedError
+
+    def support(self, evidence: Tensor) -> Tensor:
+        """How far adding `evidence` to the logits moves them towards the labels."""
+        raise NotImplementedError
+
+
+class SingleLabel(Objective):
+    """One class for each example."""
+
+    def loss(self, logits: Tensor) -> Tensor:
+        return functional.cross_entropy(logits, self.labels, self.weights, reduction="none")
+
+    def reward(self, logits: Tensor) -> Tensor:
+        return 2.0 * (logits.argmax(1) == self.labels) - 1
+
+    def support(self, evidence: Tensor) -> Tensor:
+        return evidence.gather(1, self.labels.clamp(min=0)[:, None])[:, 0] - evidence.mean(1)
+
+
+class MultiLabel(Objective):
+    """A 0 or 1 for each class."""
+
+    def loss(self, logits: Tensor) -> Tensor:
+        return functional.binary_cross_entropy_with_logits(
+            logits, self.labels, pos_weight=self.weights, reduction="none"
+        ).mean(1)
+
+    def reward(self, logits: Tensor) -> Tensor:
+        return (2.0 * ((logits > 0) == (self.labels > 0.5)) - 1).mean(1)
+
+    def support(self, evidence: Tensor) -> Tensor:
+        return (evidence * self.labels).sum(1) / self.labels.sum(1).clamp(min=1)
+
+
+class Regression(Objective):
+    """Numbers. No prediction is right or wrong, so the reward falls smoothly with the squared error."""
+
+    def loss(self, logits: Tensor) -> Tensor:
+        return (logits - self.labels).square().mean(1)
+
+    def reward(self, logits: Tensor) -> Tensor:
+        return 2 * (-self.loss(logits)).exp() - 1
+
+    def support(self, evidence: Tensor) -> Tensor:
+        return evidence.abs().mean(1)
+
+
+def make_objective(config: ARTreeConfig, labels: Tensor, logits: Tensor) -> Objective:
+    """Settle `config.problem_type` from the labels if it is not set, as transformers' own models do."""
+    if config.problem_type is None:
+        if config.num_labels == 1:
+            config.problem_type = "regression"
+        elif labels.is_floating_point() or labels.numel() > len(logits):
+            config.problem_type = "multi_label_classification"
+        else:
+            config.problem_type = "single_label_classification"
+    weights = None if config.class_weights is None else torch.tensor(config.class_weights).to(logits)
+    if config.problem_type == "single_label_classification":
+        return SingleLabel(labels.view(len(logits)).long(), weights)
+    kind = Regression if config.problem_type == "regression" else MultiLabel
+    return kind(labels.view(logits.shape).to(logits.dtype), weights)

@@ -1,0 +1,114 @@
+"""The encoders that put the top-scoring word at the root."""
+
+import torch
+from torch import Tensor, nn
+
+from ...configuration.artree import ARTreeConfig
+from ..layers import mlp
+from ..ops.matmul import at_least_float32
+from ..ops.segments import Segments
+from .bilstm import BiLSTM
+from .cartesian import cartesian_trees
+from .composition import TreeLSTM
+from .encoding import Encoder, Encoding
+from .policies import POLICIES, Nodes, Task
+from .words import Words
+
+
+class ScoredTree(nn.Module):
+    """BiLSTM, scores, tree, composition."""
+
+    def __init__(self, config: ARTreeConfig, inputs: int) -> None:
+        super().__init__()
+        self.bilstm = BiLSTM(inputs, config.hidden_size)
+        self.scorer = mlp(config.hidden_size, config.scorer_size, 1)
+        self.cell = TreeLSTM(config.hidden_size)
+        self.policy = POLICIES[config.tree_policy](config, inputs)
+        self.loss_weight = self.policy.weight if config.tree_loss_weight is None else config.tree_loss_weight
+
+    def forward(self, vectors: Tensor, segments: Segments) -> tuple[Tensor, Nodes]:
+        """Each segment's root vector, and the nodes below."""
+        h, c = self.bilstm(vectors, segments)
+        # Rounded to bf16, many scores would tie, and ties lean the tree to the left.
+        hidden = at_least_float32(self.scorer[:2](h))
+        scores = (hidden * self.scorer[2].weight).sum(1) + self.scorer[2].bias
+        nodes = Nodes(segments, vectors, h, c, scores)
+        trees, h = self.policy.build(nodes)
+        return self.cell(h, c, trees), nodes
+
+    def loss(self, nodes: Nodes, task: Task) -> Tensor:
+        """The policy's weighted loss."""
+        return self.loss_weight * self.policy.loss(nodes, self.cell, task)
+
+
+class ARTreeEncoder(Encoder):
+    """One tree over each text."""
+
+    def __init__(self, config: ARTreeConfig) -> None:
+        super().__init__(config)
+        self.tree = ScoredTree(config, config.embedding_size)
+
+    def forward(self, vectors: Tensor, words: Words) -> Encoding:
+        roots, nodes = self.tree(vectors, words.texts)
+        return Encoding(roots, lambda: nodes.scores, loss=lambda task: self.tree.loss(nodes, task))
+
+
+class ARForestEncoder(Encoder):
+    """A tree over each sentence's words, then a tree over the sentences."""
+
+    def __init__(self, config: ARTreeConfig) -> None:
+        super().__init__(config)
+        self.word_tree = ScoredTree(config, config.embedding_size)
+        self.sentence_tree = ScoredTree(config, config.hidden_size)
+
+    def forward(self, vectors: Tensor, words: Words) -> Encoding:
+        sentence_words, sentences = words.sentences()
+        sentence_vectors, word_nodes = self.word_tree(vectors, sentence_words)
+        roots, sentence_nodes = self.sentence_tree(sentence_vectors, sentences)
+
+        def parents() -> Tensor:
+            """Each sentence's root word hangs from the root word of the sentence above."""
+            parent = cartesian_trees(word_nodes.scores, sentence_words).parent
+            above = cartesian_trees(sentence_nodes.scores, sentences).parent
+            root_words = (parent < 0).nonzero()[:, 0]
+            return parent.index_copy(0, root_words, torch.where(above < 0, -1, root_words[above]))
+
+        def loss(task: Task) -> Tensor:
+            word_task = task._replace(
+                predict=lambda sampled: task.predict(self.sentence_tree(sampled, sentences)[0]),
+                example=task.example[sentences.owner],
+            )
+            sentence_task = task._replace(types=lambda: torch.arange(sentence_words.count, device=roots.device))
+            return self.word_tree.loss(word_nodes, word_task) + self.sentence_tree.loss(sentence_nodes, sentence_task)
+
+        return Encoding(roots, lambda: word_nodes.scores, parents, loss)
+
+
+class TfidfTreeEncoder(Encoder):
+    """The same composition, with tf-idf as the score.
+
+    Document frequencies are counted while training, as batch norm counts its statistics, so any training loop works.
+    A word of several tokens is as rare as its rarest.
+    """
+
+    def __init__(self, config: ARTreeConfig) -> None:
+        super().__init__(config)
+        self.bilstm = BiLSTM(config.embedding_size, config.hidden_size)
+        self.cell = TreeLSTM(config.hidden_size)
+        self.register_buffer("document_counts", torch.zeros(config.vocab_size, dtype=torch.long))
+        self.register_buffer("documents", torch.zeros((), dtype=torch.long))
+
+    def forward(self, vectors: Tensor, words: Words) -> Encoding:
+        size = len(self.document_counts)
+        token_ids = words.token_ids.clamp(max=size - 1)
+        if self.training:
+            present = (words.texts.owner[words.pieces.owner] * size + token_ids).unique() % size
+            self.document_counts.index_add_(0, present, torch.ones_like(present))
+            self.documents.add_(words.texts.count)
+        idf = ((1 + self.documents) / (1 + self.document_counts[token_ids])).log()
+        _, index, counts = (words.texts.owner * len(vectors) + words.types()).unique(
+            return_inverse=True, return_counts=True
+        )
+        scores = counts[index] * words.pieces.max(idf)
+        h, c = self.bilstm(vectors, words.texts)
+        return Encoding(self.cell(h, c, cartesian_trees(scores, words.texts)), lambda: scores)

@@ -1,0 +1,92 @@
+"""From padded token ids to the flat words that become nodes."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ...configuration.artree import ARTreeConfig
+from ...configuration.token_kinds import IS_OPEN, JOINS, NOT_A_WORD, TAIL
+from ..base import is_any
+from ..ops.segments import Segments
+
+_HASH_MULTIPLIER = 1_000_003
+
+
+class Words(NamedTuple):
+    """The words of a batch. A pair counts as two texts, next to each other."""
+
+    texts: Segments  # the words of each text
+    pieces: Segments  # the tokens of each word
+    token_ids: Tensor  # (pieces,)
+    places: Tensor  # (pieces,): where each token stands in the flattened `input_ids`
+    sentence: Tensor  # (words,): how many sentence ends come before each word in its row
+
+    def types(self) -> Tensor:
+        """Number the words from 0, so that words with the same tokens have the same number."""
+        hashes = self.pieces.sum((self.token_ids + 1) * _HASH_MULTIPLIER ** self.pieces.position.clamp(max=8))
+        return hashes.unique(return_inverse=True)[1]
+
+    def sentences(self) -> tuple[Segments, Segments]:
+        """The words of each sentence, and the sentences of each text."""
+        is_start = (self.texts.position == 0) | (self.sentence != self.sentence.roll(1))
+        return Segments.from_starts(is_start), Segments(self.texts.owner[is_start], self.texts.count)
+
+
+def find_words(
+    config: ARTreeConfig,
+    input_ids: Tensor,
+    attention_mask: Tensor | None,
+    token_type_ids: Tensor | None,
+    word_ids: Tensor | None,
+) -> Words:
+    """Group the tokens by `word_ids`, where a negative id is no word, or else by the config's table."""
+    special = (config.pad_token_id, config.bos_token_id, config.eos_token_id)
+    is_end = is_any(input_ids, *config.sentence_end_token_ids)
+    if config.token_kinds is None:
+        kinds = (is_any(input_ids, *special) | is_end) * NOT_A_WORD
+    else:
+        table = _table(config.token_kinds, input_ids.device)
+        kinds = table[input_ids.clamp(max=len(table) - 1)]
+    is_word = kinds != NOT_A_WORD if word_ids is None else (kinds != NOT_A_WORD) & (word_ids >= 0)
+    if attention_mask is not None:
+        is_word &= attention_mask.bool()
+    places = is_word.flatten().nonzero()[:, 0]
+
+    text = places // max(input_ids.shape[1], 1)
+    if config.sentence_pairs:
+        if token_type_ids is None:
+            is_separator = is_any(input_ids, config.eos_token_id)
+            token_type_ids = (is_separator if attention_mask is None else is_separator * attention_mask).cumsum(1)
+        text = 2 * text + (token_type_ids.flatten()[places] > 0)
+
+    if word_ids is None:
+        continues = _continues(kinds.flatten()[places]) & (places == places.roll(1) + 1)
+    else:
+        given = word_ids.flatten()[places]
+        continues = given == given.roll(1)
+    is_start = ~continues | (text != text.roll(1))
+    is_start[:1] = True
+    firsts = is_start.nonzero()[:, 0]
+    return Words(
+        texts=Segments(text[firsts], len(input_ids) * (1 + config.sentence_pairs)),
+        pieces=Segments(is_start.cumsum(0) - 1, len(firsts)),
+        token_ids=input_ids.flatten()[places],
+        places=places,
+        sentence=(is_end.cumsum(1) - is_end.long()).flatten()[places[firsts]],
+    )
+
+
+def _continues(kinds: Tensor) -> Tensor:
+    is_tail = kinds == TAIL
+    # The tail of a character is as open as its head.
+    head = (torch.arange(len(kinds), device=kinds.device) * ~is_tail).cummax(0).values
+    return is_tail | ((kinds & JOINS).bool() & (kinds[head] & IS_OPEN).bool().roll(1))
+
+
+@lru_cache(maxsize=8)
+def _table(digits: str, device: torch.device) -> Tensor:
+    """One entry longer than the digits: a token added to the tokenizer later is a word of its own."""
+    with torch.inference_mode(False):
+        return torch.tensor([*map(int, digits), 0], device=device)

@@ -1,0 +1,51 @@
+"""What the `PreTrainedModel`s of both families share."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+from transformers import initialization as init
+from transformers.utils import ModelOutput
+
+from .layers import Gates
+
+
+class PackedModel(PreTrainedModel):
+    """A model that takes padded `input_ids`, and works on the real tokens alone."""
+
+    base_model_prefix = "model"
+    # Otherwise Trainer takes the loss for a sum that it need not divide under gradient accumulation.
+    accepts_loss_kwargs = False
+
+    @torch.no_grad()
+    def _init_weights(self, module: nn.Module) -> None:
+        if isinstance(module, nn.Linear):
+            bound = module.in_features**-0.5
+            init.uniform_(module.weight, -bound, bound)
+            if isinstance(module, Gates):
+                init.copy_(module.bias, module.initial_bias())
+            elif module.bias is not None:
+                init.zeros_(module.bias)
+        elif isinstance(module, nn.Embedding):
+            init.normal_(module.weight, std=module.embedding_dim**-0.5)
+        else:
+            super()._init_weights(module)
+
+    def _as_requested(self, output: ModelOutput, kwargs: dict[str, Any]) -> Any:
+        return_dict = kwargs.get("return_dict")
+        return output if (self.config.return_dict if return_dict is None else return_dict) else output.to_tuple()
+
+
+def is_any(input_ids: Tensor, *token_ids: int | None) -> Tensor:
+    """Mark the places that hold one of a few tokens. Unlike `torch.isin`, this copies nothing to the device."""
+    found = torch.zeros_like(input_ids, dtype=torch.bool)
+    for token_id in token_ids:
+        if token_id is not None:
+            found |= input_ids == token_id
+    return found
+
+
+def at_every_position(vectors: Tensor, input_ids: Tensor) -> Tensor:
+    """(batch, width) -> (batch, tokens, width), so that first-token, last-token and mean pooling all give `vectors`."""
+    return vectors[:, None].expand(-1, max(input_ids.shape[1], 1), -1)

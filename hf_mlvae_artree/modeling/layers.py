@@ -1,0 +1,44 @@
+"""Small layers that both model families use."""
+
+import torch
+from torch import Tensor, nn
+
+from .ops.matmul import linear
+
+
+class Linear(nn.Linear):
+    """`nn.Linear` for (rows, width) where the rows change with every batch."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input, self.weight, self.bias)
+
+
+class Gates(Linear):
+    """The layer that feeds the gates of `copies` LSTM cells. Its forget gates start with a bias of 1."""
+
+    def __init__(self, inputs: int, hidden: int, memories: int = 1, copies: int = 1) -> None:
+        super().__init__(inputs, copies * (memories + 3) * hidden)
+        self.layout = (copies, memories + 3, hidden)
+
+    def initial_bias(self) -> Tensor:
+        """Ones for the forget gates, zeros for the rest."""
+        bias = torch.zeros(self.layout)
+        bias[:, 1:-2] = 1
+        return bias.flatten()
+
+
+class Dropout(nn.Dropout):
+    """`nn.Dropout` that cuts each random number into four on a CPU, where drawing them is most of the cost."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not (self.training and self.p and input.is_cpu):
+            return super().forward(input)
+        count = input.numel()
+        draws = torch.empty((count + 3) // 4, dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
+        keep = draws[:count].view(input.shape) >= int(self.p * 2**16) - 2**15
+        return input * keep.to(input.dtype).mul_(1 / (1 - self.p))
+
+
+def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+    """Two linear layers around a ReLU."""
+    return nn.Sequential(Linear(inputs, hidden), nn.ReLU(), Linear(hidden, outputs))

@@ -1,0 +1,75 @@
+"""Latents that are matched to their prior by an adversary, in place of a KL.
+
+Each player's loss sees the other players detached, so their sum trains them all with one optimiser.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ...configuration.mlvae import MLVAEConfig
+from ..layers import Linear, mlp
+from ..ops.matmul import at_least_float32
+from .latent import Gaussian, Latent
+
+_CODE_LOG_VARIANCE = -4.0  # a little fixed noise on the codes keeps the decoder smooth
+_GRADIENT_PENALTY = 10.0
+
+
+class AdversarialLatent(Latent):
+    """A code of fixed variance, and a network that tells codes from the prior's samples."""
+
+    def __init__(self, config: MLVAEConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.project = Linear(config.encoder_size, config.latent_size)
+        self.adversary = mlp(config.latent_size, config.encoder_size, 1)
+
+    def posterior(self, features: Tensor) -> Gaussian:
+        mean = self._shape(at_least_float32(self.project(features)))[:, None]
+        return Gaussian(mean, torch.full_like(mean, _CODE_LOG_VARIANCE))
+
+    def _shape(self, codes: Tensor) -> Tensor:
+        return codes
+
+    def _judge(self, codes: Tensor) -> Tensor:
+        """The adversary's verdict, with gradients for the codes but not for the adversary."""
+        frozen = {name: parameter.detach() for name, parameter in self.adversary.named_parameters()}
+        return torch.func.functional_call(self.adversary, frozen, (codes,))
+
+
+class AAELatent(AdversarialLatent):
+    """A discriminator matches the codes to N(0, I) (Makhzani et al. 2015)."""
+
+    def sample_prior(self, noise: Tensor) -> Tensor:
+        return noise[:, 0]
+
+    def penalty(self, sample: Tensor, kl: Tensor | None, kl_scale: float) -> Tensor:
+        codes = sample[:, 0]
+        discriminator = functional.softplus(self.adversary(codes.detach())) + functional.softplus(
+            -self.adversary(torch.randn_like(codes))
+        )
+        return self.config.adversarial_weight * (discriminator + functional.softplus(-self._judge(codes))).mean()
+
+
+class ARAELatent(AdversarialLatent):
+    """A Wasserstein critic matches codes on a sphere to those of a learned generator (Zhao et al. 2018)."""
+
+    def __init__(self, config: MLVAEConfig) -> None:
+        super().__init__(config)
+        self.generator = mlp(config.latent_size, config.encoder_size, config.latent_size)
+
+    def _shape(self, codes: Tensor) -> Tensor:
+        return functional.rms_norm(codes, codes.shape[-1:])
+
+    def sample_prior(self, noise: Tensor) -> Tensor:
+        return self._shape(at_least_float32(self.generator(noise[:, 0])))
+
+    def penalty(self, sample: Tensor, kl: Tensor | None, kl_scale: float) -> Tensor:
+        codes, generated = sample[:, 0], self.sample_prior(torch.randn_like(sample))
+        with torch.enable_grad():
+            between = torch.lerp(codes, generated, torch.rand_like(codes[:, :1])).detach().requires_grad_()
+            (slope,) = torch.autograd.grad(self.adversary(between).sum(), between, create_graph=True)
+        steepness = (slope.norm(dim=1, keepdim=True) - 1).square()
+        critic = self.adversary(generated.detach()) - self.adversary(codes.detach()) + _GRADIENT_PENALTY * steepness
+        return self.config.adversarial_weight * (critic + self._judge(codes) - self._judge(generated)).mean()

@@ -1,0 +1,251 @@
+"""ml-VAE's `PreTrainedModel`s."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from transformers import GenerationMixin
+from transformers.utils import ModelOutput
+
+from ...configuration.mlvae import MLVAEConfig
+from ..base import PackedModel, at_every_position
+from ..layers import Linear
+from ..ops.matmul import at_least_float32
+from .adversarial import AAELatent, ARAELatent
+from .decoder import Decoder, DecoderState
+from .encoder import ParagraphEncoder
+from .generation import LatentGeneration
+from .latent import Gaussian, GaussianChain, Latent
+from .paragraphs import Paragraphs, readable, split_paragraphs
+from .vocabulary_loss import vocabulary_loss
+
+LATENTS = {"gaussian": GaussianChain, "aae": AAELatent, "arae": ARAELatent}
+IGNORED_LABEL = -100
+
+
+@dataclass
+class MLVAEEncoderOutput(ModelOutput):
+    """
+    Args:
+        last_hidden_state: (batch, tokens, latent): `pooler_output` at every position.
+        pooler_output: (batch, latent): the posterior mean of the code that the decoder sees.
+        posterior_mean: (batch, layers, latent).
+        posterior_log_variance: (batch, layers, latent).
+    """
+
+    last_hidden_state: Tensor | None = None
+    pooler_output: Tensor | None = None
+    posterior_mean: Tensor | None = None
+    posterior_log_variance: Tensor | None = None
+
+
+@dataclass
+class MLVAEOutput(ModelOutput):
+    """
+    Args:
+        loss: The mean over paragraphs. In evaluation mode it is reconstruction + KL, the true bound.
+        logits: (batch, tokens, vocabulary). Left out when training on labels, unless `output_logits` is set.
+        reconstruction: (batch,): -log p(x|z), in nats.
+        kl: (batch,): the KL of all layers, in nats.
+        layer_kl: (batch, layers).
+        posterior_mean: (batch, layers, latent).
+        latent: (batch, latent): the code that the decoder saw.
+        state: With `use_cache`, what to pass as `state` with the next tokens.
+    """
+
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+    reconstruction: Tensor | None = None
+    kl: Tensor | None = None
+    layer_kl: Tensor | None = None
+    posterior_mean: Tensor | None = None
+    latent: Tensor | None = None
+    state: DecoderState | None = None
+
+
+class MLVAEModel(PackedModel):
+    """The encoder of an ml-VAE: a paragraph in, its code out."""
+
+    config: MLVAEConfig
+    _keys_to_ignore_on_load_unexpected = [r"^decoder\.", r"^lm_head\.", r"^bag_of_words\."]  # noqa: RUF012
+
+    def __init__(self, config: MLVAEConfig) -> None:
+        super().__init__(config)
+        self.embed_tokens = nn.Embedding(config.vocab_size, config.embedding_size)
+        self.has_latent = config.variant.latent != "none"
+        if self.has_latent:
+            self.encoder = ParagraphEncoder(config)
+            self.latent: Latent = LATENTS[config.variant.latent](config)
+        self.post_init()
+
+    def embed(self, token_ids: Tensor) -> Tensor:
+        """Normalised, since the same table is the output layer, where its scale must be free to change."""
+        return functional.rms_norm(self.embed_tokens(token_ids), [self.config.embedding_size], eps=1e-6)
+
+    def posterior(self, input_ids: Tensor, attention_mask: Tensor | None = None) -> Gaussian:
+        """q(z|x) for each layer."""
+        if not self.has_latent:
+            raise ValueError(f"{self.config.vae_type} is a plain language model: it has no encoder and no codes.")
+        mask = readable(input_ids, attention_mask, self.config)
+        text = split_paragraphs(input_ids, mask, self.config.sentence_end_token_ids, markers_open=False)
+        return self.latent.posterior(self.encoder(self.embed(text.token_ids), text))
+
+    def sample_prior(self, count: int, generator: torch.Generator | None = None) -> Tensor:
+        """Draw codes, (count, latent). A plain language model's are zeros."""
+        if not self.has_latent:
+            return torch.zeros(count, self.config.latent_size, device=self.device)
+        noise = torch.randn(count, self.config.variant.layers, self.config.latent_size, generator=generator)
+        return self.latent.sample_prior(noise.to(self.device))
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor | None = None, **kwargs: Any) -> MLVAEEncoderOutput:
+        """Encode paragraphs, padded on either side."""
+        posterior = self.posterior(input_ids, attention_mask)
+        code = posterior.mean[:, 0]
+        output = MLVAEEncoderOutput(at_every_position(code, input_ids), code, *posterior)
+        return self._as_requested(output, kwargs)
+
+
+class MLVAEForCausalLM(LatentGeneration, PackedModel, GenerationMixin):
+    """An ml-VAE: the encoder, the latent and the decoder."""
+
+    config: MLVAEConfig
+    _tied_weights_keys = {"lm_head.weight": "model.embed_tokens.weight"}  # noqa: RUF012
+
+    def __init__(self, config: MLVAEConfig) -> None:
+        super().__init__(config)
+        self.model = MLVAEModel(config)
+        self.decoder = Decoder(config)
+        self.lm_head = Linear(config.embedding_size, config.vocab_size)
+        if self.model.has_latent:
+            self.bag_of_words = Linear(config.latent_size, config.embedding_size)
+        self._set_generation_defaults()
+        self.post_init()
+
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        labels: Tensor | None = None,
+        latent: Tensor | None = None,
+        encoder_input_ids: Tensor | None = None,
+        encoder_attention_mask: Tensor | None = None,
+        state: DecoderState | None = None,
+        use_cache: bool | None = None,
+        output_logits: bool | None = None,
+        kl_scale: float = 1.0,
+        **kwargs: Any,
+    ) -> MLVAEOutput:
+        """Predict each next token.
+
+        Args:
+            input_ids: (batch, tokens), padded on either side.
+            attention_mask: Zero on padding.
+            labels: The same ids, with -100 where nothing is to be scored. They are shifted here.
+            latent: (batch, latent): codes to use. Without it they come from `encoder_input_ids`, or else from
+                `input_ids`, and then the logits see the whole text through the code.
+            encoder_input_ids: What the encoder reads, such as titles.
+            encoder_attention_mask: Zero on its padding.
+            state: From an earlier call with `use_cache`. `input_ids` then holds the new tokens alone.
+            use_cache: Without labels, read one token at a time and return `state`. This has no gradients.
+            output_logits: Whether to return logits beside the loss. By default, only in evaluation mode.
+            kl_scale: Multiplies the KL's weight in training, for annealing.
+        """
+        mask = readable(input_ids, attention_mask, self.config)
+        posterior = sample = layer_kl = None
+        if state is not None:
+            latent = state.latent
+        elif latent is not None:
+            latent = self._checked_latent(latent, len(input_ids))
+        elif not self.model.has_latent:
+            latent = self.model.sample_prior(len(input_ids))
+        else:
+            encoder_mask = self._some_prefixes(mask) if self.training else mask
+            posterior = self._posterior(input_ids, encoder_mask, encoder_input_ids, encoder_attention_mask)
+            sample = posterior.draw(self._noise(posterior.mean, input_ids * mask, scoring=labels is not None))
+            latent, layer_kl = sample[:, 0], self.model.latent.kl(posterior, sample)
+
+        loss = logits = reconstruction = None
+        if state is not None or (use_cache and labels is None):
+            if labels is not None:
+                raise ValueError("labels cannot be scored from a state: pass the whole text.")
+            logits, state = self._read(input_ids, mask, self.decoder.start(latent) if state is None else state)
+        else:
+            text = split_paragraphs(input_ids, mask, self.config.sentence_end_token_ids, markers_open=True)
+            features = self.decoder(self.model.embed(text.token_ids), text, latent)
+            if labels is not None:
+                targets = functional.pad(labels[:, 1:], (0, 1), value=IGNORED_LABEL)[mask]
+                loss, reconstruction = self._reconstruction(features, targets, text)
+                if sample is not None and self.training:
+                    loss = loss + self.model.latent.penalty(sample, layer_kl, kl_scale)
+                    loss = loss + self.config.bow_weight * self._bag_of_words_loss(latent, targets, text)
+                elif layer_kl is not None:
+                    loss = loss + layer_kl.sum(1).mean()
+            if labels is None or (not self.training if output_logits is None else output_logits):
+                logits = self._padded_logits(features, mask, text)
+        output = MLVAEOutput(
+            loss=loss,
+            logits=logits,
+            reconstruction=reconstruction,
+            kl=None if layer_kl is None else layer_kl.sum(1),
+            layer_kl=layer_kl,
+            posterior_mean=None if posterior is None else posterior.mean,
+            latent=latent,
+            state=state,
+        )
+        return self._as_requested(output, kwargs)
+
+    def _posterior(
+        self, input_ids: Tensor, mask: Tensor | None, encoder_ids: Tensor | None, encoder_mask: Tensor | None
+    ) -> Gaussian:
+        if encoder_ids is not None:
+            return self.model.posterior(encoder_ids, encoder_mask)
+        if self.config.conditional:
+            raise ValueError("This model is conditional: pass the condition as encoder_input_ids, or pass a latent.")
+        return self.model.posterior(input_ids, mask)
+
+    def _checked_latent(self, latent: Tensor, rows: int) -> Tensor:
+        if latent.shape != (rows, self.config.latent_size):
+            raise ValueError(f"latent has shape {tuple(latent.shape)}, but must be {(rows, self.config.latent_size)}.")
+        return at_least_float32(latent.to(self.device, self.dtype))
+
+    def _some_prefixes(self, mask: Tensor) -> Tensor:
+        """Cut a share of the paragraphs to a log-uniform length."""
+        chosen, exponent = torch.rand(2, len(mask), 1, device=mask.device)
+        exponent = torch.where(chosen < self.config.prefix_rate, exponent, 1.0)
+        return mask & (mask.cumsum(1) <= (mask.sum(1, keepdim=True) ** exponent) + 1)
+
+    def _noise(self, like: Tensor, token_ids: Tensor, scoring: bool) -> Tensor:
+        if self.training:
+            return torch.randn_like(like)
+        if not scoring:
+            return torch.zeros_like(like)
+        # The bound needs a sample. Seeding it by the text makes the result the same in any batch, on any device.
+        seeds = (token_ids * (token_ids != 0).cumsum(1)).sum(1).tolist()
+        rows = [torch.randn(like.shape[1:], generator=torch.Generator().manual_seed(seed)) for seed in seeds]
+        return torch.stack(rows).to(like)
+
+    def _read(self, input_ids: Tensor, mask: Tensor, state: DecoderState) -> tuple[Tensor, DecoderState]:
+        features = []
+        for token_ids, is_real in zip(input_ids.unbind(1), mask.unbind(1), strict=True):
+            state = self.decoder.step(self.model.embed(token_ids), token_ids, is_real, state)
+            features.append(self.decoder.features(state) * state.started)
+        return self.lm_head(torch.stack(features, 1).flatten(0, 1)).unflatten(0, input_ids.shape), state
+
+    def _padded_logits(self, features: Tensor, mask: Tensor, text: Paragraphs) -> Tensor:
+        """A position that is not read repeats the logits of the last one that was."""
+        read_so_far = mask.cumsum(1)
+        rows = (read_so_far + text.tokens.starts[:, None]) * (read_so_far > 0)
+        return self.lm_head(functional.pad(features, (0, 0, 1, 0))[rows.flatten()]).unflatten(0, mask.shape)
+
+    def _reconstruction(self, features: Tensor, targets: Tensor, text: Paragraphs) -> tuple[Tensor, Tensor]:
+        scored = (targets != IGNORED_LABEL).nonzero()[:, 0]
+        total, each = vocabulary_loss(features.index_select(0, scored), self.lm_head, targets[scored])
+        paragraphs = text.tokens.count
+        return total / paragraphs, each.new_zeros(paragraphs).index_add_(0, text.tokens.owner[scored], each)
+
+    def _bag_of_words_loss(self, latent: Tensor, targets: Tensor, text: Paragraphs) -> Tensor:
+        log_probabilities = at_least_float32(self.lm_head(self.bag_of_words(latent))).log_softmax(1)
+        each = log_probabilities[text.tokens.owner, targets.clamp(min=0)] * (targets != IGNORED_LABEL)
+        return -each.sum() / len(latent)

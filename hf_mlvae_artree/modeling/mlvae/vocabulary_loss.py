@@ -1,0 +1,52 @@
+"""The output layer and its cross-entropy in one, a chunk of tokens at a time, so the logits are never all in memory."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
+from torch.nn import functional
+
+from ..ops.matmul import at_least_float32, round_rows, working_dtype
+
+# Logits in one chunk: on a CPU few enough to stay in cache, elsewhere enough to hide the cost of launching kernels.
+_CPU_CHUNK, _DEVICE_CHUNK = 2**22, 2**27
+
+
+def vocabulary_loss(features: Tensor, head: nn.Linear, targets: Tensor) -> tuple[Tensor, Tensor]:
+    """The cross-entropy of `head(features)`: its sum, which has a gradient, and each token's, which has none."""
+    return _VocabularyLoss.apply(features, head.weight, head.bias, targets, torch.is_grad_enabled())
+
+
+class _VocabularyLoss(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, features: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, train: bool
+    ) -> tuple[Tensor, Tensor]:
+        dtype = working_dtype(weight)
+        size = max((_CPU_CHUNK if features.is_cpu else _DEVICE_CHUNK) >> (len(weight) - 1).bit_length(), 64)
+        losses = at_least_float32(features.new_empty(len(features)))
+        # The gradients are found here, while each chunk's logits are at hand, and only scaled in `backward`.
+        gradients = [torch.zeros_like(part, dtype=losses.dtype) for part in (features, weight, bias) if train]
+        weight, bias = weight.to(dtype), bias.to(dtype)
+        for start in range(0, len(features), size):
+            rows = slice(start, start + size)
+            wanted = targets[rows, None]
+            chunk = round_rows(features[rows], dtype)
+            logits = functional.linear(chunk, weight, bias)
+            losses[rows] = -logits[: len(wanted)].log_softmax(1, dtype=losses.dtype).gather(1, wanted)[:, 0]
+            if train:
+                errors = logits.softmax(1, dtype=dtype)
+                errors[len(wanted) :] = 0
+                errors.scatter_(1, wanted, torch.expm1(-losses[rows, None]).to(dtype))
+                gradients[0][rows] = (errors @ weight)[: len(wanted)]
+                gradients[1] += errors.T @ chunk
+                gradients[2] += errors.sum(0)
+        ctx.save_for_backward(*gradients)
+        ctx.mark_non_differentiable(losses)
+        return losses.sum(), losses
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, scale: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
+        return *(gradient * scale for gradient in ctx.saved_tensors), None, None

@@ -1,0 +1,1 @@
+"""Tensor algorithms that both model families use."""

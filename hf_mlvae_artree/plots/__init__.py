@@ -1,0 +1,1 @@
+"""Pictures of trees and of the latent space."""

@@ -1,0 +1,140 @@
+"""Train a plain `tokenizer.json`: byte-level BPE, so any Unicode goes in and no unknown token comes out."""
+
+import json
+import logging
+from collections.abc import Iterable
+from typing import Literal
+
+from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
+from transformers import PreTrainedTokenizerFast
+
+from .configuration.base import BOS_ID, EOS_ID
+
+logger = logging.getLogger(__name__)
+
+PAD, BOS, EOS = "[PAD]", "[BOS]", "[EOS]"
+# ASCII's record separator. Typed by a user it counts as white space, so only the tokenizer can insert it.
+SENTENCE_END = "\x1e"
+MAX_TOKENS = 4096  # a longer text is cut
+MAX_CHARACTERS = 100_000  # a longer text is refused
+
+_ABBREVIATIONS = r"e\.g|i\.e|et al|vs|cf|approx|resp|[Ff]igs?|[Ee]qs?|[Rr]efs?|Sec|Dr|Mrs?|Ms|Prof|St|Jr|U\.S|a\.m|p\.m"
+# `\K` makes the match empty, after the punctuation. One mark is matched, as `[.!?]+` is quadratic on a run of dots.
+_SENTENCE_ENDS = "|".join(
+    [
+        rf"""(?:[!?]|(?<!\b(?:{_ABBREVIATIONS}))\.)["'”’)\]]{{0,3}}\K(?= |\z)""",
+        r"(?<=\p{Ll}\p{Ll}|[.!?])[.!?]\K(?=\p{Lu}\p{Ll}|I\b|A )",  # the space is missing
+        r"[。！？][」』”）]?+\K(?![。！？])",
+    ]
+)
+# Words, and runs of one symbol. The runs are bounded so that BPE stays linear on any input.
+_PIECES = r"(?<=\p{L})['’](?i:s|t|d|m|re|ve|ll)\b| ?[\p{L}\p{M}\p{N}]{1,64}| ?(\S)\1{0,15}"
+
+
+def train_tokenizer(
+    texts: Iterable[str],
+    vocab_size: int = 8000,
+    task: Literal["generation", "classification"] = "generation",
+    whole_words: Iterable[str] = (),
+) -> PreTrainedTokenizerFast:
+    """Train a tokenizer that marks where sentences end.
+
+    Args:
+        texts: The training texts.
+        vocab_size: The most tokens to learn. A small corpus gives fewer.
+        task: With "generation", decoding gives the text back, with each run of white space as one space.
+            "classification" gives a word the same tokens whatever its case, accents, quote marks or spacing.
+        whole_words: Further words to keep as one token each, such as those that have pretrained vectors.
+
+    >>> tokenizer = train_tokenizer(["It works. Does it?"])
+    >>> tokenizer.decode(tokenizer("Ça marche 🙂")["input_ids"], skip_special_tokens=True)
+    'Ça marche 🙂'
+    """
+    if task not in ("generation", "classification"):
+        raise ValueError(f"task is {task!r}, but must be 'generation' or 'classification'.")
+    if isinstance(texts, str):
+        raise TypeError("texts must be several texts, not one string.")
+    tokenizer = _untrained(fold=task == "classification")
+    marker = tokenizer.pre_tokenizer.pre_tokenize_str(SENTENCE_END)[0][0]
+    trainer = trainers.BpeTrainer(
+        vocab_size=vocab_size,
+        min_frequency=2,
+        special_tokens=[PAD, BOS, EOS, marker],
+        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+        show_progress=False,
+    )
+    tokenizer.train_from_iterator(texts, trainer)
+
+    saved = json.loads(tokenizer.to_str())
+    # The marker was special only to fix its id. As an added token it would match the letter that spells its byte.
+    saved["added_tokens"] = [token for token in saved["added_tokens"] if token["content"] != marker]
+    vocabulary = saved["model"]["vocab"]
+    for word in whole_words:
+        for piece, _ in tokenizer.pre_tokenizer.pre_tokenize_str(tokenizer.normalizer.normalize_str(word)):
+            vocabulary.setdefault(piece, len(vocabulary))
+    return PreTrainedTokenizerFast(
+        tokenizer_object=Tokenizer.from_str(json.dumps(saved)),
+        pad_token=PAD,
+        bos_token=BOS,
+        eos_token=EOS,
+        model_max_length=MAX_TOKENS,
+        model_input_names=["input_ids", "attention_mask"],
+        split_special_tokens=True,
+        clean_up_tokenization_spaces=False,
+    )
+
+
+def check_length(text: str, where: str = "A text") -> str:
+    """Refuse a text that is far beyond a sentence or paragraph, before any work goes into it."""
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"{where} has {len(text):,} characters. The limit is {MAX_CHARACTERS:,}: split it up.")
+    return text
+
+
+def tokenize(
+    tokenizer: PreTrainedTokenizerFast, texts: list[str], pairs: list[str] | None = None
+) -> list[list[int]]:
+    """Each text's ids, cut to the tokenizer's limit with a warning."""
+    for text in (*texts, *(pairs or ())):
+        check_length(text)
+    if not texts:
+        return []
+    encoded = tokenizer(texts, pairs, truncation=True, return_attention_mask=False)["input_ids"]
+    limit = tokenizer.model_max_length
+    if cut := sum(len(ids) >= limit for ids in encoded):
+        logger.warning(f"{cut:,} of {len(texts):,} texts reach the limit of {limit:,} tokens, and are cut there.")
+    return encoded
+
+
+def _untrained(fold: bool) -> Tokenizer:
+    tokenizer = Tokenizer(models.BPE(ignore_merges=True))
+    cleaning = [
+        normalizers.Replace(Regex(rf"[\s{SENTENCE_END}]+"), " "),
+        normalizers.Strip(),
+        normalizers.Replace(Regex(_SENTENCE_ENDS), SENTENCE_END),
+    ]
+    splitting = [
+        pre_tokenizers.Split(SENTENCE_END, "isolated"),
+        pre_tokenizers.Split(Regex(_PIECES), "isolated"),
+    ]
+    if fold:
+        cleaning += [
+            normalizers.NFKD(),
+            normalizers.Replace(Regex(r"(?<=\p{Latin})[\u0300-\u036f]+"), ""),
+            normalizers.NFC(),
+            normalizers.Lowercase(),
+            normalizers.Replace(Regex("[‘’`]"), "'"),
+            normalizers.Replace(Regex("[“”]"), '"'),
+        ]
+        # With spaces taken out and one put before every piece, "good,but" and "good, but" are the same tokens.
+        splitting += [pre_tokenizers.Split(" ", "removed")]
+    tokenizer.normalizer = normalizers.Sequence(cleaning)
+    to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=fold, use_regex=False)
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([*splitting, to_bytes])
+    tokenizer.decoder = decoders.Sequence([decoders.ByteLevel(), decoders.Replace(SENTENCE_END, "")])
+    tokenizer.post_processor = processors.TemplateProcessing(
+        single=f"{BOS} $A {EOS}",
+        pair=f"{BOS} $A {EOS} $B:1 {EOS}:1",
+        special_tokens=[(BOS, BOS_ID), (EOS, EOS_ID)],
+    )
+    return tokenizer

@@ -1,0 +1,46 @@
+"""The papers' own settings, as values for the config, `TrainingArguments` and the recipe."""
+
+from typing import Any
+
+_ADAM = {"optimizer": "adam", "learning_rate": 1e-3}
+_ADADELTA = {"optimizer": "adadelta", "learning_rate": 1.0}
+
+
+def _artree(word: int, hidden: int, head: int, dropout: float, batch: int, trees: int) -> dict[str, Any]:
+    return {
+        "embedding_size": word,
+        "hidden_size": hidden,
+        "head_size": head,
+        "dropout": dropout,
+        "word_dropout": 0.0,
+        "num_sampled_trees": trees,
+        "tree_policy": "reinforce-macro",
+        "per_device_train_batch_size": batch,
+        "max_grad_norm": 5.0,
+        "weight_decay": 1e-5,
+        "lr_scheduler_type": "constant",
+        "embedding_rate": 1.0,
+    }
+
+
+PRESETS: dict[str, dict[str, dict[str, Any]]] = {
+    "artree": {
+        "paper-sst2": _artree(300, 300, 300, 0.5, 32, 3) | _ADADELTA,
+        "paper-sst5": _artree(300, 300, 1024, 0.5, 64, 3) | _ADADELTA,
+        "paper-snli-100d": _artree(100, 100, 200, 0.1, 128, 2) | _ADAM | {"head_batch_norm": True},
+        "paper-snli-300d": _artree(300, 300, 1024, 0.1, 128, 2)
+        | _ADAM
+        | {"head_batch_norm": True, "freeze_embeddings": True},
+        "paper-age": _artree(300, 600, 2000, 0.3, 50, 3) | _ADAM,
+    },
+    "mlvae": {
+        "paper": {
+            "free_bits": 0.0,
+            "bow_weight": 0.0,
+            "mean_path": False,
+            "plan_skip": False,
+            "prefix_rate": 0.0,
+            "kl_warmup": 0.3,
+        },
+    },
+}

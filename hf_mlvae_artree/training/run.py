@@ -1,0 +1,91 @@
+"""The steps of a training run that both families share."""
+
+import logging
+import math
+from pathlib import Path
+from typing import Any
+
+import torch
+from huggingface_hub import create_repo, upload_folder
+from transformers import TrainingArguments, set_seed
+
+from . import folder
+from .callbacks import EVALUATIONS, validation_figures
+from .card import model_card
+from .request import Request
+from .trainer import BudgetTrainer
+
+logger = logging.getLogger(__name__)
+
+
+def begin(request: Request) -> Path | None:
+    """Fail now on what would fail at the end. Returns the checkpoint to resume from."""
+    folder.check_output(request)
+    if request.push_to_hub:
+        create_repo(request.push_to_hub, exist_ok=True)
+    set_seed(request.seed)
+    return folder.last_checkpoint(request)
+
+
+def training_arguments(request: Request, rows: int, values: dict[str, Any]) -> TrainingArguments:
+    """`values` over the shared defaults. Epochs become steps, since a stream has no length."""
+    on_cpu = values.get("use_cpu", not torch.accelerator.is_available())
+    defaults = {
+        "output_dir": str(folder.checkpoints(request.output)),
+        "seed": request.seed,
+        "use_cpu": on_cpu,
+        "bf16": not values.get("fp16") and _has_bf16(on_cpu),
+        "eval_strategy": "steps",
+        "save_total_limit": 2,
+        "load_best_model_at_end": True,
+        "logging_steps": 20,
+        "logging_nan_inf_filter": False,
+        "dataloader_pin_memory": not on_cpu,
+        "accelerator_config": {"dispatch_batches": False},  # each process pads its own batches
+    }
+    arguments = TrainingArguments(**defaults | values)
+    if arguments.max_steps <= 0:
+        batch = arguments.train_batch_size * arguments.gradient_accumulation_steps * arguments.world_size
+        arguments.max_steps = math.ceil(arguments.num_train_epochs * math.ceil(rows / batch))
+    if "eval_steps" not in values:
+        arguments.eval_steps = math.ceil(arguments.max_steps / EVALUATIONS)
+    if "save_steps" not in values:
+        arguments.save_steps = arguments.eval_steps
+    if "warmup_steps" not in values:
+        arguments.warmup_steps = min(arguments.max_steps // 10, 50)
+    return arguments
+
+
+def train_and_save(trainer: BudgetTrainer, request: Request, checkpoint: Path | None, rows: int) -> dict[str, float]:
+    """Train, and save the best checkpoint as the model. Returns its validation figures."""
+    is_main = trainer.is_world_process_zero()
+    trainer.accelerator.wait_for_everyone()  # all have checked the folder before anything is written to it
+    if is_main and checkpoint is None:
+        folder.remove_checkpoints(request.output)
+    logger.info(f"Training {trainer.model.num_parameters():,} parameters on {rows:,} texts.")
+    trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+
+    state = trainer.state
+    step = state.best_global_step if trainer.args.load_best_model_at_end else state.global_step
+    entries = [entry for entry in state.log_history if entry["step"] == step and "eval_loss" in entry]
+    figures = validation_figures(entries[-1] if entries else trainer.evaluate())
+    trainer.accelerator.wait_for_everyone()
+    if is_main:
+        model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False)
+        folder.save(model, trainer.processing_class, model_card(model, request, rows, step, figures), request)
+        logger.info(f"Saved the model of step {step:,} in {request.output}.")
+    if trainer.budget.interrupted:
+        logger.warning("To go on, run the same command with --resume.")
+        raise KeyboardInterrupt
+    if is_main:
+        folder.remove_checkpoints(request.output)
+        if request.push_to_hub:
+            repo_id = create_repo(request.push_to_hub, exist_ok=True).repo_id
+            upload_folder(repo_id=repo_id, folder_path=request.output, allow_patterns=folder.MODEL_FILES)
+    return figures if is_main else {}
+
+
+def _has_bf16(on_cpu: bool) -> bool:
+    if on_cpu:
+        return torch.cpu._is_avx512_bf16_supported()
+    return torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
