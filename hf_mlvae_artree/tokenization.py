@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections.abc import Iterable
 from typing import Literal
 
@@ -18,6 +19,7 @@ SENTENCE_END = "\x1e"
 MAX_TOKENS = 4096  # a longer text is cut
 MAX_CHARACTERS = 100_000  # a longer text is refused
 
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _ABBREVIATIONS = r"e\.g|i\.e|et al|vs|cf|approx|resp|[Ff]igs?|[Ee]qs?|[Rr]efs?|Sec|Dr|Mrs?|Ms|Prof|St|Jr|U\.S|a\.m|p\.m"
 # `\K` makes the match empty, after the punctuation. One mark is matched, as `[.!?]+` is quadratic on a run of dots.
 _SENTENCE_ENDS = "|".join(
@@ -29,6 +31,8 @@ _SENTENCE_ENDS = "|".join(
 )
 # Words, and runs of one symbol. The runs are bounded so that BPE stays linear on any input.
 _PIECES = r"(?<=\p{L})['’](?i:s|t|d|m|re|ve|ll)\b| ?[\p{L}\p{M}\p{N}]{1,64}| ?(\S)\1{0,15}"
+_NEGATION = r" ?\p{L}{1,16}(?=n't\b)|n't\b"  # one token for the negation in isn't, don't and the rest
+_CONTRACTIONS = "I'd I'm I'll I've it's can't we're"  # their endings must be one token each to join their words
 
 
 def train_tokenizer(
@@ -69,7 +73,7 @@ def train_tokenizer(
     # The marker was special only to fix its id. As an added token it would match the letter that spells its byte.
     saved["added_tokens"] = [token for token in saved["added_tokens"] if token["content"] != marker]
     vocabulary = saved["model"]["vocab"]
-    for word in whole_words:
+    for word in (*whole_words, *([_CONTRACTIONS] if task == "classification" else [])):
         for piece, _ in tokenizer.pre_tokenizer.pre_tokenize_str(tokenizer.normalizer.normalize_str(word)):
             vocabulary.setdefault(piece, len(vocabulary))
     return PreTrainedTokenizerFast(
@@ -84,10 +88,12 @@ def train_tokenizer(
     )
 
 
-def check_length(text: str, where: str = "A text") -> str:
-    """Refuse a text that is far beyond a sentence or paragraph, before any work goes into it."""
+def check_text(text: str, where: str = "A text") -> str:
+    """Refuse a text that is broken, or far beyond a paragraph, before any work goes into it."""
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"{where} has {len(text):,} characters. The limit is {MAX_CHARACTERS:,}: split it up.")
+    if not text.isascii() and _SURROGATE.search(text):
+        raise ValueError(f"{where} holds half of a character, as when an emoji is cut in two.")
     return text
 
 
@@ -96,14 +102,18 @@ def tokenize(
 ) -> list[list[int]]:
     """Each text's ids, cut to the tokenizer's limit with a warning."""
     for text in (*texts, *(pairs or ())):
-        check_length(text)
+        check_text(text)
     if not texts:
         return []
     encoded = tokenizer(texts, pairs, truncation=True, return_attention_mask=False)["input_ids"]
-    limit = tokenizer.model_max_length
-    if cut := sum(len(ids) >= limit for ids in encoded):
-        logger.warning(f"{cut:,} of {len(texts):,} texts reach the limit of {limit:,} tokens, and are cut there.")
+    report_cuts(encoded, tokenizer.model_max_length)
     return encoded
+
+
+def report_cuts(rows: list[list[int]], limit: int) -> None:
+    """Say how many tokenized texts were cut."""
+    if cut := sum(len(ids) >= limit for ids in rows):
+        logger.warning(f"{cut:,} of {len(rows):,} texts reach the limit of {limit:,} tokens, and are cut there.")
 
 
 def _untrained(fold: bool) -> Tokenizer:
@@ -115,7 +125,7 @@ def _untrained(fold: bool) -> Tokenizer:
     ]
     splitting = [
         pre_tokenizers.Split(SENTENCE_END, "isolated"),
-        pre_tokenizers.Split(Regex(_PIECES), "isolated"),
+        pre_tokenizers.Split(Regex(f"{_NEGATION}|{_PIECES}" if fold else _PIECES), "isolated"),
     ]
     if fold:
         cleaning += [

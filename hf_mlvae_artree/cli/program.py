@@ -1,6 +1,5 @@
 """What surrounds every command: where messages go, and how a mistake is reported."""
 
-import json
 import logging
 import os
 from typing import Any
@@ -44,19 +43,3 @@ class Program(click.Group):
     def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
         context.meta["command"] = [self.name, *args]  # for the model card
         return super().parse_args(context, args)
-
-
-def print_json(value: Any) -> None:
-    """One line of JSON."""
-    print(json.dumps(value, ensure_ascii=False, default=str))
-
-
-def print_figures(figures: dict[str, Any], as_json: bool = False) -> None:
-    """One figure a line."""
-    if as_json:
-        print_json(figures)
-        return
-    for name, value in figures.items():
-        values = value if isinstance(value, list) else [value]
-        shown = "  ".join(f"{item:.4f}" if isinstance(item, float) else str(item) for item in values)
-        print(f"{name:{max(map(len, figures))}}  {shown}")

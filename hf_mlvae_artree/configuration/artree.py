@@ -21,7 +21,7 @@ class ARTreeConfig(VersionedConfig):
             reinforce-micro or gumbel.
         embedding_size: Width of the word vectors.
         hidden_size: Width of the states and of the sentence vector. The BiLSTM has half of it each way.
-        scorer_size: ReLU units of the MLP that scores words.
+        scorer_size: ReLU units of the MLP behind the words' scores.
         head_size: ReLU units of the classifier.
         head_batch_norm: Normalise the classifier's input and hidden layer.
         dropout: After the embeddings, and on the classifier's input and hidden layer.

@@ -55,7 +55,7 @@ class MLVAEConfig(VersionedConfig):
 
     vae_type: str = "ml-vae-d"
     embedding_size: int = 256
-    hidden_size: int = 512
+    hidden_size: int = 384
     plan_size: int = 256
     encoder_size: int = 256
     latent_size: int = 32

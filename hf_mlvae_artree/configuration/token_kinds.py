@@ -13,7 +13,7 @@ IS_OPEN = 2  # ends with a letter or digit
 TAIL = 4  # starts in the middle of a character's bytes
 NOT_A_WORD = 8  # special tokens, markers and white space
 
-_ENDING = re.compile(r" ?['’](?i:s|t|d|m|re|ve|ll)")
+_ENDING = re.compile(r" ?(n't|['’](?i:s|t|d|m|re|ve|ll))")
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
 # Byte-level BPE spells a printable byte as itself, and the others, in order, as the characters from U+0100.
 _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]

@@ -1,13 +1,13 @@
 """Find the splits of DATA, and the text and label in each of its rows."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..tokenization import check_length
+from ..tokenization import check_text
 from .files import DEFAULT_ENCODING, Rows, file_format, read_rows
 from .hub import hub_splits, known_dataset
 
@@ -81,6 +81,8 @@ class Source:
         for where, values in self.splits[split]():
             keys = _by_lower_case(tuple(values))
             columns = columns or self._columns(keys, where)
+            if len(keys) < len(values):
+                _refuse_twins(where, values, columns.values())
             found = {role: values[keys[name]] if name in keys else None for role, name in columns.items()}
             label = found.pop("label", None)
             missing = [name for role, name in columns.items() if role != "label" and name not in keys]
@@ -113,7 +115,7 @@ class Source:
 _LABELS = (str, int, float, list)
 
 
-def missing_column(where: str, name: str, role: str, columns: Any) -> str:
+def missing_column(where: str, name: str, role: str, columns: Iterable[str]) -> str:
     """The message for a column that is not there."""
     return (
         f"{where.rpartition(', ')[0]} has no column {name!r}. "
@@ -147,6 +149,13 @@ def _by_lower_case(keys: tuple[str, ...]) -> dict[str, str]:
     return {key.strip().lower(): key for key in keys}
 
 
+def _refuse_twins(where: str, names: Iterable[str], wanted: Iterable[str]) -> None:
+    for column in wanted:
+        twins = [name for name in names if name.strip().lower() == column]
+        if len(twins) > 1:
+            raise ValueError(f"{where} has both {twins[0]!r} and {twins[1]!r}: rename one.")
+
+
 def _first_of(names: tuple[str, ...], keys: dict[str, str]) -> str | None:
     return next((name for name in names if name in keys), None)
 
@@ -154,9 +163,9 @@ def _first_of(names: tuple[str, ...], keys: dict[str, str]) -> str | None:
 def _as_text(value: Any, where: str) -> str:
     if isinstance(value, list | dict | bytes):
         raise ValueError(f"{where}: the text is a {type(value).__name__}, not a string.")
-    return check_length("" if value is None else str(value), where)
+    return check_text("" if value is None else str(value), where)
 
 
-def _listed(names: Any) -> str:
+def _listed(names: Iterable[str]) -> str:
     *most, last = [repr(name if len(name) <= 40 else f"{name[:40]}...") for name in names] or ["none"]
     return f"{', '.join(most)} and {last}" if most else last

@@ -4,13 +4,18 @@ import re
 from pathlib import Path
 from typing import Any, TypeVar
 
+import torch
 from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerFast
+
+from ..starters import STARTERS, starter
 
 Model = TypeVar("Model", bound=PreTrainedModel)
 
 
-def load(model_class: type[Model], name: str, **settings: Any) -> tuple[Model, PreTrainedTokenizerFast]:
-    """Load from a folder or the Hub, and say so if the model is of another kind. `settings` change its config."""
+def load(model_class: type[Model], name: str, device: str | torch.device | None = None, **settings: Any) -> tuple[Model, PreTrainedTokenizerFast]:
+    """Load a folder, starter or Hub id, and say so if the model is of another kind. `settings` change its config."""
+    if name in STARTERS and not Path(name).exists():
+        name = starter(name)
     path = Path(name)
     if not (path / "config.json").is_file() and (path.exists() or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name)):
         raise FileNotFoundError(f"There is no model in {name}: it must be a folder with a config.json, or a Hub id.")
@@ -26,4 +31,4 @@ def load(model_class: type[Model], name: str, **settings: Any) -> tuple[Model, P
     if report["missing_keys"]:
         raise ValueError(f"{name} has no weights for {', '.join(sorted(report['missing_keys'])[:3])}.")
     model.config.validate()
-    return model, AutoTokenizer.from_pretrained(name)
+    return model.to(device or torch.accelerator.current_accelerator(check_available=True) or "cpu"), AutoTokenizer.from_pretrained(name)

@@ -21,6 +21,7 @@ class Budget(TrainerCallback):
     def __init__(self, max_minutes: float | None) -> None:
         self.max_minutes = max_minutes
         self.minutes = 0.0
+        self.steps = 0  # since this process began
         self.interrupted = False
 
     @property
@@ -35,6 +36,7 @@ class Budget(TrainerCallback):
         self._handler = signal.signal(signal.SIGINT, self._interrupt)
 
     def on_step_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
+        self.steps += 1
         self.minutes = (time.monotonic() - self._start) / 60
         if args.world_size > 1:  # every process must take the same decisions
             shared = reduce(torch.tensor([self.minutes, self.interrupted], device=args.device), "mean").tolist()

@@ -1,6 +1,7 @@
 """The recipe of `mlvae train`."""
 
 import logging
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -19,12 +20,18 @@ from ..tokenization import tokenize, train_tokenizer
 from .request import Request
 from .run import begin, train_and_save, training_arguments
 from .splits import load_splits
+from .topic_start import start_from_topics
 from .trainer import BudgetTrainer
 
 logger = logging.getLogger(__name__)
 
-RECIPE = {"kl_warmup": 0.05}  # the share of the run over which the KL's weight rises from 0
+RECIPE: dict[str, Any] = {
+    "kl_warmup": 0.0,  # the share of the run over which the KL's weight rises from 0
+    "topic_steps": None,  # of `start_from_topics`. By default by the size of the data and of the run.
+}
+_MOST_VALIDATION = 500  # texts. More would take longer than the training between two validations.
 _COLLAPSED_KL = 1.0  # nats
+_SETTLING_STEPS = 50  # before which no model uses its code
 
 
 def train_mlvae(source: Source, request: Request) -> dict[str, float]:
@@ -36,7 +43,7 @@ def train_mlvae(source: Source, request: Request) -> dict[str, float]:
     is_small = splits.rows < 5000
     if checkpoint or request.model:
         changes = {} if checkpoint else settings.config | {"conditional": conditional}
-        model, tokenizer = load(MLVAEForCausalLM, str(checkpoint or request.model), **changes)
+        model, tokenizer = load(MLVAEForCausalLM, str(checkpoint or request.model), "cpu", **changes)
     else:
         values = ({"hidden_size": 256, "dropout": 0.3} if is_small else {}) | settings.config
         config = MLVAEConfig(**values | {"conditional": conditional})
@@ -48,27 +55,32 @@ def train_mlvae(source: Source, request: Request) -> dict[str, float]:
         columns = {"input_ids": "text", "encoder_input_ids": "condition"} if conditional else {"input_ids": "text"}
         return {name: tokenize(tokenizer, batch[column]) for name, column in columns.items()}
 
-    splits = splits.encoded(encode)
+    kept = range(0, len(splits.validation), math.ceil(len(splits.validation) / _MOST_VALIDATION))
+    splits = splits._replace(validation=splits.validation.select(kept)).encoded(encode)
     defaults = {
         "per_device_train_batch_size": 8 if is_small else 16,
         "per_device_eval_batch_size": 32,
         "num_train_epochs": min(max(round(80_000 / splits.rows), 1), 12),
-        "learning_rate": 1e-3 if request.model else 4e-3,
+        "learning_rate": 1e-3 if request.model else 6e-3,
         "adam_beta2": 0.98,
         "weight_decay": 0.05,
         "metric_for_best_model": "bound",
         "greater_is_better": False,
     }
+    arguments = training_arguments(request, splits.rows, defaults | settings.arguments)
+    recipe = RECIPE | settings.recipe
+    if not (checkpoint or request.model):
+        start_from_topics(model.to(arguments.device), tokenizer, splits, arguments.max_steps, recipe["topic_steps"])
     trainer = MLVAETrainer(
         model,
-        training_arguments(request, splits.rows, defaults | settings.arguments),
+        arguments,
         data_collator=_collator(tokenizer),
         train_dataset=splits.train,
         eval_dataset=splits.validation,
         processing_class=tokenizer,
         compute_metrics=_figures,
         max_minutes=request.max_minutes,
-        **RECIPE | settings.recipe,
+        kl_warmup=recipe["kl_warmup"],
     )
     return train_and_save(trainer, request, checkpoint, splits.rows)
 
@@ -94,7 +106,8 @@ class MLVAETrainer(BudgetTrainer):
             logs["kl"] = torch.stack(self._recent_kl).mean().item()
             self._recent_kl.clear()
         super().log(logs, *args, **kwargs)
-        if logs.get("eval_kl", _COLLAPSED_KL) < _COLLAPSED_KL or logs.get("eval_active_units") == 0:
+        is_collapsed = logs.get("eval_kl", _COLLAPSED_KL) < _COLLAPSED_KL or logs.get("eval_active_units") == 0
+        if is_collapsed and self.state.global_step >= _SETTLING_STEPS:
             config = self.model.config
             logger.warning(
                 "The latent is collapsing: the decoder gets almost nothing from the code. Start again with a higher "

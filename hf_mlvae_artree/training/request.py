@@ -1,7 +1,6 @@
 """What a user asks of a training run."""
 
 import dataclasses
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
@@ -39,7 +38,7 @@ class Request:
     push_to_hub: str | None = None
     command: str = ""
 
-    def sorted_settings(self, config_class: type[PreTrainedConfig], recipe: Collection[str]) -> Settings:
+    def sorted_settings(self, config_class: type[PreTrainedConfig], recipe: dict[str, Any]) -> Settings:
         """Lay the settings over the preset's, and sort them by what they are for."""
         owners = [_fields(config_class), _fields(TrainingArguments), set(recipe)]
         result = Settings({}, {}, {})
@@ -49,8 +48,19 @@ class Request:
             if owner is None:
                 close = get_close_matches(name, sorted(set().union(*owners)), n=1)
                 raise ValueError(f"There is no setting {name!r}." + (f" Did you mean {close[0]!r}?" if close else ""))
+            if owner is result.arguments:
+                _check_type(name, value, getattr(TrainingArguments, name, None))
+            elif owner is result.recipe:
+                _check_type(name, value, recipe[name] or 0)
             owner[name] = value
         return result
+
+
+def _check_type(name: str, value: Any, default: Any) -> None:
+    """The config checks its own fields. Elsewhere, text in place of a number would fail much later."""
+    if isinstance(default, int | float) and not isinstance(value, int | float):
+        wanted = "true or false" if isinstance(default, bool) else "a number"
+        raise ValueError(f"{name} is {value!r}, but must be {wanted}.")
 
 
 def _fields(kind: Any) -> set[str]:

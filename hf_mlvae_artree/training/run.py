@@ -63,7 +63,9 @@ def train_and_save(trainer: BudgetTrainer, request: Request, checkpoint: Path | 
     if is_main and checkpoint is None:
         folder.remove_checkpoints(request.output)
     logger.info(f"Training {trainer.model.num_parameters():,} parameters on {rows:,} texts.")
-    trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+    summary = trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint)).metrics
+    texts = trainer.budget.steps * trainer.get_total_train_batch_size(trainer.args)
+    logger.info(f"Trained for {summary['train_runtime']:,.0f} s, at {texts / summary['train_runtime']:,.1f} texts a second.")
 
     state = trainer.state
     step = state.best_global_step if trainer.args.load_best_model_at_end else state.global_step

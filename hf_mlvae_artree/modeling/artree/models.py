@@ -97,7 +97,7 @@ class ARTreeModel(ARTreePreTrainedModel):
     def encode(self, words: Words) -> Encoding:
         """A word's vector is the mean of its tokens', scaled so that new embeddings have unit variance."""
         vectors = self.embed_tokens(words.token_ids)
-        if self.config.freeze_embeddings:  # not by `requires_grad`, which `from_pretrained` may set again
+        if self.config.freeze_embeddings and self.training:  # `from_pretrained` would undo `requires_grad_(False)`
             vectors = vectors.detach()
         if words.pieces.count < len(vectors):
             vectors = words.pieces.mean(vectors)

@@ -13,20 +13,12 @@ class Objective:
     def __init__(self, labels: Tensor, weights: Tensor | None) -> None:
         self.labels, self.weights = labels, weights
 
-    def select(self, rows: Tensor) -> "Objective":
-        """The labels of these examples."""
-        return type(self)(self.labels[rows], self.weights)
-
     def loss(self, logits: Tensor) -> Tensor:
         """The task's loss."""
         raise NotImplementedError
 
     def reward(self, logits: Tensor) -> Tensor:
         """From 1 for a right prediction to -1 for a wrong one."""
-        raise NotImplementedError
-
-    def support(self, evidence: Tensor) -> Tensor:
-        """How far adding `evidence` to the logits moves them towards the labels."""
         raise NotImplementedError
 
 
@@ -38,9 +30,6 @@ class SingleLabel(Objective):
 
     def reward(self, logits: Tensor) -> Tensor:
         return 2.0 * (logits.argmax(1) == self.labels) - 1
-
-    def support(self, evidence: Tensor) -> Tensor:
-        return evidence.gather(1, self.labels.clamp(min=0)[:, None])[:, 0] - evidence.mean(1)
 
 
 class MultiLabel(Objective):
@@ -54,9 +43,6 @@ class MultiLabel(Objective):
     def reward(self, logits: Tensor) -> Tensor:
         return (2.0 * ((logits > 0) == (self.labels > 0.5)) - 1).mean(1)
 
-    def support(self, evidence: Tensor) -> Tensor:
-        return (evidence * self.labels).sum(1) / self.labels.sum(1).clamp(min=1)
-
 
 class Regression(Objective):
     """Numbers. No prediction is right or wrong, so the reward falls smoothly with the squared error."""
@@ -66,9 +52,6 @@ class Regression(Objective):
 
     def reward(self, logits: Tensor) -> Tensor:
         return 2 * (-self.loss(logits)).exp() - 1
-
-    def support(self, evidence: Tensor) -> Tensor:
-        return evidence.abs().mean(1)
 
 
 def make_objective(config: ARTreeConfig, labels: Tensor, logits: Tensor) -> Objective:

@@ -4,8 +4,6 @@ import torch
 from torch import Tensor, nn
 
 from ...configuration.artree import ARTreeConfig
-from ..layers import mlp
-from ..ops.matmul import at_least_float32
 from ..ops.segments import Segments
 from .bilstm import BiLSTM
 from .cartesian import cartesian_trees
@@ -21,7 +19,6 @@ class ScoredTree(nn.Module):
     def __init__(self, config: ARTreeConfig, inputs: int) -> None:
         super().__init__()
         self.bilstm = BiLSTM(inputs, config.hidden_size)
-        self.scorer = mlp(config.hidden_size, config.scorer_size, 1)
         self.cell = TreeLSTM(config.hidden_size)
         self.policy = POLICIES[config.tree_policy](config, inputs)
         self.loss_weight = self.policy.weight if config.tree_loss_weight is None else config.tree_loss_weight
@@ -29,10 +26,7 @@ class ScoredTree(nn.Module):
     def forward(self, vectors: Tensor, segments: Segments) -> tuple[Tensor, Nodes]:
         """Each segment's root vector, and the nodes below."""
         h, c = self.bilstm(vectors, segments)
-        # Rounded to bf16, many scores would tie, and ties lean the tree to the left.
-        hidden = at_least_float32(self.scorer[:2](h))
-        scores = (hidden * self.scorer[2].weight).sum(1) + self.scorer[2].bias
-        nodes = Nodes(segments, vectors, h, c, scores)
+        nodes = Nodes(segments, vectors, h, c, self.policy.score(vectors, h, segments))
         trees, h = self.policy.build(nodes)
         return self.cell(h, c, trees), nodes
 

@@ -14,6 +14,7 @@ from ..base import PackedModel, at_every_position
 from ..layers import Linear
 from ..ops.matmul import at_least_float32
 from .adversarial import AAELatent, ARAELatent
+from .bag_of_words import BagOfWords
 from .decoder import Decoder, DecoderState
 from .encoder import ParagraphEncoder
 from .generation import LatentGeneration
@@ -119,7 +120,7 @@ class MLVAEForCausalLM(LatentGeneration, PackedModel, GenerationMixin):
         self.decoder = Decoder(config)
         self.lm_head = Linear(config.embedding_size, config.vocab_size)
         if self.model.has_latent:
-            self.bag_of_words = Linear(config.latent_size, config.embedding_size)
+            self.bag_of_words = BagOfWords(config)
         self._set_generation_defaults()
         self.post_init()
 
@@ -157,11 +158,11 @@ class MLVAEForCausalLM(LatentGeneration, PackedModel, GenerationMixin):
         if state is not None:
             latent = state.latent
         elif latent is not None:
-            latent = self._checked_latent(latent, len(input_ids))
+            latent = self.checked_latent(latent, len(input_ids))
         elif not self.model.has_latent:
             latent = self.model.sample_prior(len(input_ids))
         else:
-            encoder_mask = self._some_prefixes(mask) if self.training else mask
+            encoder_mask = self._some_prefixes(mask) if self.training and self.config.prefix_rate else mask
             posterior = self._posterior(input_ids, encoder_mask, encoder_input_ids, encoder_attention_mask)
             sample = posterior.draw(self._noise(posterior.mean, input_ids * mask, scoring=labels is not None))
             latent, layer_kl = sample[:, 0], self.model.latent.kl(posterior, sample)
@@ -176,10 +177,13 @@ class MLVAEForCausalLM(LatentGeneration, PackedModel, GenerationMixin):
             features = self.decoder(self.model.embed(text.token_ids), text, latent)
             if labels is not None:
                 targets = functional.pad(labels[:, 1:], (0, 1), value=IGNORED_LABEL)[mask]
-                loss, reconstruction = self._reconstruction(features, targets, text)
+                scored = (targets != IGNORED_LABEL).nonzero()[:, 0]
+                targets, owners = targets[scored], text.tokens.owner[scored]
+                total, each = vocabulary_loss(features.index_select(0, scored), self.lm_head, targets)
+                loss, reconstruction = total / len(latent), each.new_zeros(len(latent)).index_add_(0, owners, each)
                 if sample is not None and self.training:
                     loss = loss + self.model.latent.penalty(sample, layer_kl, kl_scale)
-                    loss = loss + self.config.bow_weight * self._bag_of_words_loss(latent, targets, text)
+                    loss = loss + self.config.bow_weight * self.bag_of_words(latent, owners, targets)
                 elif layer_kl is not None:
                     loss = loss + layer_kl.sum(1).mean()
             if labels is None or (not self.training if output_logits is None else output_logits):
@@ -205,7 +209,8 @@ class MLVAEForCausalLM(LatentGeneration, PackedModel, GenerationMixin):
             raise ValueError("This model is conditional: pass the condition as encoder_input_ids, or pass a latent.")
         return self.model.posterior(input_ids, mask)
 
-    def _checked_latent(self, latent: Tensor, rows: int) -> Tensor:
+    def checked_latent(self, latent: Tensor, rows: int) -> Tensor:
+        """A caller's codes, on the model's device."""
         if latent.shape != (rows, self.config.latent_size):
             raise ValueError(f"latent has shape {tuple(latent.shape)}, but must be {(rows, self.config.latent_size)}.")
         return at_least_float32(latent.to(self.device, self.dtype))
@@ -238,14 +243,3 @@ class MLVAEForCausalLM(LatentGeneration, PackedModel, GenerationMixin):
         read_so_far = mask.cumsum(1)
         rows = (read_so_far + text.tokens.starts[:, None]) * (read_so_far > 0)
         return self.lm_head(functional.pad(features, (0, 0, 1, 0))[rows.flatten()]).unflatten(0, mask.shape)
-
-    def _reconstruction(self, features: Tensor, targets: Tensor, text: Paragraphs) -> tuple[Tensor, Tensor]:
-        scored = (targets != IGNORED_LABEL).nonzero()[:, 0]
-        total, each = vocabulary_loss(features.index_select(0, scored), self.lm_head, targets[scored])
-        paragraphs = text.tokens.count
-        return total / paragraphs, each.new_zeros(paragraphs).index_add_(0, text.tokens.owner[scored], each)
-
-    def _bag_of_words_loss(self, latent: Tensor, targets: Tensor, text: Paragraphs) -> Tensor:
-        log_probabilities = at_least_float32(self.lm_head(self.bag_of_words(latent))).log_softmax(1)
-        each = log_probabilities[text.tokens.owner, targets.clamp(min=0)] * (targets != IGNORED_LABEL)
-        return -each.sum() / len(latent)

@@ -1,0 +1,48 @@
+"""The corpora that the benchmarks read: a folder with sst2, sst5, snli, yelp and arxiv, as docs/benchmarks.md says."""
+
+import gzip
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+
+def read(path: Path) -> list[dict[str, Any]]:
+    """The rows of a .jsonl.gz file."""
+    with gzip.open(path, "rt", encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def split(data: Path, corpus: str, name: str) -> list[dict[str, Any]]:
+    """The rows of one split."""
+    return read(data / corpus / f"{name}.jsonl.gz")
+
+
+def write(path: Path, rows: list[dict[str, Any]]) -> Path:
+    """Write rows as JSONL."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+    return path
+
+
+def command(*arguments: object) -> list[str]:
+    """The command line of `artree ...` or `mlvae ...`, in this Python."""
+    return [sys.executable, "-m", "hf_mlvae_artree", *map(str, arguments)]
+
+
+def run(*arguments: object) -> str:
+    """Run such a command, and return what it prints."""
+    return subprocess.run(command(*arguments), check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def print_row(*cells: object) -> None:
+    """A row of a Markdown table."""
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def print_header(*cells: str) -> None:
+    """The head of a Markdown table."""
+    print()
+    print_row(*cells)
+    print("|---" * len(cells) + "|")

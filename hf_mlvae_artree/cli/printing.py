@@ -1,0 +1,48 @@
+"""How results go to standard output."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from ..plots.tree_layout import printable
+
+_JSON = json.JSONEncoder(ensure_ascii=False, default=str)
+
+
+def print_json(value: Any) -> None:
+    """One line of JSON."""
+    print(_JSON.encode(value))
+
+
+def print_lines(texts: Iterable[str]) -> None:
+    """One text a line."""
+    for text in texts:
+        print(printable(" ".join(text.split())))
+
+
+def print_figures(figures: dict[str, Any], as_json: bool = False) -> None:
+    """One figure a line."""
+    if as_json:
+        print_json(figures)
+    else:
+        _print_rows([[name, value] for name, value in figures.items()])
+
+
+def print_table(header: list[str], rows: list[list[Any]]) -> None:
+    """After an empty line, and only if there are rows."""
+    if rows:
+        print()
+        _print_rows([header, *rows])
+
+
+def _print_rows(rows: list[list[Any]]) -> None:
+    cells = [[_shown(value) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, list):
+        return "  ".join(map(_shown, value))
+    return f"{value:.4f}" if isinstance(value, float) else printable(str(value))

@@ -1,0 +1,24 @@
+"""The helper loss that keeps the code in use: predict the paragraph's tokens from the code alone."""
+
+from torch import Tensor, nn
+
+from ...configuration.mlvae import MLVAEConfig
+from ..layers import Linear
+from ..ops.matmul import at_least_float32
+
+# Adam moves a weight by about its learning rate a step, and log-frequencies span ten nats. Unless the bias gets there
+# quickly, the code is spent on them.
+_BIAS_GAIN = 20.0
+
+
+class BagOfWords(nn.Module):
+    """A softmax over the vocabulary, with weights of its own: shared with the decoder's, it makes both worse."""
+
+    def __init__(self, config: MLVAEConfig) -> None:
+        super().__init__()
+        self.output = Linear(config.latent_size, config.vocab_size)
+
+    def forward(self, latent: Tensor, paragraphs: Tensor, token_ids: Tensor) -> Tensor:
+        """The mean over paragraphs of -log p(tokens | code). `paragraphs` says whose each token is."""
+        logits = at_least_float32(self.output(latent)) + _BIAS_GAIN * self.output.bias
+        return -logits.log_softmax(1)[paragraphs, token_ids.clamp(max=logits.shape[1] - 1)].sum() / len(latent)

@@ -1,0 +1,20 @@
+"""Walk a tree that is given as each word's parent, with -1 at a root."""
+
+
+def top_down(parents: list[int]) -> list[int]:
+    """The words with each parent before its children, without recursion."""
+    children: dict[int, list[int]] = {}
+    for word, parent in enumerate(parents):
+        children.setdefault(parent, []).append(word)
+    order = children.get(-1, [])
+    for word in order:
+        order.extend(children.get(word, ()))
+    return order
+
+
+def depths(parents: list[int]) -> list[int]:
+    """Each word's distance from its root."""
+    found = [0] * len(parents)
+    for word in top_down(parents):
+        found[word] = 0 if parents[word] < 0 else found[parents[word]] + 1
+    return found

@@ -1,0 +1,87 @@
+import json
+import os
+
+os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["OMP_NUM_THREADS"] = "1"
+
+import hypothesis
+import pytest
+import torch
+from click.testing import CliRunner
+
+from examples.sample_data import LABELS, feedback
+from hf_mlvae_artree import (
+    ARTreeConfig,
+    ARTreeForSequenceClassification,
+    MLVAEConfig,
+    MLVAEForCausalLM,
+    train_tokenizer,
+)
+from hf_mlvae_artree.cli.artree import artree
+from hf_mlvae_artree.cli.mlvae import mlvae
+
+hypothesis.settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def rows():
+    return [{"text": row["text"], "label": LABELS[row["label"]]} for row in feedback()["train"]]
+
+
+@pytest.fixture(scope="session")
+def tokenizer(rows):
+    return train_tokenizer([row["text"] for row in rows], vocab_size=330)
+
+
+@pytest.fixture(scope="session")
+def texts():
+    return ["The driver lost my parcel. Once again! Nobody rang.", "", "Splendid", "Yesterday, the depot was kind."]
+
+
+@pytest.fixture(scope="session")
+def make_artree(tokenizer):
+    def make(whole_words=True, **settings):
+        values = {"embedding_size": 6, "hidden_size": 8, "scorer_size": 16, "head_size": 16, "dropout": 0} | settings
+        config = ARTreeConfig.from_tokenizer(tokenizer, **values) if whole_words else ARTreeConfig(**values)
+        return ARTreeForSequenceClassification(config).eval()
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def make_mlvae(tokenizer):
+    def make(**settings):
+        sizes = {"embedding_size": 8, "hidden_size": 12, "plan_size": 6, "encoder_size": 10, "latent_size": 4}
+        return MLVAEForCausalLM(MLVAEConfig(**{"vocab_size": len(tokenizer)} | sizes | settings)).eval()
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def run():
+    """Run a command in this process. It must succeed, or with `fails` stop with one message."""
+
+    def invoke(program, *arguments, fails=False):
+        command = {"artree": artree, "mlvae": mlvae}[program]
+        result = CliRunner().invoke(command, list(map(str, arguments)), catch_exceptions=False)
+        assert (result.exit_code != 0) == fails, result.output
+        return result
+
+    return invoke
+
+
+@pytest.fixture
+def jsonl(tmp_path):
+    def write(rows, name="data.jsonl"):
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+        return path
+
+    return write

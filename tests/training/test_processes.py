@@ -1,0 +1,46 @@
+import json
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from tests.training.same_noise import run_commands
+
+MODELS = {"artree": ["dropout=0", "word_dropout=0"], "mlvae": ["dropout=0", "prefix_rate=0", "topic_steps=0", "hidden_size=16"]}
+
+
+def commands(data, folder, batch):
+    shared = ["bf16=false", "use_cpu=true", "warmup_steps=0", "per_device_eval_batch_size=2", "embedding_size=16"]
+    # With this epsilon Adam's step is proportional to the gradient, so equal weights mean equal gradients.
+    shared += [f"per_device_train_batch_size={batch}", "adam_epsilon=100", "learning_rate=10", "max_grad_norm=0"]
+    return [
+        [program, "train", str(data), "-o", str(folder / program), "--max-steps=1", *(f"--set={s}" for s in shared + own)]
+        for program, own in MODELS.items()
+    ]
+
+
+def figures(output):
+    return [(name, float(value)) for name, value in map(str.split, output.splitlines()) if name != "loss"]
+
+
+def test_two_processes_give_the_gradients_and_metrics_of_one(jsonl, rows, tmp_path, monkeypatch, capsys):
+    data = jsonl(rows[:16], "data/train.jsonl").parent
+    jsonl(rows[16:23], "data/validation.jsonl")  # an uneven number
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+    # Without MPI, Accelerate starts several processes only under --multi_gpu. They stay on the CPU by `use_cpu`.
+    launch = ["-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes=2", "--main_process_ip=127.0.0.1"]
+    script = [Path(__file__).with_name("same_noise.py"), json.dumps(commands(data, tmp_path / "two", 8))]
+    two = subprocess.run([sys.executable, *launch, f"--main_process_port={port}", *script], capture_output=True, text=True, timeout=240)
+    assert two.returncode == 0, two.stderr
+
+    monkeypatch.setattr(torch, "randn_like", torch.ones_like)
+    run_commands(commands(data, tmp_path / "one", 16))
+    assert figures(two.stdout) == [(name, pytest.approx(value, rel=1e-4)) for name, value in figures(capsys.readouterr().out)]
+    for program in MODELS:
+        one_process, two_processes = (load_file(tmp_path / name / program / "model.safetensors") for name in ("one", "two"))
+        torch.testing.assert_close(two_processes, one_process, atol=1e-5, rtol=1e-4)

@@ -1,0 +1,53 @@
+"""The models under transformers' own Trainer and collators."""
+
+import copy
+
+import pytest
+import torch
+from transformers import DataCollatorForLanguageModeling, DataCollatorWithPadding, Trainer, TrainingArguments
+
+from hf_mlvae_artree.configuration.artree import ENCODER_TYPES
+
+
+def trainer_for(model, tokenizer, rows, folder, **settings):
+    examples = [dict(tokenizer(row["text"])) for row in rows]
+    collator = DataCollatorForLanguageModeling(tokenizer, mlm=False)
+    if not model.can_generate():
+        collator = DataCollatorWithPadding(tokenizer)
+        examples = [item | {"label": int(row["label"] == "praise")} for item, row in zip(examples, rows, strict=True)]
+    arguments = TrainingArguments(folder, use_cpu=True, save_strategy="no", disable_tqdm=True, **settings)
+    return Trainer(model, arguments, collator, examples, examples)
+
+
+@pytest.mark.parametrize("encoder", ENCODER_TYPES)
+def test_every_encoder_learns(make_artree, tokenizer, rows, tmp_path, encoder):
+    model = make_artree(encoder_type=encoder, embedding_size=16, hidden_size=16)
+    trainer = trainer_for(model, tokenizer, rows, tmp_path, max_steps=50, learning_rate=0.03, per_device_train_batch_size=16)
+    trainer.train()
+    result = trainer.predict(trainer.eval_dataset)
+    assert (result.predictions.argmax(1) == result.label_ids).mean() > 0.9
+
+
+def test_the_latent_stays_in_use_with_no_help_from_the_trainer(make_mlvae, tokenizer, rows, tmp_path):
+    model = make_mlvae(embedding_size=32, hidden_size=32, plan_size=16, encoder_size=32, latent_size=8)
+    trainer = trainer_for(model, tokenizer, rows, tmp_path, max_steps=200, learning_rate=0.01)
+    trainer.train()
+    assert trainer.evaluate()["eval_loss"] > 0
+    batch = trainer.data_collator(trainer.eval_dataset)
+    output = model.eval()(**batch)
+    assert output.kl.mean() > 3
+    assert model(**batch, latent=output.latent.roll(1, 0)).reconstruction.mean() > output.reconstruction.mean() + 3
+
+
+@pytest.mark.parametrize("family", ["artree", "mlvae"])
+def test_gradient_accumulation_leaves_the_step_alone(make_artree, make_mlvae, tokenizer, rows, tmp_path, monkeypatch, family):
+    monkeypatch.setattr(torch, "randn_like", torch.ones_like)
+    start = make_artree() if family == "artree" else make_mlvae(prefix_rate=0, free_bits=0.5)
+    changes = []
+    for parts in (1, 4):
+        model = copy.deepcopy(start)
+        settings = {"per_device_train_batch_size": 8 // parts, "gradient_accumulation_steps": parts, "max_grad_norm": 0}
+        trainer_for(model, tokenizer, rows[:8], tmp_path, max_steps=1, optim="sgd", learning_rate=1, **settings).train()
+        changes.append([new - old for new, old in zip(model.parameters(), start.parameters(), strict=True)])
+    assert max(change.abs().max() for change in changes[0]) > 0.01
+    torch.testing.assert_close(*changes, atol=1e-4, rtol=1e-4)
