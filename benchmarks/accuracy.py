@@ -110,7 +110,9 @@ def five_classes(bench: Bench) -> None:
 
 
 def comparison(bench: Bench, corpus: str, encoders: Iterable[str], policies: Iterable[str] = ()) -> None:
-    rows = {name: ["--encoder", name] for name in encoders} | {f"ar-tree, {name}": ["--policy", name] for name in policies}
+    rows = {name: ["--encoder", name] for name in encoders} | {
+        f"ar-tree, {name}": ["--policy", name] for name in policies
+    }
     print_header(corpus, "Accuracy", "Macro F1", "Root hit rate", "Minutes")
     for name, options in rows.items():
         options = [*starter_options(), *TABLE_OPTIONS[corpus], *options]
@@ -128,7 +130,10 @@ def baselines(bench: Bench, corpus: str) -> dict[str, tuple[float, float]]:
     vectorizer = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
     vectorizer.fit(row[column] for row in splits[0] for column in columns)
     train, validation, test = (
-        (hstack([vectorizer.transform(row[column] for row in rows) for column in columns]).tocsr(), [row["label"] for row in rows])
+        (
+            hstack([vectorizer.transform(row[column] for row in rows) for column in columns]).tocsr(),
+            [row["label"] for row in rows],
+        )
         for rows in splits
     )
     models = [LogisticRegression(C=strength, max_iter=200).fit(*train) for strength in (1, 4, 16)]

@@ -45,8 +45,17 @@ def rates(data: Path, clock: Clock) -> None:
             rows = random.Random(0).sample(split(data, corpus, "train"), size * steps)
             write(folder / corpus / "train.jsonl", rows)
             write(folder / corpus / "validation.jsonl", rows[:8])
-            options = ["--max-steps", steps, "--set", f"eval_steps={steps}", "--set", f"per_device_train_batch_size={size}"]
-            *_, messages = measure(program, "train", folder / corpus, "-m", model_name, "-o", folder / program, *options)
+            options = [
+                "--max-steps",
+                steps,
+                "--set",
+                f"eval_steps={steps}",
+                "--set",
+                f"per_device_train_batch_size={size}",
+            ]
+            *_, messages = measure(
+                program, "train", folder / corpus, "-m", model_name, "-o", folder / program, *options
+            )
             reported = re.search(r"([\d,.]+) texts a second", messages)[1]
 
             model = auto_class.from_pretrained(starter(model_name)).to(clock.device).train()
@@ -97,7 +106,9 @@ def growth(data: Path, clock: Clock) -> None:
         costs = []
         for rows, length in ((4, 100), (40, 100), (4, 1000)):
             ids = stream[: rows * length].view(rows, length).to(clock.device)
-            costs.append((1 / clock.rate(partial(step, model), [ids]), _peak_megabytes(partial(step, model, ids), clock)))
+            costs.append(
+                (1 / clock.rate(partial(step, model), [ids]), _peak_megabytes(partial(step, model, ids), clock))
+            )
         (seconds, megabytes), *larger = costs
         ratios = (f"{cost[0] / seconds:.1f} × time, {cost[1] / megabytes:.1f} × memory" for cost in larger)
         print_row(name, f"{1000 * seconds:.0f} ms, {megabytes:.0f} MB", *ratios)

@@ -60,10 +60,14 @@ def tree_races(data: Path, clock: Clock, size: int) -> Iterator[Race]:
     """Whole SST sentences, unsorted. A token is a word, so all sides have the same nodes."""
     texts = [row["text"].lower() for row in split(data, "sst2", "train") if row["sentence"]]
     tokenizer = AutoTokenizer.from_pretrained(starter("sentiment"))
-    rows = [[token for token in ids if token > 3] for ids in tokenizer(random.Random(0).sample(texts, 512))["input_ids"]]
+    rows = [
+        [token for token in ids if token > 3] for ids in tokenizer(random.Random(0).sample(texts, 512))["input_ids"]
+    ]
     vocabulary = sorted({token for row in rows for token in row})
     rows = [[4 + vocabulary.index(token) for token in row] for row in rows]
-    batches = [(batch, pad(batch, clock), torch.arange(size, device=clock.device) % 2) for batch in in_batches(rows, size)]
+    batches = [
+        (batch, pad(batch, clock), torch.arange(size, device=clock.device) % 2) for batch in in_batches(rows, size)
+    ]
     few = batches[: 128 // size]  # for the recursion, which takes seconds a batch
     sizes = {"vocab_size": 8000, "embedding_size": 300, "hidden_size": 300, "head_size": 300, "dropout": 0}
     paper, default = (
@@ -113,7 +117,9 @@ def label_races(data: Path, clock: Clock) -> Iterator[Race]:
         model = AutoModelForSequenceClassification.from_pretrained(name).to(clock.device)
         tokenizer, right = AutoTokenizer.from_pretrained(name), {}
 
-        def label(batch: list[dict[str, str]], model: Any = model, tokenizer: Any = tokenizer, right: Any = right) -> int:
+        def label(
+            batch: list[dict[str, str]], model: Any = model, tokenizer: Any = tokenizer, right: Any = right
+        ) -> int:
             encoded = tokenizer([row["text"] for row in batch], padding=True, return_token_type_ids=False)
             inputs = {key: torch.tensor(value, device=clock.device) for key, value in encoded.items()}
             for row, index in zip(batch, model(**inputs).logits.argmax(1).tolist(), strict=True):
@@ -210,7 +216,9 @@ def main() -> None:
         torch.manual_seed(0)
         for race in races(arguments.data, clock) if name in arguments.only else ():
             ours, rival = (" / ".join(f"{rate:,.0f}" for rate in side.values()) for side in (race.ours, race.rival))
-            print_row(race.work, ours, race.rival_name, rival, f"{max(race.ours.values()) / max(race.rival.values()):.2f}")
+            print_row(
+                race.work, ours, race.rival_name, rival, f"{max(race.ours.values()) / max(race.rival.values()):.2f}"
+            )
     for name, table in commands.TABLES.items():
         if name in arguments.only:
             table(arguments.data, clock)

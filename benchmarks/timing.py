@@ -27,7 +27,9 @@ class Clock:
     def autocast(self, dtype: torch.dtype) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=dtype != torch.float32)
 
-    def training(self, model: torch.nn.Module, loss: Callable[[Any], tuple[torch.Tensor, int]], dtype: torch.dtype) -> Work:
+    def training(
+        self, model: torch.nn.Module, loss: Callable[[Any], tuple[torch.Tensor, int]], dtype: torch.dtype
+    ) -> Work:
         """Forward, backward and an AdamW step. The rate is zero, so every side meets the same weights."""
         optimizer = torch.optim.AdamW(model.parameters(), lr=0.0, fused=True)
 

@@ -7,9 +7,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
-from transformers import PreTrainedTokenizerFast
-
-from .configuration.base import BOS_ID, EOS_ID
+from transformers import PreTrainedConfig, PreTrainedTokenizerFast
 
 logger = logging.getLogger(__name__)
 
@@ -76,16 +74,26 @@ def train_tokenizer(
     for word in (*whole_words, *([_CONTRACTIONS] if task == "classification" else [])):
         for piece, _ in tokenizer.pre_tokenizer.pre_tokenize_str(tokenizer.normalizer.normalize_str(word)):
             vocabulary.setdefault(piece, len(vocabulary))
-    return PreTrainedTokenizerFast(
-        tokenizer_object=Tokenizer.from_str(json.dumps(saved)),
-        pad_token=PAD,
-        bos_token=BOS,
-        eos_token=EOS,
-        model_max_length=MAX_TOKENS,
-        model_input_names=["input_ids", "attention_mask"],
-        split_special_tokens=True,
-        clean_up_tokenization_spaces=False,
-    )
+    return _finished(Tokenizer.from_str(json.dumps(saved)), EOS)
+
+
+def with_sentence_ends(pretrained: PreTrainedTokenizerFast) -> tuple[PreTrainedTokenizerFast, int]:
+    """A language model's tokenizer, made to mark sentence ends and to have three distinct special tokens.
+
+    The marker is a byte that the vocabulary has already, and that text does not use. Returns its id too.
+    """
+    tokenizer = Tokenizer.from_str(pretrained.backend_tokenizer.to_str())
+    tokenizer.normalizer = normalizers.Sequence([*_marking(), *filter(None, [tokenizer.normalizer])])
+    split = pre_tokenizers.Split(SENTENCE_END, "isolated")
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([split, *filter(None, [tokenizer.pre_tokenizer])])
+    marker = tokenizer.encode("A.", add_special_tokens=False).ids[-1]
+    if pretrained.eos_token is None or tokenizer.decode([marker]) != SENTENCE_END:
+        raise ValueError(
+            f"The tokenizer of {pretrained.name_or_path} must have an end token, and a token for each byte."
+        )
+    tokenizer.decoder = decoders.Sequence([tokenizer.decoder, decoders.Replace(SENTENCE_END, "")])
+    tokenizer.add_special_tokens([PAD, BOS])
+    return _finished(tokenizer, pretrained.eos_token), marker
 
 
 def check_text(text: str, where: str = "A text") -> str:
@@ -97,9 +105,7 @@ def check_text(text: str, where: str = "A text") -> str:
     return text
 
 
-def tokenize(
-    tokenizer: PreTrainedTokenizerFast, texts: list[str], pairs: list[str] | None = None
-) -> list[list[int]]:
+def tokenize(tokenizer: PreTrainedTokenizerFast, texts: list[str], pairs: list[str] | None = None) -> list[list[int]]:
     """Each text's ids, cut to the tokenizer's limit with a warning."""
     for text in (*texts, *(pairs or ())):
         check_text(text)
@@ -110,19 +116,28 @@ def tokenize(
     return encoded
 
 
+def token_limit(tokenizer: PreTrainedTokenizerFast, config: PreTrainedConfig) -> int:
+    """The most tokens that a pretrained model can read."""
+    return min(tokenizer.model_max_length, getattr(config, "max_position_embeddings", MAX_TOKENS), MAX_TOKENS)
+
+
 def report_cuts(rows: list[list[int]], limit: int) -> None:
     """Say how many tokenized texts were cut."""
     if cut := sum(len(ids) >= limit for ids in rows):
         logger.warning(f"{cut:,} of {len(rows):,} texts reach the limit of {limit:,} tokens, and are cut there.")
 
 
-def _untrained(fold: bool) -> Tokenizer:
-    tokenizer = Tokenizer(models.BPE(ignore_merges=True))
-    cleaning = [
+def _marking() -> list[normalizers.Normalizer]:
+    return [
         normalizers.Replace(Regex(rf"[\s{SENTENCE_END}]+"), " "),
         normalizers.Strip(),
         normalizers.Replace(Regex(_SENTENCE_ENDS), SENTENCE_END),
     ]
+
+
+def _untrained(fold: bool) -> Tokenizer:
+    tokenizer = Tokenizer(models.BPE(ignore_merges=True))
+    cleaning = _marking()
     splitting = [
         pre_tokenizers.Split(SENTENCE_END, "isolated"),
         pre_tokenizers.Split(Regex(f"{_NEGATION}|{_PIECES}" if fold else _PIECES), "isolated"),
@@ -142,9 +157,22 @@ def _untrained(fold: bool) -> Tokenizer:
     to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=fold, use_regex=False)
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence([*splitting, to_bytes])
     tokenizer.decoder = decoders.Sequence([decoders.ByteLevel(), decoders.Replace(SENTENCE_END, "")])
-    tokenizer.post_processor = processors.TemplateProcessing(
-        single=f"{BOS} $A {EOS}",
-        pair=f"{BOS} $A {EOS} $B:1 {EOS}:1",
-        special_tokens=[(BOS, BOS_ID), (EOS, EOS_ID)],
-    )
     return tokenizer
+
+
+def _finished(tokenizer: Tokenizer, end: str) -> PreTrainedTokenizerFast:
+    tokenizer.post_processor = processors.TemplateProcessing(
+        single=f"{BOS} $A {end}",
+        pair=f"{BOS} $A {end} $B:1 {end}:1",
+        special_tokens=[(token, tokenizer.token_to_id(token)) for token in (BOS, end)],
+    )
+    return PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer,
+        pad_token=PAD,
+        bos_token=BOS,
+        eos_token=end,
+        model_max_length=MAX_TOKENS,
+        model_input_names=["input_ids", "attention_mask"],
+        split_special_tokens=True,
+        clean_up_tokenization_spaces=False,
+    )

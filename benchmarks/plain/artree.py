@@ -39,7 +39,9 @@ class RecursiveARTree:
             scores = torch.cat([part @ guess for part, guess in zip(votes.split(lengths), guesses, strict=True)])
             scores = scores + 0.1 * votes.abs().amax(1)
         else:
-            scores = self.linear("policy.scorer.2", self.linear("policy.scorer.0", torch.cat(states)[:, 0]).relu())[:, 0]
+            scores = self.linear("policy.scorer.2", self.linear("policy.scorer.0", torch.cat(states)[:, 0]).relu())[
+                :, 0
+            ]
         return [(state[:, 0], state[:, 1], part) for state, part in zip(states, scores.split(lengths), strict=True)]
 
     def lstm(self, direction: int, vectors: list[Tensor]) -> list[Tensor]:

@@ -78,7 +78,10 @@ class PaddedMLVAE:
         plans = self.lstm(
             code[:, None].expand(-1, ids.shape[1], -1),
             self.linear("decoder.planner.first", code).relu(),
-            *(weights[f"decoder.planner.{name}"] for name in ("from_latent.weight", "recurrent.weight", "from_latent.bias")),
+            *(
+                weights[f"decoder.planner.{name}"]
+                for name in ("from_latent.weight", "recurrent.weight", "from_latent.bias")
+            ),
         ).flatten(0, 1)
         words = self.embed(ids.clamp(min=0)).flatten(0, 1)
         h = self.lstm(
@@ -88,7 +91,9 @@ class PaddedMLVAE:
             weights["decoder.recurrent.weight"],
             weights["decoder.from_plan.bias"],
         )
-        hidden = self.norm("decoder.norm", self.linear("decoder.project", h) + self.linear("decoder.skip", plans)[:, None])
+        hidden = self.norm(
+            "decoder.norm", self.linear("decoder.project", h) + self.linear("decoder.skip", plans)[:, None]
+        )
         logits = functional.linear(hidden, weights["embed_tokens.weight"], weights["lm_head.bias"])
         reconstruction = functional.cross_entropy(logits.flatten(0, 1), wanted.flatten(), reduction="sum")
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from . import options
-from .program import Program
 from .printing import print_figures, print_json, print_table
+from .program import Program
 
 if TYPE_CHECKING:
     from ..data.source import Source
@@ -24,7 +24,7 @@ TASKS = ["single-label", "multi-label", "regression"]
 def artree() -> None:
     """Classify texts, and see which words mattered.
 
-    DATA is a file (JSONL, CSV, TSV, Parquet or text), a folder of splits, or a Hub dataset.
+    DATA is a file (JSONL, CSV, TSV, Excel, Parquet or text), a folder of splits, or a Hub dataset.
     """
 
 
@@ -35,6 +35,9 @@ def artree() -> None:
 @click.option("--task", type=click.Choice(TASKS), help="[default: by the labels]")
 @click.option("--embeddings", metavar="FILE|MODEL", help="Start from GloVe or word2vec text, or a Hub model's table.")
 @click.option("--freeze-embeddings", is_flag=True, default=None, help="Do not train the embeddings.")
+@click.option("--backbone", metavar="MODEL", help="Put this Hub encoder in the BiLSTM's place.")
+@click.option("--freeze-backbone", is_flag=True, default=None, help="Do not train it.")
+@click.option("--teacher", metavar="MODEL", help="Learn from this Hub classifier. DATA then needs no labels.")
 @click.option("--balanced", is_flag=True, help="Weight each class by how rare it is.")
 @options.request(PRESETS)
 @options.source("pair")
@@ -46,20 +49,24 @@ def train(
     task: str | None,
     embeddings: str | None,
     freeze_embeddings: bool | None,
+    backbone: str | None,
+    freeze_backbone: bool | None,
+    teacher: str | None,
     balanced: bool,
 ) -> None:
     """Train a classifier on DATA, and keep its best checkpoint."""
-    from ..training.artree import train_artree
+    from ..training.artree import Pretrained, train_artree
 
     request.settings.update(
         options.given(
             encoder_type=encoder,
             tree_policy=policy,
             freeze_embeddings=freeze_embeddings,
+            freeze_backbone=freeze_backbone,
             class_weights="balanced" if balanced else None,
         )
     )
-    print_figures(train_artree(source, request, task, embeddings))
+    print_figures(train_artree(source, request, task, Pretrained(embeddings, backbone, teacher)))
 
 
 @artree.command()

@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+_EXTRAS = {"sklearn": "plots", "matplotlib": "plots", "peft": "lora"}
+
 
 class Subcommand(click.Command):
     """Results go to standard output, and progress to standard error. A mistake is one message, with no traceback."""
@@ -29,6 +31,12 @@ class Subcommand(click.Command):
             raise  # click ends quietly, as after `| head`
         except StrictDataclassError as error:
             raise click.ClickException(str(error.__cause__ or error)) from error
+        except ModuleNotFoundError as error:
+            if (extra := _EXTRAS.get((error.name or "").partition(".")[0])) is None:
+                raise
+            raise click.ClickException(
+                f'This needs {error.name}: install hf-mlvae-artree with its extra, as ".[{extra}]".'
+            ) from error
         except (ValueError, OSError, FloatingPointError) as error:
             raise click.ClickException(str(error)) from error
         finally:

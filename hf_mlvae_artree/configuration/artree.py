@@ -3,6 +3,7 @@
 from typing import Any
 
 from huggingface_hub.dataclasses import strict
+from transformers import AutoConfig, PreTrainedConfig
 
 from .base import VersionedConfig
 from .token_kinds import token_kinds
@@ -32,11 +33,19 @@ class ARTreeConfig(VersionedConfig):
         sentence_pairs: Each input is two texts, as `tokenizer(first, second)` gives them.
         class_weights: A weight for each label in the loss. With multiple labels, for its positive examples.
         freeze_embeddings: Do not train the embeddings.
+        backbone_config: The config of a transformers encoder to take the place of the embeddings and the BiLSTM.
+        freeze_backbone: Do not train it.
         token_kinds: Which tokens continue a word. `from_tokenizer` fills it in; without it each token is a word.
     """
 
     model_type = "artree"
     keys_to_ignore_at_inference = ["word_ids", "importance", "parents"]  # noqa: RUF012
+    auto_classes = {  # noqa: RUF012
+        "AutoConfig": "ARTreeConfig",
+        "AutoModel": "ARTreeModel",
+        "AutoModelForSequenceClassification": "ARTreeForSequenceClassification",
+    }
+    sub_configs = {"backbone_config": AutoConfig}  # noqa: RUF012
 
     encoder_type: str = "ar-tree"
     tree_policy: str = "evidence"
@@ -53,6 +62,8 @@ class ARTreeConfig(VersionedConfig):
     sentence_pairs: bool = False
     class_weights: list[float | int] | None = None
     freeze_embeddings: bool = False
+    backbone_config: dict | PreTrainedConfig | None = None
+    freeze_backbone: bool = False
     token_kinds: str | None = None
 
     @classmethod
@@ -70,6 +81,8 @@ class ARTreeConfig(VersionedConfig):
 
     def __post_init__(self, **kwargs: Any) -> None:
         super().__post_init__(**kwargs)
+        if isinstance(self.backbone_config, PreTrainedConfig):
+            self.embedding_size = self.backbone_config.hidden_size
         if not self.label2id:
             self.label2id = {label: index for index, label in self.id2label.items()}
 

@@ -1,18 +1,33 @@
 """What the configs of both families share: the saved format's version and the special token ids."""
 
+import os
 from collections.abc import Collection
 from dataclasses import field
+from pathlib import Path
+from typing import Any, ClassVar
 
-from transformers import PreTrainedConfig
+from transformers import AutoConfig, PreTrainedConfig
 
 FORMAT_VERSION = 1
 
 # The ids that `train_tokenizer` gives, so that a config needs only `vocab_size` to match its tokenizer.
 PAD_ID, BOS_ID, EOS_ID, SENTENCE_END_ID = range(4)
 
+_LOADER = "load_from_package"
+# transformers leaves an import inside `try` alone. Its own hint would name the module, not what to install.
+_LOADER_CODE = '''"""This model's code is the package hf-mlvae-artree."""
+
+try:
+    from hf_mlvae_artree import *
+except ModuleNotFoundError as error:
+    raise ImportError("This model needs the package hf-mlvae-artree: install it, as its README says.") from error
+'''
+
 
 class VersionedConfig(PreTrainedConfig):
     """A config that refuses to describe a model saved in a newer format."""
+
+    auto_classes: ClassVar[dict[str, str]]  # the name of our class behind each Auto class
 
     format_version: int = FORMAT_VERSION
     vocab_size: int = 8000
@@ -27,7 +42,26 @@ class VersionedConfig(PreTrainedConfig):
                 f"This model is saved in format {self.format_version}, and this version of hf-mlvae-artree reads "
                 f"formats up to {FORMAT_VERSION}: upgrade the package."
             )
+        for name in self.sub_configs:
+            if isinstance(values := getattr(self, name), dict):
+                setattr(self, name, AutoConfig.for_model(**values))
         super().__post_init__(**kwargs)
+
+    def get_text_config(self, *args: object, **kwargs: object) -> PreTrainedConfig:
+        """Not a part's: the vocabulary and special tokens that count are these."""
+        return self
+
+    def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> None:
+        """Also write the module through which `trust_remote_code=True` finds this package."""
+        folder = Path(save_directory)
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{_LOADER}.py").write_text(_LOADER_CODE, encoding="utf-8")
+        self.auto_map = {auto: f"{_LOADER}.{name}" for auto, name in self.auto_classes.items()}
+        super().save_pretrained(save_directory, *args, **kwargs)
+
+    @classmethod
+    def register_for_auto_class(cls, auto_class: object = None) -> None:
+        """Do nothing. Otherwise saving would try to copy the package's source into the model's folder."""
 
     def _require_choice(self, name: str, choices: Collection[str]) -> None:
         if getattr(self, name) not in choices:

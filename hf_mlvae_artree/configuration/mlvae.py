@@ -1,8 +1,10 @@
 """The settings of an ml-VAE."""
 
+from dataclasses import field
 from typing import NamedTuple
 
 from huggingface_hub.dataclasses import strict
+from transformers import AutoConfig, PreTrainedConfig
 
 from .base import VersionedConfig
 
@@ -40,6 +42,11 @@ class MLVAEConfig(VersionedConfig):
         num_latent_layers: Length of the Gaussian chain, if not the variant's own.
         carry_state: Keep the word LSTM's state between sentences, which then cannot be written in parallel.
         conditional: The encoder reads another text than the decoder writes, and must be given it.
+        sentence_encoder: cnn, or ar-tree, which can show the words that shaped a code. That needs `token_kinds`.
+        token_kinds: As in `ARTreeConfig`.
+        encoder_config: The config of a transformers encoder to take the place of ours.
+        decoder_config: The config of a causal language model to take the word LSTM's place.
+        attributes: Named directions in the latent space, as `mlvae attribute` saves them.
         dropout: On the decoder's input and output.
         kl_weight: Weight of the KL in training. Lower gives more faithful codes, higher gives better prior samples.
         free_bits: Nats of each layer's KL, for each paragraph, that training does not charge for.
@@ -52,6 +59,12 @@ class MLVAEConfig(VersionedConfig):
 
     model_type = "mlvae"
     keys_to_ignore_at_inference = ["logits", "latent", "state"]  # noqa: RUF012
+    sub_configs = {"encoder_config": AutoConfig, "decoder_config": AutoConfig}  # noqa: RUF012
+    auto_classes = {  # noqa: RUF012
+        "AutoConfig": "MLVAEConfig",
+        "AutoModel": "MLVAEModel",
+        "AutoModelForCausalLM": "MLVAEForCausalLM",
+    }
 
     vae_type: str = "ml-vae-d"
     embedding_size: int = 256
@@ -62,6 +75,11 @@ class MLVAEConfig(VersionedConfig):
     num_latent_layers: int | None = None
     carry_state: bool = False
     conditional: bool = False
+    sentence_encoder: str = "cnn"
+    token_kinds: str | None = None
+    encoder_config: dict | PreTrainedConfig | None = None
+    decoder_config: dict | PreTrainedConfig | None = None
+    attributes: dict[str, list[float]] = field(default_factory=dict)
     dropout: float | int = 0.0
     kl_weight: float | int = 1.0
     free_bits: float | int = 4.0
@@ -90,8 +108,13 @@ class MLVAEConfig(VersionedConfig):
             self._require_range("num_latent_layers", low=1)
             if self.variant.latent != "gaussian":
                 raise ValueError(f"{self.vae_type} has no Gaussian layers, so num_latent_layers cannot be set.")
-        if self.conditional and self.variant.latent == "none":
-            raise ValueError(f"{self.vae_type} has no encoder, so it cannot be conditional.")
+        if (self.conditional or self.encoder_config is not None) and self.variant.latent == "none":
+            raise ValueError(f"{self.vae_type} has no encoder, so it cannot be conditional or have a pretrained one.")
+        self._require_choice("sentence_encoder", ("cnn", "ar-tree"))
+        if self.sentence_encoder == "ar-tree" and (self.encoder_config or self.encoder_size % 2 or not self.mean_path):
+            raise ValueError(
+                "sentence_encoder ar-tree needs mean_path, an even encoder_size and no pretrained encoder."
+            )
         ids = [self.pad_token_id, self.bos_token_id, self.eos_token_id]
         if None in ids or len({*ids, *self.sentence_end_token_ids}) != len(ids) + len(self.sentence_end_token_ids):
             raise ValueError("The padding, start, end and sentence-end tokens must all be set, and all differ.")

@@ -30,7 +30,7 @@ def load_corpus(
     """Read a file, a folder of splits or a Hub dataset.
 
     Args:
-        data: A JSONL, JSON, CSV, TSV, Parquet or text file, which becomes the split "train"; a folder of such files
+        data: A JSONL, JSON, CSV, TSV, Excel, Parquet or text file, which becomes the split "train"; a folder of files
             named for their splits; or a Hub id. "sst2", "sst5", "snli", "yelp" and "arxiv" name the papers' datasets.
         text_column: Becomes "text". By default a usual name, such as "text" or "sentence".
         label_column: Becomes "label": a `ClassLabel`, a number, or a 0 or 1 for each label. A split whose first
@@ -42,7 +42,7 @@ def load_corpus(
         streaming: Read the rows as they are used, not into memory.
     """
     source = Source(os.fspath(data), text_column, label_column, pair_column, condition_column, encoding, streaming)
-    labelled = [split for split in source.splits if any(map(_is_labelled, islice(source.rows(split), 100)))]
+    labelled = [split for split in source.splits if any(map(is_labelled, islice(source.rows(split), 100)))]
     labels = Labels.find((row for split in labelled for row in survey(source, split)), task) if labelled else None
     splits = {split: to_dataset(source, split, labels if split in labelled else None) for split in source.splits}
     return datasets.IterableDatasetDict(splits) if streaming else datasets.DatasetDict(splits)
@@ -83,5 +83,6 @@ def _examples(source: Source, split: str, labels: Labels | None) -> Iterator[dic
             logger.warning(f"{source.name}, {split}: skipped {count:,} rows with {reason}.")
 
 
-def _is_labelled(row: Row) -> bool:
+def is_labelled(row: Row) -> bool:
+    """Whether the row has a label."""
     return row.label is not Withheld and row.label not in (None, "")

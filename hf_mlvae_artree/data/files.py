@@ -6,13 +6,16 @@ cannot say which line is broken.
 
 import csv
 import gzip
+import io
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
+from zipfile import BadZipFile
 
+import openpyxl
 from pyarrow import ArrowInvalid, parquet
 
 Rows = Iterator[tuple[str, dict[str, Any]]]  # where the row is, and its values
@@ -120,6 +123,31 @@ def _read_delimited(path: Path, encoding: str, headings: Collection[str]) -> Row
     return _under_header(records(**dialect), f"{path}, line", headings)
 
 
+def _read_workbook(path: Path, encoding: str, headings: Collection[str]) -> Rows:
+    try:
+        workbook = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
+    except (BadZipFile, KeyError) as error:
+        raise ValueError(f"{path} is not an Excel workbook: {error}") from None
+
+    def records(sheet: Any) -> Iterator[tuple[int, list[str]]]:
+        sheet.reset_dimensions()  # some programs record a wrong size
+        for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+            cells = ["" if value is None else str(value) for value in values]
+            if any(map(str.strip, cells)):
+                yield number, cells
+
+    fits = {
+        sheet: max(_header_fit(cells, headings)[0] for _, cells in start)
+        for sheet in workbook.worksheets
+        if (start := list(islice(records(sheet), _HEADER_SEARCH)))
+    }
+    sheets = [sheet for sheet, has_heading in fits.items() if has_heading] or list(fits)
+    if len(sheets) > 1:
+        titles = " and ".join(repr(sheet.title) for sheet in sheets)
+        raise ValueError(f"{path} has tables in the sheets {titles}: save the one to read as a file of its own.")
+    return _under_header(records(sheets[0]) if sheets else iter(()), f"{path}, row", headings)
+
+
 class _BrokenQuotes(ValueError):
     pass
 
@@ -156,6 +184,7 @@ _READERS: dict[str, Callable[[Path, str, Collection[str]], Rows]] = {
     ".json": _read_json,
     ".csv": _read_delimited,
     ".tsv": _read_delimited,
+    ".xlsx": _read_workbook,
     ".parquet": _read_parquet,
     ".txt": _read_lines,
 }

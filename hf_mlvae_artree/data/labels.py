@@ -42,7 +42,7 @@ class Labels:
                 problem_type = MULTI
             if row.label is not Withheld:
                 spellings.update(_names(row, several=problem_type == MULTI))
-        keys = {_key(spelling): spelling for spelling, _ in reversed(spellings.most_common())}
+        keys = {label_key(spelling): spelling for spelling, _ in reversed(spellings.most_common())}
         numbers = [key for key in keys if isinstance(key, float)]
         if problem_type is None:
             is_continuous = len(numbers) == len(keys) and not all(map(float.is_integer, numbers))
@@ -68,20 +68,20 @@ class Labels:
         """A row's label as the model takes it."""
         names = _names(row, several=self.problem_type == MULTI)
         if self.problem_type == REGRESSION:
-            number = _key(names[0])
+            number = label_key(names[0])
             if isinstance(number, str):
                 raise ValueError(f"{row.where}: the label {names[0]!r} is not a number.")
             return number
         for name in names:
-            if _key(name) not in self._ids:
+            if label_key(name) not in self._ids:
                 known = ", ".join(map(repr, self.names[:20]))
                 raise ValueError(f"{row.where}: the label {name!r} was not seen in training, which had {known}.")
-        ids = [self._ids[_key(name)] for name in names]
+        ids = [self._ids[label_key(name)] for name in names]
         return ids[0] if self.problem_type == SINGLE else [float(index in ids) for index in range(len(self.names))]
 
     @cached_property
     def _ids(self) -> dict[str | float, int]:
-        return {_key(name): index for index, name in enumerate(self.names)}
+        return {label_key(name): index for index, name in enumerate(self.names)}
 
 
 def _names(row: Row, several: bool) -> list[str]:
@@ -97,13 +97,14 @@ def _names(row: Row, several: bool) -> list[str]:
     names = [name for name in names if name]
     if not names and (label is None or not several):
         raise ValueError(f"{row.where} has no label.")
-    if len(names) > 2 and {_key(name) for name in names} <= {0.0, 1.0}:
+    if len(names) > 2 and {label_key(name) for name in names} <= {0.0, 1.0}:
         raise ValueError(f"{row.where}: list the labels that apply by name or number, not as a row of 0s and 1s.")
     return names
 
 
 @lru_cache(maxsize=4096)
-def _key(name: str) -> str | float:
+def label_key(name: str) -> str | float:
+    """What all spellings of a label share."""
     try:
         number = float(name)
     except ValueError:

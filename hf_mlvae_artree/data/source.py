@@ -62,6 +62,12 @@ class Source:
             raise FileNotFoundError(f"There is no file or folder {self.name}.")
         return hub_splits(self.name, self.streaming)
 
+    def reads(self, path: Path) -> bool:
+        """Whether this existing file is one of those on this machine that hold the rows."""
+        own = Path(self.name)
+        files = [own] if own.is_file() else [file for files in _split_files(own).values() for file in files]
+        return any(map(path.samefile, files))
+
     def choose_split(self, split: str | None = None, labelled: bool = False) -> str:
         """The split to predict or score: the one named, or the only one, or else test and failing that validation."""
         if split is not None:

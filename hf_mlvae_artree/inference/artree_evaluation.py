@@ -26,7 +26,9 @@ def evaluate_classifier(
     columns = dataset[:]
     classifier.check_pairs("text_pair" in columns)
     rows = tokenize(classifier.tokenizer, columns["text"], columns.get("text_pair"))
-    figures = {"texts": len(rows)} | score(labels.problem_type, classifier.logits(rows).numpy(), np.array(columns["label"]))
+    figures = {"texts": len(rows)} | score(
+        labels.problem_type, classifier.logits(rows).numpy(), np.array(columns["label"])
+    )
     if labels.problem_type == SINGLE:
         figures["labels"] = list(labels.names)
     if faithfulness:

@@ -1,6 +1,7 @@
 """Run an AR-Tree over many texts, in batches of similar length."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
@@ -24,6 +25,11 @@ class Classifier(NamedTuple):
     def labels(self) -> Labels:
         """What it predicts."""
         return Labels.of_model(self.model.config)
+
+    def save_pretrained(self, folder: Path) -> None:
+        """Save both."""
+        self.model.save_pretrained(folder)
+        self.tokenizer.save_pretrained(folder)
 
     def check_pairs(self, has_pairs: bool) -> None:
         """A pair read as one text, or a text read as half a pair, would give a wrong answer without an error."""

@@ -1,6 +1,5 @@
 """The `tree-explanation` pipeline."""
 
-import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -11,7 +10,7 @@ from ..plots.tree_svg import tree_svg
 from ..tokenization import check_text, report_cuts
 from .batching import chunks
 from .classifier import Classifier
-from .word_trees import WordTree, unpad
+from .word_trees import TypedText, WordTree, unpad
 
 
 class Explanation(dict[str, Any]):
@@ -44,8 +43,15 @@ class TreeExplanationPipeline(Pipeline):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if not isinstance(self.model.config, ARTreeConfig):
-            raise ValueError(f"tree-explanation needs an AR-Tree, not a model of type {self.model.config.model_type!r}.")
+            raise ValueError(
+                f"tree-explanation needs an AR-Tree, not a model of type {self.model.config.model_type!r}."
+            )
         self._classifier = Classifier(self.model, self.tokenizer)
+
+    def save_pretrained(self, save_directory: Any, **kwargs: Any) -> None:
+        """Without a copy of this class's source, which the stock method makes of a custom pipeline."""
+        self.model.save_pretrained(save_directory, **kwargs)
+        self.tokenizer.save_pretrained(save_directory)
 
     def __call__(self, inputs: Any, **kwargs: Any) -> Any:
         results = super().__call__(inputs, **kwargs)
@@ -57,12 +63,14 @@ class TreeExplanationPipeline(Pipeline):
         return {}, {}, {} if subtrees is None else {"subtrees": subtrees}
 
     def preprocess(self, inputs: str | dict[str, str]) -> dict[str, Any]:
-        texts = [inputs[key] for key in ("text", "text_pair") if key in inputs] if isinstance(inputs, dict) else [inputs]
+        texts = (
+            [inputs[key] for key in ("text", "text_pair") if key in inputs] if isinstance(inputs, dict) else [inputs]
+        )
         self._classifier.check_pairs(len(texts) == 2)
         encoded = self.tokenizer(*map(check_text, texts), truncation=True, return_tensors="pt")
         (encoding,) = encoded.encodings
         report_cuts([encoding.ids], self.tokenizer.model_max_length)
-        return {"input_ids": encoded["input_ids"], "source": _Source(texts, encoding)}
+        return {"input_ids": encoded["input_ids"], "source": TypedText(texts, encoding)}
 
     def _forward(self, inputs: dict[str, Any]) -> dict[str, Any]:
         return {**inputs, **self.model(inputs["input_ids"], output_tree=True)}
@@ -86,33 +94,13 @@ class TreeExplanationPipeline(Pipeline):
         spans = tree.spans()
         texts = [span for span, parent in zip(spans, tree.parents, strict=True) if parent < 0]
         rows = (
-            tree.keeping({*span}.union(*(text for text in texts if span.start not in text)), self.tokenizer.pad_token_id)
+            tree.keeping(
+                {*span}.union(*(text for text in texts if span.start not in text)), self.tokenizer.pad_token_id
+            )
             for span in spans
         )
         classifier = self._classifier
         return [verdict for chunk in chunks(rows, 256) for verdict in classifier.verdicts(classifier.logits(chunk))]
-
-
-class _Source:
-    """The texts as they were typed. As an object of our own, it passes through the pipeline's batching unchanged."""
-
-    def __init__(self, texts: list[str], encoding: Any) -> None:
-        self.texts, self.offsets, self.sides = texts, encoding.offsets, encoding.sequence_ids
-
-    def words(self, tree: WordTree, padding_side: str) -> tuple[list[str], list[tuple[int, int]]]:
-        word_ids = tree.word_ids[-len(self.offsets) :] if padding_side == "left" else tree.word_ids
-        places: dict[int, tuple[int, int, int]] = {}
-        for word, side, (start, stop) in zip(word_ids, self.sides, self.offsets, strict=False):
-            if word >= 0:
-                places[word] = (side, places[word][1] if word in places else start, stop)
-        words, offsets = [], []
-        for side, start, stop in places.values():
-            text = self.texts[side]
-            while stop < len(text) and unicodedata.combining(text[stop]):  # an accent that the tokenizer took off
-                stop += 1
-            words.append(text[start:stop].lstrip())
-            offsets.append((stop - len(words[-1]), stop))
-        return words, offsets
 
 
 def explain_all(classifier: Classifier, inputs: Iterable[Any], subtrees: bool = False) -> Iterator[Explanation]:

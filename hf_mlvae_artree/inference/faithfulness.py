@@ -84,14 +84,17 @@ class Audit:
             return embedded[0]
 
         with model.get_input_embeddings().register_forward_hook(keep):
-            for batch in by_length(self.rows):
+            # A backbone regroups the rows of a batch, so it gets them one at a time.
+            for batch in by_length(self.rows) if model.config.backbone_config is None else by_length(self.rows, 1):
                 input_ids = pad([self.rows[text] for text in batch], self.classifier.tokenizer).to(model.device)
                 output = model(input_ids, output_tree=True)
                 chosen = self.classifier.probabilities(output.logits)[range(len(batch)), self.predicted[batch].tolist()]
                 (gradient,) = torch.autograd.grad(chosen.sum(), embedded)
-                is_word = output.word_ids >= 0  # the model embeds exactly these tokens, in this order
+                is_word = output.word_ids >= 0
                 places = (is_word.nonzero()[:, 0], output.word_ids[is_word])
-                products = (gradient * embedded[0].detach()).sum(1)
+                products = (gradient * embedded[0].detach()).sum(-1)
+                if products.dim() > 1:  # a backbone embeds every token, and our own table only those of words
+                    products = products[is_word]
                 scores = products.new_zeros(output.parents.shape).index_put_(places, products, accumulate=True)
                 for text, row in zip(batch, scores.tolist(), strict=True):
                     rankings[text] = _ranked(row[: len(self.trees[text].parents)])

@@ -7,12 +7,17 @@ from typing import Any, TypeVar
 import torch
 from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerFast
 
+from ..hardware import default_device
 from ..starters import STARTERS, starter
+
+ENCODER_TOKENIZER = "encoder_tokenizer"  # the subfolder for a pretrained encoder's
 
 Model = TypeVar("Model", bound=PreTrainedModel)
 
 
-def load(model_class: type[Model], name: str, device: str | torch.device | None = None, **settings: Any) -> tuple[Model, PreTrainedTokenizerFast]:
+def load(
+    model_class: type[Model], name: str, device: str | torch.device | None = None, **settings: Any
+) -> tuple[Model, PreTrainedTokenizerFast]:
     """Load a folder, starter or Hub id, and say so if the model is of another kind. `settings` change its config."""
     if name in STARTERS and not Path(name).exists():
         name = starter(name)
@@ -31,4 +36,4 @@ def load(model_class: type[Model], name: str, device: str | torch.device | None 
     if report["missing_keys"]:
         raise ValueError(f"{name} has no weights for {', '.join(sorted(report['missing_keys'])[:3])}.")
     model.config.validate()
-    return model.to(device or torch.accelerator.current_accelerator(check_available=True) or "cpu"), AutoTokenizer.from_pretrained(name)
+    return model.to(device or default_device()), AutoTokenizer.from_pretrained(name)

@@ -1,13 +1,14 @@
 """The figures of `mlvae evaluate`."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ..data.corpus import to_dataset
-from ..data.source import Source
+from ..metrics.bleu import Bleu, SelfBleu
+from ..metrics.diversity import Diversity, nearest_texts
 from ..metrics.latent import MutualInformation, active_units
 from ..metrics.perplexity import Perplexity
 from ..modeling.mlvae.latent import Gaussian, GaussianChain
@@ -18,14 +19,12 @@ from .latent_space import LatentSpace
 
 
 @torch.no_grad()
-def evaluate_generator(space: LatentSpace, source: Source, split: str | None, samples: int, seed: int) -> dict[str, Any]:
-    """Score a split with `samples` codes for each text. A figure that the variant does not have is left out."""
+def likelihood_figures(space: LatentSpace, columns: dict[str, list[str]], samples: int, seed: int) -> dict[str, Any]:
+    """Score texts with `samples` codes for each. A figure that the variant does not have is left out."""
     model, tokenizer = space.model, space.tokenizer
-    if model.config.conditional != (source.condition_column is not None):
+    if model.config.conditional != ("condition" in columns):
         raise ValueError("--condition-column must be given for a conditional model, and only for one.")
-    columns = to_dataset(source, source.choose_split(split), None)[:]
     rows = tokenize(tokenizer, columns["text"])
-    encoder_rows = tokenize(tokenizer, columns["condition"]) if model.config.conditional else rows
     generator = torch.Generator().manual_seed(seed)
 
     def log_likelihood(codes: Tensor) -> Tensor:
@@ -46,8 +45,10 @@ def evaluate_generator(space: LatentSpace, source: Source, split: str | None, sa
     if not model.model.has_latent:
         return figures | perplexity(log_likelihood(model.model.sample_prior(len(rows))))
 
+    encoder_rows = tokenize(space.encoder_tokenizer, columns.get("condition", columns["text"]))
+
     def encode(batch: list[int]) -> Tensor:
-        input_ids = pad([encoder_rows[index] for index in batch], tokenizer).to(model.device)
+        input_ids = pad([encoder_rows[index] for index in batch], space.encoder_tokenizer).to(model.device)
         return torch.stack(model.model.posterior(input_ids), dim=1)
 
     posterior = Gaussian(*map_by_length(encode, encoder_rows).to(model.device).unbind(1))
@@ -81,3 +82,21 @@ def evaluate_generator(space: LatentSpace, source: Source, split: str | None, sa
         "active_units": sum(units),
         "layer_active_units": units,
     }
+
+
+def sample_figures(
+    space: LatentSpace, columns: dict[str, list[str]], count: int, seed: int, training: Iterable[str] | None
+) -> dict[str, Any]:
+    """Write `count` paragraphs, and compare them with the texts, with each other and, if given, with `training`."""
+    references = columns["text"]
+    if "condition" in columns:
+        conditions = [columns["condition"][index % len(references)] for index in range(count)]
+        written = space.sample(count, conditions, seed=seed)
+    else:
+        written = space.sample(count, seed=seed)
+    figures = {"generated": count} | Bleu().compute(predictions=written, against=references)
+    figures |= SelfBleu().compute(predictions=written) | Diversity().compute(predictions=written)
+    if training is not None:
+        nearest = nearest_texts(written, training)
+        figures |= {"copies": sum(match["is_copy"] for match in nearest) / count, "nearest": nearest}
+    return figures

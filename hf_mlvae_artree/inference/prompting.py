@@ -20,8 +20,9 @@ def continue_prompt(space: LatentSpace, prompt: str, count: int, condition: str 
     settings: dict[str, Any] = {"do_sample": False}
     if space.temperature:
         settings = {"do_sample": True, "temperature": space.temperature, "top_k": space.top_k}
-    if condition is not None:
-        settings["encoder_input_ids"] = torch.tensor(tokenize(space.tokenizer, [condition]))
+    if condition is not None or (prompt.strip() and space.model.config.encoder_config is not None):
+        read = prompt if condition is None else condition
+        settings["encoder_input_ids"] = torch.tensor(tokenize(space.encoder_tokenizer, [read]))
     input_ids = torch.tensor(tokenize(space.tokenizer, [prompt]))
     texts = []
     for batch in chunks(range(count), PARAGRAPHS_AT_ONCE):

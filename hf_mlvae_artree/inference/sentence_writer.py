@@ -1,12 +1,13 @@
 """Write the text of codes, with all the sentences of a paragraph at once where they are independent."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from ..modeling.mlvae.decoder import DecoderState
-from ..modeling.mlvae.models import MLVAEForCausalLM
+from ..modeling.mlvae.models import MLVAEForCausalLM, State
 from ..modeling.mlvae.sampling import write
 
 Paragraph = list[list[int]]  # the token ids of each sentence
@@ -27,8 +28,13 @@ class SentenceWriter:
     temperature: float
     top_k: int
 
-    def __call__(self, codes: Tensor, seeds: Tensor, sentences: int | None = None) -> list[Paragraph]:
-        """Write until each paragraph ends by itself, or else exactly `sentences` sentences."""
+    def __call__(
+        self, codes: Tensor, seeds: Tensor, sentences: int | None, kept: Mapping[int, list[int]]
+    ) -> list[Paragraph]:
+        """Write until each paragraph ends by itself, or else exactly `sentences` sentences.
+
+        `kept` gives sentences, by their place and with their markers, to stand in for those that would be written.
+        """
         decoder = self.model.decoder
         paragraphs: list[Paragraph] = [[] for _ in codes]
         going, state, slot = list(range(len(codes))), decoder.start(codes), 0
@@ -39,8 +45,9 @@ class SentenceWriter:
             for _ in range(width - 1):
                 states.append(decoder.next_sentence(states[-1]))
             slots = torch.arange(slot, slot + width, device=codes.device).repeat_interleave(len(going))
-            starts = DecoderState(*map(torch.cat, zip(*states, strict=True)))
+            starts = DecoderState(*map(torch.cat, zip(*states, strict=True))) if width > 1 else state
             written = self._sentences(starts, slots, seeds[going].repeat(width), may_end=sentences is None)
+            written = [kept.get(slot + index // len(going), ids) for index, ids in enumerate(written)]
             ended = set()
             for index, ids in enumerate(written):
                 row = index % len(going)
@@ -67,7 +74,7 @@ class SentenceWriter:
         config = self.model.config
         return torch.where(slots == 0, config.bos_token_id, config.sentence_end_token_ids[0])[:, None]
 
-    def _sentences(self, state: DecoderState, slots: Tensor, seeds: Tensor, may_end: bool) -> list[list[int]]:
+    def _sentences(self, state: State, slots: Tensor, seeds: Tensor, may_end: bool) -> list[list[int]]:
         config = self.model.config
         streams = (seeds * MAX_SENTENCES + slots) * _SENTENCE_TOKENS
         can_end = (slots > 0) & may_end
@@ -86,15 +93,12 @@ class SentenceWriter:
         ids = write(self.model, self._openers(slots), None, state, choose, stops, _SENTENCE_TOKENS, config.pad_token_id)
         return [[token for token in row if token != config.pad_token_id] for row in ids[:, 1:].tolist()]
 
-    def _after(self, state: DecoderState, slots: Tensor, written: list[list[int]]) -> DecoderState:
+    def _after(self, state: State, slots: Tensor, written: list[list[int]]) -> State:
         """Read the sentences up to their markers, which open the next ones."""
         rows = [torch.tensor(ids[:-1], dtype=torch.long) for ids in written]
         padded = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=self.model.config.pad_token_id)
         ids = torch.cat([self._openers(slots), padded.to(slots.device)], dim=1)
-        for token_ids in ids.unbind(1):
-            is_real = token_ids != self.model.config.pad_token_id
-            state = self.model.decoder.step(self.model.model.embed(token_ids), token_ids, is_real, state)
-        return state
+        return self.model.decoder.read(self.model.embed(ids), ids, ids != self.model.config.pad_token_id, state)[1]
 
 
 def _ban_repeats(so_far: Tensor, logits: Tensor) -> None:

@@ -1,7 +1,8 @@
 """One text's tree as plain lists, cut out of a padded batch."""
 
+import unicodedata
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
@@ -40,6 +41,29 @@ class WordTree(NamedTuple):
             if token != pad_id or kept[-1:] != [pad_id]:
                 kept.append(token)
         return kept
+
+
+class TypedText:
+    """The texts as they were typed. As an object of our own, it passes through the pipeline's batching unchanged."""
+
+    def __init__(self, texts: list[str], encoding: Any) -> None:
+        self.texts, self.offsets, self.sides = texts, encoding.offsets, encoding.sequence_ids
+
+    def words(self, tree: WordTree, padding_side: str) -> tuple[list[str], list[tuple[int, int]]]:
+        """Each word's spelling, and where it starts and stops."""
+        word_ids = tree.word_ids[-len(self.offsets) :] if padding_side == "left" else tree.word_ids
+        places: dict[int, tuple[int, int, int]] = {}
+        for word, side, (start, stop) in zip(word_ids, self.sides, self.offsets, strict=False):
+            if word >= 0:
+                places[word] = (side, places[word][1] if word in places else start, stop)
+        words, offsets = [], []
+        for side, start, stop in places.values():
+            text = self.texts[side]
+            while stop < len(text) and unicodedata.combining(text[stop]):  # an accent that the tokenizer took off
+                stop += 1
+            words.append(text[start:stop].lstrip())
+            offsets.append((stop - len(words[-1]), stop))
+        return words, offsets
 
 
 def unpad(input_ids: torch.Tensor, output: dict[str, torch.Tensor]) -> Iterator[WordTree]:

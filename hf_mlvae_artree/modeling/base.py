@@ -8,7 +8,7 @@ from transformers import PreTrainedModel
 from transformers import initialization as init
 from transformers.utils import ModelOutput
 
-from .layers import Gates
+from .layers import Gates, Silent
 
 
 class PackedModel(PreTrainedModel):
@@ -17,11 +17,16 @@ class PackedModel(PreTrainedModel):
     base_model_prefix = "model"
     # Otherwise Trainer takes the loss for a sum that it need not divide under gradient accumulation.
     accepts_loss_kwargs = False
+    _supports_sdpa = True  # for pretrained parts
+
+    @classmethod
+    def register_for_auto_class(cls, auto_class: object = None) -> None:
+        """Do nothing, as in the configs."""
 
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:
         if isinstance(module, nn.Linear):
-            bound = module.in_features**-0.5
+            bound = 0.0 if isinstance(module, Silent) else module.in_features**-0.5
             init.uniform_(module.weight, -bound, bound)
             if isinstance(module, Gates):
                 init.copy_(module.bias, module.initial_bias())

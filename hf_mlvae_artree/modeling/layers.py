@@ -27,6 +27,10 @@ class Gates(Linear):
         return bias.flatten()
 
 
+class Silent(Linear):
+    """A layer that starts at zero, so that adding it to a pretrained model changes nothing at first."""
+
+
 class Dropout(nn.Dropout):
     """`nn.Dropout` that cuts each random number into four on a CPU, where drawing them is most of the cost."""
 

@@ -38,7 +38,10 @@ body:has(#full:checked) figure svg {{ max-width: none }}
 def tree_svg(explanation: Mapping[str, Any], labels: Sequence[str]) -> str:
     """Draw a `tree-explanation` result. `labels` are all those of the model, and settle the colours."""
     words, colour = nodes(explanation), colours(labels)
-    widths = [max(cell_len(node.word) * _LETTER + _PADDING, 0 if node.score is None else 4 * _CAPTION_LETTER) for node in words]
+    widths = [
+        max(cell_len(node.word) * _LETTER + _PADDING, 0 if node.score is None else 4 * _CAPTION_LETTER)
+        for node in words
+    ]
     edges = list(accumulate((width + _GAP for width in widths), initial=_MARGIN))
     xs = [left + width / 2 for left, width in zip(edges, widths, strict=False)]
     ys = [_MARGIN + _TITLE + node.depth * _LEVEL for node in words]
@@ -52,21 +55,28 @@ def tree_svg(explanation: Mapping[str, Any], labels: Sequence[str]) -> str:
             side = xs[node.parent] + widths[node.parent] / 2 * (-1 if left else 1)
             level = ys[node.parent] + _BOX / 2
             turn = x + (8 if left else -8)
-            lines.append(f'<path d="M{side:.0f} {level}H{turn:.0f}Q{x:.0f} {level} {x:.0f} {level + 8}V{y}" stroke="#888"/>')
+            lines.append(
+                f'<path d="M{side:.0f} {level}H{turn:.0f}Q{x:.0f} {level} {x:.0f} {level + 8}V{y}" stroke="#888"/>'
+            )
         tint = 0.08 if node.score is None else 0.05 + 0.3 * min(abs(node.score), 1) ** 3
         boxes.append(
             f"<g><title>{escape(verdict(node.label, node.score) or node.word)}</title>"
             f'<rect x="{x - width / 2:.0f}" y="{y}" width="{width:.0f}" height="{_BOX}" rx="5" '
             f'fill="{colour[node.label]}" fill-opacity="{tint:.2f}" stroke="{colour[node.label]}"/>'
             + _text(x, y + 16, node.word, ' font-weight="bold"' if node.parent < 0 else "")
-            + ("" if node.score is None else _text(x, y + _BOX + 11, f"{node.score:.2f}", f' font-size="10" fill="{colour[node.label]}"'))
+            + (
+                ""
+                if node.score is None
+                else _text(x, y + _BOX + 11, f"{node.score:.2f}", f' font-size="10" fill="{colour[node.label]}"')
+            )
             + _text(x, baseline, node.word, ' fill="#666"')
             + "</g>"
         )
 
     predicted = printable(explanation["label"])
     others = [label for label in colour if label and label != predicted and any(node.label == label for node in words)]
-    key = f'<tspan font-weight="bold" fill="{colour[predicted]}">■ {escape(verdict(predicted, explanation["score"]))}</tspan>'
+    title = escape(verdict(predicted, explanation["score"]))
+    key = f'<tspan font-weight="bold" fill="{colour[predicted]}">■ {title}</tspan>'
     key += "".join(f'<tspan dx="17" fill="{colour[label]}">■ {escape(label)}</tspan>' for label in others)
     key_width = _LETTER * (5 + sum(cell_len(label) + 4 for label in [predicted, *others]))
     width, height = round(max(edges[-1], key_width) + _MARGIN), baseline + _MARGIN

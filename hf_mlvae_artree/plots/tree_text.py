@@ -32,4 +32,5 @@ def tree_text(explanation: Mapping[str, Any], labels: Sequence[str]) -> Text:
         if node.score is not None:
             line.pad_right(width - line.cell_len + 2)
             line.append(verdict(node.label, node.score), colour[node.label])
-    return Text("\n").join([Text(verdict(explanation["label"], explanation["score"]), "bold"), *lines])
+    title = [Text(verdict(explanation["label"], explanation["score"]), "bold")] if "label" in explanation else []
+    return Text("\n").join([*title, *lines])

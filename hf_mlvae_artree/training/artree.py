@@ -1,74 +1,100 @@
 """The recipe of `artree train`."""
 
-import logging
-import re
-from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from transformers import EvalPrediction, PreTrainedTokenizerFast
 
 from ..configuration.artree import ARTreeConfig
-from ..data.corpus import survey
+from ..data.corpus import is_labelled, survey
 from ..data.labels import MULTI, REGRESSION, SINGLE, TASKS, Labels
 from ..data.source import Source
 from ..inference.batching import pad
 from ..inference.classifier import Classifier
 from ..inference.loading import load
+from ..inference.word_trees import word_trees
 from ..metrics.classification import score
 from ..modeling.artree.models import ARTreeForSequenceClassification
-from ..tokenization import tokenize, train_tokenizer
-from .embeddings import fill_embeddings, load_word_vectors
+from ..parent_lists import depths
+from ..tokenization import tokenize
+from .distillation import Teacher
+from .new_artree import new_classifier, on_backbone, refitted
 from .request import Request
 from .run import begin, train_and_save, training_arguments
 from .splits import load_splits, train_split
 from .trainer import BudgetTrainer
 
-logger = logging.getLogger(__name__)
-
 RECIPE = {
     "optimizer": "adamw",  # or adam or adadelta, for which weight_decay is an L2 penalty
-    "embedding_rate": None,  # the embeddings' share of the learning rate. By default 1, or less if pretrained.
+    "embedding_rate": None,  # the embeddings' or backbone's share of the learning rate. Less than 1 if pretrained.
     "pretrained_words": 20_000,  # words of the pretrained vectors to add to the vocabulary
+    "variations": None,  # texts for a teacher to label. By default 20 for each text, up to 65,536.
 }
-_PRETRAINED_EMBEDDING_RATE = 0.2
+_PRETRAINED_EMBEDDING_RATE, _BACKBONE_RATE = 0.2, 0.06
+_TREES_LOGGED = 128
 _OPTIMIZERS = {"adamw": torch.optim.AdamW, "adam": torch.optim.Adam, "adadelta": torch.optim.Adadelta}
 _BEST_BY = {SINGLE: "accuracy", MULTI: "f1", REGRESSION: "mse"}
 
 
-def train_artree(source: Source, request: Request, task: str | None, embeddings: str | None) -> dict[str, float]:
+class Pretrained(NamedTuple):
+    """The other models that a run may draw on."""
+
+    embeddings: str | None = None
+    backbone: str | None = None
+    teacher: str | None = None
+
+
+def train_artree(source: Source, request: Request, task: str | None, pretrained: Pretrained) -> dict[str, float]:
     """Train a classifier on `source`, and return its validation figures beside those of a constant guess."""
     settings = request.sorted_settings(ARTreeConfig, RECIPE)
     recipe: dict[str, Any] = RECIPE | settings.recipe
     if recipe["optimizer"] not in _OPTIMIZERS:
         raise ValueError(f"optimizer is {recipe['optimizer']!r}, but must be one of {', '.join(_OPTIMIZERS)}.")
-    if embeddings and request.model:
-        raise ValueError("--embeddings is for a new model, and -m keeps the model's own: give one of them.")
+    if sum(map(bool, (pretrained.embeddings, pretrained.backbone, request.model))) > 1:
+        raise ValueError("--embeddings, --backbone and -m each say what to start from: give one of them.")
+    if pretrained.teacher and (source.streaming or task):
+        raise ValueError("A teacher settles the task, and labels all texts first: leave out --task and --streaming.")
     checkpoint = begin(request)
     balanced = settings.config.get("class_weights") == "balanced"
     config = {name: value for name, value in settings.config.items() if name != "class_weights"}
     saved = checkpoint or request.model
     start = Classifier(*load(ARTreeForSequenceClassification, str(saved), "cpu", **config)) if saved else None
 
-    labels = _labels(source, task, start)
-    splits = load_splits(source, labels, request.seed)
+    if pretrained.teacher:
+        teacher = Teacher(pretrained.teacher)
+        labels: Labels = teacher.labels_for(list(filter(is_labelled, survey(source, train_split(source)))))
+        splits = load_splits(source, labels, request.seed)
+        variations = min(20 * splits.rows, 65_536) if recipe["variations"] is None else recipe["variations"]
+        splits = teacher.teach(splits, int(variations))
+    else:
+        labels = _labels(source, task, start)
+        splits = load_splits(source, labels, request.seed)
     sample = splits.sample()
+    targets = np.array(sample["label"])
+    if labels.problem_type != REGRESSION and targets.ndim > 1:  # a teacher's are probabilities
+        targets = targets.argmax(1) if labels.problem_type == SINGLE else targets.round()
     fitted = {
         "problem_type": labels.problem_type,
         "id2label": dict(enumerate(labels.names)),
         "sentence_pairs": "text_pair" in sample,
-        "class_weights": _balanced_weights(labels, sample["label"]) if balanced else settings.config.get("class_weights"),
+        "class_weights": _balanced_weights(labels, targets) if balanced else settings.config.get("class_weights"),
     }
-    if start is None:
-        model, tokenizer = _new_model(sample, config | fitted, embeddings, recipe["pretrained_words"])
+    if start is not None:
+        model, tokenizer = refitted(start, labels, fitted), start.tokenizer
+    elif pretrained.backbone:
+        model, tokenizer = on_backbone(pretrained.backbone, config | fitted)
     else:
-        model, tokenizer = _refitted(start, labels, fitted), start.tokenizer
-    guess = _constant_guess(labels, np.array(sample["label"]), np.array(splits.validation["label"][:]))
+        model, tokenizer = new_classifier(sample, config | fitted, pretrained.embeddings, recipe["pretrained_words"])
+    has_backbone = model.config.backbone_config is not None
+    guess = _constant_guess(labels, targets, np.array(splits.validation["label"][:]))
 
     splits = splits.encoded(
-        lambda batch: {"input_ids": tokenize(tokenizer, batch["text"], batch.get("text_pair")), "labels": batch["label"]}
+        lambda batch: {
+            "input_ids": tokenize(tokenizer, batch["text"], batch.get("text_pair")),
+            "labels": batch["label"],
+        }
     )
     defaults = {
         "per_device_train_batch_size": 16 if splits.rows < 2000 else 32 if splits.rows < 20_000 else 128,
@@ -80,6 +106,13 @@ def train_artree(source: Source, request: Request, task: str | None, embeddings:
         "metric_for_best_model": _BEST_BY[labels.problem_type],
         "greater_is_better": labels.problem_type != REGRESSION,
     }
+    if has_backbone:
+        defaults |= {
+            "per_device_train_batch_size": 16 if splits.rows < 20_000 else 64,
+            "num_train_epochs": min(max(round(30_000 / splits.rows), 1), 5),
+            "learning_rate": 1e-3,
+            "max_grad_norm": 1.0,
+        }
     arguments = training_arguments(request, splits.rows, defaults | settings.arguments)
 
     def figures(prediction: EvalPrediction) -> dict[str, float]:
@@ -87,8 +120,9 @@ def train_artree(source: Source, request: Request, task: str | None, embeddings:
         return {name: value for name, value in scores.items() if name != "confusion_matrix"}
 
     if recipe["embedding_rate"] is None:
-        recipe["embedding_rate"] = _PRETRAINED_EMBEDDING_RATE if embeddings or request.model else 1.0
-    trainer = BudgetTrainer(
+        own_rate = _PRETRAINED_EMBEDDING_RATE if pretrained.embeddings or request.model else 1.0
+        recipe["embedding_rate"] = _BACKBONE_RATE if has_backbone else own_rate
+    trainer = ARTreeTrainer(
         model.to(arguments.device),
         arguments,
         data_collator=_collator(tokenizer),
@@ -96,10 +130,12 @@ def train_artree(source: Source, request: Request, task: str | None, embeddings:
         eval_dataset=splits.validation,
         processing_class=tokenizer,
         compute_metrics=figures,
-        optimizers=(_optimizer(model, arguments, recipe), None),
+        optimizer_cls_and_kwargs=_optimizer(recipe["optimizer"], arguments),
+        slow_parts=[model.model.backbone if has_backbone else model.get_input_embeddings()],
+        slow_rate=recipe["embedding_rate"],
         max_minutes=request.max_minutes,
     )
-    results = train_and_save(trainer, request, checkpoint, splits.rows)
+    results = train_and_save(trainer, request, checkpoint, splits.rows, Classifier(model, tokenizer).save_pretrained)
     return results and results | guess
 
 
@@ -116,40 +152,7 @@ def _labels(source: Source, task: str | None, start: Classifier | None) -> Label
     return labels
 
 
-def _new_model(sample: dict[str, list[Any]], values: dict[str, Any], embeddings: str | None, words: int) -> Classifier:
-    texts = sample["text"] + sample.get("text_pair", [])
-    size = values.pop("vocab_size", 8000)
-    if embeddings is None:
-        tokenizer = train_tokenizer(texts, size, "classification")
-        return Classifier(ARTreeForSequenceClassification(ARTreeConfig.from_tokenizer(tokenizer, **values)), tokenizer)
-
-    # With a vector to start from, a word is worth a token even if training meets it seldom or never.
-    vectors = load_word_vectors(embeddings)
-    counts = Counter(word for text in texts for word in re.findall(r"[^\W\d_]+", text.lower()))
-    seen = [word for word, _ in counts.most_common()]
-    wanted = [word for word, rows in zip(seen, vectors.rows(seen), strict=True) if rows]
-    wanted += [word for word in vectors.words if word.isalpha() and len(word) > 1]
-    tokenizer = train_tokenizer(texts, size, "classification", list(dict.fromkeys(wanted))[:words])
-    config = ARTreeConfig.from_tokenizer(tokenizer, **{"embedding_size": min(vectors.table.shape[1], 300)} | values)
-    model = ARTreeForSequenceClassification(config)
-    found = fill_embeddings(model.get_input_embeddings().weight, tokenizer, vectors)
-    logger.info(f"{found:,} of {len(tokenizer):,} tokens start from {embeddings}.")
-    return Classifier(model, tokenizer)
-
-
-def _refitted(start: Classifier, labels: Labels, fitted: dict[str, Any]) -> ARTreeForSequenceClassification:
-    """The starting model for this task. The parts that depend on the labels start afresh if those differ."""
-    same_task = start.labels == labels and start.model.config.sentence_pairs == fitted["sentence_pairs"]
-    model = ARTreeForSequenceClassification(ARTreeConfig(**start.model.config.to_dict() | fitted | {"label2id": None}))
-    weights = start.model.state_dict()
-    if not same_task:
-        logger.info("The labels differ from the model's, so it gets a new head.")
-        weights = {name: value for name, value in weights.items() if not re.match(r"head\.|.*\.policy\.", name)}
-    model.load_state_dict(weights, strict=same_task)
-    return model
-
-
-def _balanced_weights(labels: Labels, values: list[Any]) -> list[float]:
+def _balanced_weights(labels: Labels, values: np.ndarray) -> list[float]:
     if labels.problem_type == REGRESSION:
         raise ValueError("class_weights needs classes, and these labels are numbers to predict.")
     if labels.problem_type == MULTI:
@@ -164,18 +167,29 @@ def _constant_guess(labels: Labels, train: np.ndarray, validation: np.ndarray) -
     if labels.problem_type == REGRESSION:
         return {"mse_of_the_mean": float(np.square(validation - train.mean()).mean())}
     values, counts = np.unique(train, axis=0, return_counts=True)
-    return {"majority_accuracy": float((validation == values[counts.argmax()]).reshape(len(validation), -1).all(1).mean())}
+    return {
+        "majority_accuracy": float((validation == values[counts.argmax()]).reshape(len(validation), -1).all(1).mean())
+    }
 
 
-def _optimizer(model: ARTreeForSequenceClassification, arguments: Any, recipe: dict[str, Any]) -> torch.optim.Optimizer:
-    table = model.get_input_embeddings().weight
-    groups = [
-        {"params": [parameter for parameter in model.parameters() if parameter is not table]},
-        {"params": [table], "lr": arguments.learning_rate * recipe["embedding_rate"]},
-    ]
+def _optimizer(name: str, arguments: Any) -> tuple[type[torch.optim.Optimizer], dict[str, Any]]:
     adam = {"betas": (arguments.adam_beta1, arguments.adam_beta2), "eps": arguments.adam_epsilon, "fused": True}
-    options = {} if recipe["optimizer"] == "adadelta" else adam
-    return _OPTIMIZERS[recipe["optimizer"]](groups, arguments.learning_rate, weight_decay=arguments.weight_decay, **options)
+    return _OPTIMIZERS[name], {"lr": arguments.learning_rate} | ({} if name == "adadelta" else adam)
+
+
+class ARTreeTrainer(BudgetTrainer):
+    """Logs the shape of the validation texts' trees: a rising depth means that scores tie, or follow position."""
+
+    def evaluation_loop(self, dataloader: Any, *args: Any, **kwargs: Any) -> Any:
+        output = super().evaluation_loop(dataloader, *args, **kwargs)
+        rows = self.eval_dataset[:_TREES_LOGGED]["input_ids"]
+        trees = word_trees(Classifier(self.model, self.processing_class), rows)
+        heights = [max(depths(tree.parents), default=0) for tree in trees]
+        places = [tree.parents.index(-1) / max(len(tree.parents) - 1, 1) for tree in trees if tree.parents]
+        output.metrics.update(
+            eval_tree_height=float(np.mean(heights)), eval_root_position=float(np.mean(places or [0]))
+        )
+        return output
 
 
 def _collator(tokenizer: PreTrainedTokenizerFast) -> Callable[[list[dict[str, Any]]], dict[str, torch.Tensor]]:

@@ -82,9 +82,9 @@ class Progress(ProgressCallback):
 
 
 def validation_figures(logs: dict[str, Any]) -> dict[str, float]:
-    """The figures of an evaluation's log entry, without its timings."""
+    """The figures of an evaluation's log entry, without its timings and tree shapes, which go to reporters alone."""
     return {
         name.removeprefix("eval_"): value
         for name, value in logs.items()
-        if name.startswith("eval_") and not name.endswith(("_runtime", "_per_second", "_time"))
+        if name.startswith("eval_") and not name.endswith(("_runtime", "_per_second", "_time", "_height", "_position"))
     }

@@ -17,7 +17,9 @@ def model_card(model: PreTrainedModel, request: Request, rows: int, steps: int, 
     """What the model is, how it was made, how well it does and how to use it."""
     config = model.config
     name, paper, task, purpose = _FAMILIES[config.model_type]
-    metadata = ModelCardData(library_name="transformers", pipeline_tag=task, tags=["hf-mlvae-artree", config.model_type])
+    metadata = ModelCardData(
+        library_name="transformers", pipeline_tag=task, tags=["hf-mlvae-artree", config.model_type]
+    )
     location = request.push_to_hub or request.output.as_posix()
     if getattr(config, "conditional", False):
         usage = (

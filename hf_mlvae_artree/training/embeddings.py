@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 import torch
 from torch import Tensor
-from transformers import AutoModel, AutoTokenizer, PreTrainedTokenizerBase
+from transformers import AutoModel, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
 from ..data.files import open_text
 
@@ -54,9 +54,9 @@ class VectorFile:
 class ModelTable:
     """The input embeddings of a transformers model. A word that its tokenizer splits gets the mean of the pieces."""
 
-    def __init__(self, name: str) -> None:
-        self.tokenizer = AutoTokenizer.from_pretrained(name)
-        self.table = AutoModel.from_pretrained(name).get_input_embeddings().weight.detach().float()
+    def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
+        self.tokenizer = tokenizer
+        self.table = model.get_input_embeddings().weight.detach().float()
         spellings = [text.strip() for text in self.tokenizer.batch_decode([[i] for i in range(len(self.tokenizer))])]
         self.words = [word for word, rows in zip(spellings, self.rows(spellings), strict=True) if len(rows) == 1]
 
@@ -68,7 +68,9 @@ class ModelTable:
 def load_word_vectors(source: str) -> WordVectors:
     """Read a file, or else a model's folder or Hub id."""
     path = Path(source)
-    return VectorFile(path) if path.is_file() or path.suffix.lower() in _FILE_ENDINGS else ModelTable(source)
+    if path.is_file() or path.suffix.lower() in _FILE_ENDINGS:
+        return VectorFile(path)
+    return ModelTable(AutoModel.from_pretrained(source, use_safetensors=True), AutoTokenizer.from_pretrained(source))
 
 
 def fill_embeddings(weight: Tensor, tokenizer: PreTrainedTokenizerBase, vectors: WordVectors) -> int:

@@ -3,16 +3,17 @@
 import json
 import logging
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
-import torch
-from transformers import PreTrainedModel, PreTrainedTokenizerFast
+from safetensors.torch import load, save_file
+from transformers import PreTrainedConfig
 
 from .request import Request
 
 logger = logging.getLogger(__name__)
 
-MODEL_FILES = ["README.md", "*config.json", "model.safetensors", "tokenizer.json"]
+MODEL_FILES = ["README.md", "*config.json", "model.safetensors", "*tokenizer.json", "load_from_package.py"]
 
 
 def checkpoints(output: Path) -> Path:
@@ -52,18 +53,32 @@ def remove_checkpoints(output: Path) -> None:
         checkpoints(output).rmdir()
 
 
-def save(model: PreTrainedModel, tokenizer: PreTrainedTokenizerFast, card: str, request: Request) -> None:
+def save_config(config: PreTrainedConfig, folder: Path) -> None:
+    """Replace a saved model's config.json in one step."""
+    partial = folder / ".config.json.partial"
+    config.to_json_file(partial)
+    partial.replace(folder / "config.json")
+
+
+def save(write: Callable[[Path], None], card: Callable[[], str], request: Request) -> None:
     """Write everything aside and then move it into place, so that no file is ever half written."""
     staging = checkpoints(request.output) / "checkpoint-final"
-    model.to(torch.float16 if request.compact else torch.float32).save_pretrained(staging)
-    model.float().config.dtype = torch.float32
-    model.config.save_pretrained(staging)  # so that compact weights load as float32
-    tokenizer.save_pretrained(staging)
-    if request.compact:
+    write(staging)
+    if request.compact:  # the config still says float32, so that is what loads
+        weights = staging / "model.safetensors"
+        halved = {
+            name: values.half() if values.is_floating_point() else values
+            for name, values in load(weights.read_bytes()).items()
+        }
+        save_file(halved, weights, {"format": "pt"})
         path = staging / "tokenizer.json"
         saved = json.loads(path.read_bytes())
         path.write_bytes(json.dumps(saved, ensure_ascii=False, separators=(",", ":")).encode())
-    (staging / "README.md").write_bytes(card.encode())
-    for path in staging.iterdir():
-        path.replace(request.output / path.name)
-    staging.rmdir()
+    (staging / "README.md").write_bytes(card().encode())
+    mode = (staging / "README.md").stat().st_mode  # safetensors makes its file unreadable to others
+    for path in [path for path in staging.rglob("*") if path.is_file()]:
+        target = request.output / path.relative_to(staging)
+        target.parent.mkdir(exist_ok=True)
+        path.chmod(mode)
+        path.replace(target)
+    shutil.rmtree(staging)

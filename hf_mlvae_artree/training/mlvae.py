@@ -3,20 +3,22 @@
 import logging
 import math
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from transformers import DataCollatorForLanguageModeling, EvalPrediction, PreTrainedTokenizerFast
+from transformers import DataCollatorForLanguageModeling, EvalPrediction
 
 from ..configuration.mlvae import MLVAEConfig
 from ..data.source import Source
 from ..inference.batching import pad
-from ..inference.loading import load
+from ..inference.latent_space import LatentSpace
 from ..metrics.latent import active_units
-from ..modeling.mlvae.models import MLVAEForCausalLM
-from ..tokenization import tokenize, train_tokenizer
+from ..tokenization import tokenize
+from .new_mlvae import Parts, empty_space, new_space, saved_space
+from .pretrained_parts import add_adapters
 from .request import Request
 from .run import begin, train_and_save, training_arguments
 from .splits import load_splits
@@ -28,61 +30,80 @@ logger = logging.getLogger(__name__)
 RECIPE: dict[str, Any] = {
     "kl_warmup": 0.0,  # the share of the run over which the KL's weight rises from 0
     "topic_steps": None,  # of `start_from_topics`. By default by the size of the data and of the run.
+    "pretrained_rate": None,  # the pretrained parts' share of the learning rate
+    "lora_rank": 0,  # above 0, train LoRA adapters in place of the pretrained parts
 }
 _MOST_VALIDATION = 500  # texts. More would take longer than the training between two validations.
 _COLLAPSED_KL = 1.0  # nats
 _SETTLING_STEPS = 50  # before which no model uses its code
 
 
-def train_mlvae(source: Source, request: Request) -> dict[str, float]:
+def train_mlvae(source: Source, request: Request, parts: Parts) -> dict[str, float]:
     """Train an ml-VAE on `source`, and return its validation figures."""
     settings = request.sorted_settings(MLVAEConfig, RECIPE)
+    recipe = RECIPE | settings.recipe
+    if request.model and any(parts):
+        raise ValueError("--encoder-model and --decoder-model are for a new model, and -m keeps the model's own.")
     checkpoint = begin(request)
     splits = load_splits(source, None, request.seed)
-    conditional = source.condition_column is not None
+    values = settings.config | {"conditional": source.condition_column is not None}
     is_small = splits.rows < 5000
-    if checkpoint or request.model:
-        changes = {} if checkpoint else settings.config | {"conditional": conditional}
-        model, tokenizer = load(MLVAEForCausalLM, str(checkpoint or request.model), "cpu", **changes)
+    if checkpoint:
+        space = empty_space(checkpoint, parts, request.model)
+    elif request.model:
+        space = saved_space(request.model, values)
     else:
-        values = ({"hidden_size": 256, "dropout": 0.3} if is_small else {}) | settings.config
-        config = MLVAEConfig(**values | {"conditional": conditional})
-        tokenizer = train_tokenizer(splits.sample()["text"], config.vocab_size)
-        config.vocab_size = len(tokenizer)
-        model = MLVAEForCausalLM(config)
+        space = new_space(splits, ({"hidden_size": 256, "dropout": 0.3} if is_small else {}) | values, parts)
+    model, config = space.model, space.model.config
+    pretrained = [model.model.encoder.backbone] if config.encoder_config is not None else []
+    pretrained += [model.decoder.language_model] if config.decoder_config is not None else []
 
     def encode(batch: dict[str, list[Any]]) -> dict[str, list[Any]]:
-        columns = {"input_ids": "text", "encoder_input_ids": "condition"} if conditional else {"input_ids": "text"}
-        return {name: tokenize(tokenizer, batch[column]) for name, column in columns.items()}
+        encoded = {"input_ids": tokenize(space.tokenizer, batch["text"])}
+        if config.conditional or config.encoder_config is not None:
+            encoded["encoder_input_ids"] = tokenize(space.encoder_tokenizer, batch.get("condition", batch["text"]))
+        return encoded
 
-    kept = range(0, len(splits.validation), math.ceil(len(splits.validation) / _MOST_VALIDATION))
+    has_large_decoder = config.decoder_config is not None
+    most = _MOST_VALIDATION // 10 if has_large_decoder else _MOST_VALIDATION
+    kept = range(0, len(splits.validation), math.ceil(len(splits.validation) / most))
     splits = splits._replace(validation=splits.validation.select(kept)).encoded(encode)
     defaults = {
-        "per_device_train_batch_size": 8 if is_small else 16,
+        "per_device_train_batch_size": 8 if is_small or has_large_decoder else 16,
         "per_device_eval_batch_size": 32,
-        "num_train_epochs": min(max(round(80_000 / splits.rows), 1), 12),
-        "learning_rate": 1e-3 if request.model else 6e-3,
+        "num_train_epochs": min(max(round(60_000 / splits.rows), 1), 3 if has_large_decoder else 12),
+        "learning_rate": 1e-3 if request.model or has_large_decoder else 6e-3,
         "adam_beta2": 0.98,
         "weight_decay": 0.05,
         "metric_for_best_model": "bound",
         "greater_is_better": False,
     }
     arguments = training_arguments(request, splits.rows, defaults | settings.arguments)
-    recipe = RECIPE | settings.recipe
     if not (checkpoint or request.model):
-        start_from_topics(model.to(arguments.device), tokenizer, splits, arguments.max_steps, recipe["topic_steps"])
+        start_from_topics(space, splits, arguments, recipe["topic_steps"])
+    if recipe["lora_rank"] and not pretrained:
+        raise ValueError("LoRA is for pretrained parts: give --encoder-model or --decoder-model.")
+    merge = add_adapters(pretrained, recipe["lora_rank"]) if recipe["lora_rank"] else None
     trainer = MLVAETrainer(
-        model,
+        model.train(),
         arguments,
-        data_collator=_collator(tokenizer),
+        data_collator=_collator(space),
         train_dataset=splits.train,
         eval_dataset=splits.validation,
-        processing_class=tokenizer,
+        processing_class=space.tokenizer,
         compute_metrics=_figures,
         max_minutes=request.max_minutes,
         kl_warmup=recipe["kl_warmup"],
+        slow_parts=[] if merge else pretrained,
+        slow_rate=recipe["pretrained_rate"] or (0.2 if has_large_decoder else 0.01),
     )
-    return train_and_save(trainer, request, checkpoint, splits.rows)
+
+    def save(folder: Path) -> None:
+        if merge:
+            merge()
+        space.save_pretrained(folder)
+
+    return train_and_save(trainer, request, checkpoint, splits.rows, save)
 
 
 class MLVAETrainer(BudgetTrainer):
@@ -93,7 +114,9 @@ class MLVAETrainer(BudgetTrainer):
         self.kl_warmup = kl_warmup
         self._recent_kl: list[Tensor] = []
 
-    def compute_loss(self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, **kwargs: Any) -> Any:
+    def compute_loss(
+        self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, **kwargs: Any
+    ) -> Any:
         kl_scale = min(self.progress / self.kl_warmup, 1.0) if self.kl_warmup else 1.0
         inputs = {**inputs, "kl_scale": kl_scale, "output_logits": False}
         loss, outputs = super().compute_loss(model, inputs, return_outputs=True, **kwargs)
@@ -116,13 +139,15 @@ class MLVAETrainer(BudgetTrainer):
             )
 
 
-def _collator(tokenizer: PreTrainedTokenizerFast) -> Callable[[list[dict[str, Any]]], dict[str, Tensor]]:
-    stock = DataCollatorForLanguageModeling(tokenizer, mlm=False)
+def _collator(space: LatentSpace) -> Callable[[list[dict[str, Any]]], dict[str, Tensor]]:
+    stock = DataCollatorForLanguageModeling(space.tokenizer, mlm=False)
 
     def collate(examples: list[dict[str, Any]]) -> dict[str, Tensor]:
         batch = dict(stock([example["input_ids"] for example in examples]))
         if "encoder_input_ids" in examples[0]:
-            batch["encoder_input_ids"] = pad([example["encoder_input_ids"] for example in examples], tokenizer)
+            batch["encoder_input_ids"] = pad(
+                [example["encoder_input_ids"] for example in examples], space.encoder_tokenizer
+            )
         return batch
 
     return collate

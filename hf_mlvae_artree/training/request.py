@@ -12,6 +12,7 @@ from .presets import PRESETS
 
 # These follow from the data and the output folder.
 _FIXED = {"output_dir", "format_version", "id2label", "label2id", "problem_type", "token_kinds", "sentence_pairs"}
+_FIXED |= {"backbone_config", "encoder_config", "decoder_config", "attributes"}
 
 
 class Settings(NamedTuple):

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import torch
 from huggingface_hub import create_repo, upload_folder
 from transformers import TrainingArguments, set_seed
 
+from ..hardware import default_device, has_bf16
 from . import folder
 from .callbacks import EVALUATIONS, validation_figures
 from .card import model_card
@@ -22,7 +24,10 @@ def begin(request: Request) -> Path | None:
     """Fail now on what would fail at the end. Returns the checkpoint to resume from."""
     folder.check_output(request)
     if request.push_to_hub:
-        create_repo(request.push_to_hub, exist_ok=True)
+        try:
+            create_repo(request.push_to_hub, exist_ok=True)
+        except Exception as error:  # the HTTP library's errors have no base in common with the Hub's
+            raise OSError(f"Nothing can be pushed to {request.push_to_hub}: {error}") from error
     set_seed(request.seed)
     return folder.last_checkpoint(request)
 
@@ -34,7 +39,7 @@ def training_arguments(request: Request, rows: int, values: dict[str, Any]) -> T
         "output_dir": str(folder.checkpoints(request.output)),
         "seed": request.seed,
         "use_cpu": on_cpu,
-        "bf16": not values.get("fp16") and _has_bf16(on_cpu),
+        "bf16": not values.get("fp16") and has_bf16(torch.device("cpu") if on_cpu else default_device()),
         "eval_strategy": "steps",
         "save_total_limit": 2,
         "load_best_model_at_end": True,
@@ -56,8 +61,10 @@ def training_arguments(request: Request, rows: int, values: dict[str, Any]) -> T
     return arguments
 
 
-def train_and_save(trainer: BudgetTrainer, request: Request, checkpoint: Path | None, rows: int) -> dict[str, float]:
-    """Train, and save the best checkpoint as the model. Returns its validation figures."""
+def train_and_save(
+    trainer: BudgetTrainer, request: Request, checkpoint: Path | None, rows: int, write: Callable[[Path], None]
+) -> dict[str, float]:
+    """Train, and save the best checkpoint with `write`. Returns its validation figures."""
     is_main = trainer.is_world_process_zero()
     trainer.accelerator.wait_for_everyone()  # all have checked the folder before anything is written to it
     if is_main and checkpoint is None:
@@ -65,7 +72,9 @@ def train_and_save(trainer: BudgetTrainer, request: Request, checkpoint: Path | 
     logger.info(f"Training {trainer.model.num_parameters():,} parameters on {rows:,} texts.")
     summary = trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint)).metrics
     texts = trainer.budget.steps * trainer.get_total_train_batch_size(trainer.args)
-    logger.info(f"Trained for {summary['train_runtime']:,.0f} s, at {texts / summary['train_runtime']:,.1f} texts a second.")
+    logger.info(
+        f"Trained for {summary['train_runtime']:,.0f} s, at {texts / summary['train_runtime']:,.1f} texts a second."
+    )
 
     state = trainer.state
     step = state.best_global_step if trainer.args.load_best_model_at_end else state.global_step
@@ -74,7 +83,7 @@ def train_and_save(trainer: BudgetTrainer, request: Request, checkpoint: Path | 
     trainer.accelerator.wait_for_everyone()
     if is_main:
         model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False)
-        folder.save(model, trainer.processing_class, model_card(model, request, rows, step, figures), request)
+        folder.save(write, lambda: model_card(model, request, rows, step, figures), request)
         logger.info(f"Saved the model of step {step:,} in {request.output}.")
     if trainer.budget.interrupted:
         logger.warning("To go on, run the same command with --resume.")
@@ -82,12 +91,15 @@ def train_and_save(trainer: BudgetTrainer, request: Request, checkpoint: Path | 
     if is_main:
         folder.remove_checkpoints(request.output)
         if request.push_to_hub:
-            repo_id = create_repo(request.push_to_hub, exist_ok=True).repo_id
-            upload_folder(repo_id=repo_id, folder_path=request.output, allow_patterns=folder.MODEL_FILES)
+            _upload(request.output, request.push_to_hub)
     return figures if is_main else {}
 
 
-def _has_bf16(on_cpu: bool) -> bool:
-    if on_cpu:
-        return torch.cpu._is_avx512_bf16_supported()
-    return torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
+def _upload(output: Path, repo: str) -> None:
+    try:
+        repo_id = create_repo(repo, exist_ok=True).repo_id
+        upload_folder(
+            repo_id=repo_id, folder_path=output, allow_patterns=folder.MODEL_FILES, ignore_patterns="checkpoints/*"
+        )
+    except Exception as error:
+        raise OSError(f"The model is safe in {output}, but could not be uploaded to {repo}: {error}") from error

@@ -36,7 +36,8 @@ class Splits(NamedTuple):
     def encoded(self, encode: Callable[[dict[str, list[Any]]], dict[str, list[Any]]]) -> "Splits":
         """Replace the columns by what `encode` makes of them, a batch at a time."""
         train, validation = (
-            split.map(encode, batched=True, remove_columns=list(split.features)) for split in (self.train, self.validation)
+            split.map(encode, batched=True, remove_columns=list(split.features))
+            for split in (self.train, self.validation)
         )
         return Splits(train, validation, self.rows)
 

@@ -1,47 +1,62 @@
 """Give a new ml-VAE a useful code before its decoder is trained.
 
 The mean path, the latent layers and the bag-of-words head make a small topic model by themselves. It reads a text in
-a fiftieth of the decoder's time, so in a minute it sees more texts than the decoder may in the whole run.
+a fiftieth of the decoder's time, so in a minute it sees more texts than the decoder may in the whole run. A pretrained
+encoder takes the mean path's place, and reads a sample of the texts once.
 """
 
 import logging
 from itertools import chain, count
+from typing import Any
 
+import datasets
 import torch
-from transformers import PreTrainedTokenizerFast
+from torch import Tensor
+from transformers import TrainingArguments
 
-from ..inference.batching import pad
-from ..modeling.mlvae.models import MLVAEForCausalLM
-from ..modeling.mlvae.paragraphs import readable, split_paragraphs
+from ..inference.batching import map_by_length, pad
+from ..inference.latent_space import LatentSpace
+from ..modeling.mlvae.paragraphs import Paragraphs, readable, split_paragraphs
 from .splits import Splits
 
 logger = logging.getLogger(__name__)
 
 _LEARNING_RATE, _BATCH, _EPOCHS, _MOST_STEPS = 5e-3, 64, 8, 2000
+_MOST_POOLED = 4096  # texts
 
 
-def start_from_topics(
-    model: MLVAEForCausalLM, tokenizer: PreTrainedTokenizerFast, splits: Splits, run_steps: int, steps: int | None
-) -> None:
+def start_from_topics(space: LatentSpace, splits: Splits, arguments: TrainingArguments, steps: int | None) -> None:
     """Train those parts, if the model has them, on the tokenized texts. By default a short run gets few `steps`."""
-    config = model.config
+    model, train = space.model.to(arguments.device), splits.train
+    config, is_pretrained = model.config, model.config.encoder_config is not None
+    rows = min(splits.rows, _MOST_POOLED, _BATCH * arguments.max_steps) if is_pretrained else splits.rows
     if steps is None:
-        steps = min(_EPOCHS * splits.rows // _BATCH, 2 * run_steps, _MOST_STEPS)
-    if not (steps and config.variant.latent == "gaussian" and config.mean_path and config.bow_weight):
+        steps = min(_EPOCHS * rows // _BATCH, 2 * arguments.max_steps, _MOST_STEPS)
+    if not (
+        steps and config.variant.latent == "gaussian" and (config.mean_path or is_pretrained) and config.bow_weight
+    ):
         return
     logger.info(f"Starting the code from {steps:,} steps of a topic model.")
-    mean_path, latent = model.model.encoder.mean_path, model.model.latent
-    batches = chain.from_iterable(splits.train.shuffle(epoch).iter(_BATCH) for epoch in count())
-    parameters = [parameter for part in (mean_path, latent, model.bag_of_words) for parameter in part.parameters()]
+    encoder, latent = model.model.encoder, model.model.latent
+    if is_pretrained:
+        train = _with_pooled(space, next(iter(train.shuffle(0).iter(rows))), arguments.bf16)
+    reader = encoder.project if is_pretrained else encoder.mean_path
+
+    def paragraphs(rows: list[list[int]]) -> Paragraphs:
+        ids = pad(rows, space.tokenizer).to(model.device)
+        return split_paragraphs(ids, readable(ids, None, config), [], markers_open=False)
+
+    def features(batch: dict[str, Any]) -> Tensor:
+        if is_pretrained:
+            return reader(torch.tensor(batch["pooled"], device=model.device))
+        return reader(paragraphs(batch.get("encoder_input_ids", batch["input_ids"])))
+
+    batches = chain.from_iterable(train.shuffle(epoch).iter(_BATCH) for epoch in count())
+    parameters = [parameter for part in (reader, latent, model.bag_of_words) for parameter in part.parameters()]
     optimizer = torch.optim.AdamW(parameters, _LEARNING_RATE, betas=(0.9, 0.98), fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: min((step + 1) / 20, 1, 2 - 2 * step / steps))
     for step, batch in zip(range(steps), batches, strict=False):
-        texts = {
-            name: split_paragraphs(ids, readable(ids, None, config), [], markers_open=False)
-            for name, ids in ((name, pad(rows, tokenizer).to(model.device)) for name, rows in batch.items())
-        }
-        text = texts["input_ids"]
-        posterior = latent.posterior(mean_path(texts.get("encoder_input_ids", text)))
+        text, posterior = paragraphs(batch["input_ids"]), latent.posterior(features(batch))
         sample = posterior.draw(torch.randn_like(posterior.mean))
         # A low weight on the KL at first lets more units find a use before the prior can switch them off.
         penalty = latent.penalty(sample, latent.kl(posterior, sample), min(2 * step / steps, 1))
@@ -50,3 +65,17 @@ def start_from_topics(
         optimizer.step()
         schedule.step()
         optimizer.zero_grad()
+
+
+@torch.no_grad()
+def _with_pooled(space: LatentSpace, columns: dict[str, Any], bf16: bool) -> datasets.Dataset:
+    model, rows = space.model, columns["encoder_input_ids"]
+
+    def pooled(batch: list[int]) -> Tensor:
+        with torch.autocast(model.device.type, torch.bfloat16, enabled=bf16):
+            input_ids = pad([rows[index] for index in batch], space.encoder_tokenizer).to(model.device)
+            return model.model.encoder.pooled(input_ids).float()
+
+    return datasets.Dataset.from_dict(
+        {"input_ids": columns["input_ids"], "pooled": map_by_length(pooled, rows).tolist()}
+    )

@@ -11,10 +11,16 @@ from .callbacks import Budget, Progress
 
 
 class BudgetTrainer(Trainer):
-    """Runs its schedules to their end within the time limit, and stops if the loss is not finite."""
+    """Runs its schedules to their end within the time limit, and stops if the loss is not finite.
 
-    def __init__(self, *args: Any, max_minutes: float | None = None, **kwargs: Any) -> None:
+    The parameters of `slow_parts` get the share `slow_rate` of the learning rate.
+    """
+
+    def __init__(
+        self, *args: Any, max_minutes: float | None, slow_parts: list[nn.Module], slow_rate: float, **kwargs: Any
+    ) -> None:
         super().__init__(*args, **kwargs)
+        self.slow, self.slow_rate = {values for part in slow_parts for values in part.parameters()}, slow_rate
         self.budget = Budget(max_minutes)
         for stock in (PrinterCallback, ProgressCallback):
             self.remove_callback(stock)
@@ -25,6 +31,15 @@ class BudgetTrainer(Trainer):
     def progress(self) -> float:
         """From 0 to 1, by steps or by the clock, whichever is further along."""
         return max(self.state.global_step / max(self.state.max_steps, 1), self.budget.spent)
+
+    def create_optimizer(self, *args: Any, **kwargs: Any) -> torch.optim.Optimizer:
+        is_new = self.optimizer is None
+        optimizer = super().create_optimizer(*args, **kwargs)
+        for group in list(optimizer.param_groups) if is_new else ():
+            if slow := [values for values in group["params"] if values in self.slow]:
+                group["params"] = [values for values in group["params"] if values not in self.slow]
+                optimizer.add_param_group(group | {"params": slow, "lr": group["lr"] * self.slow_rate})
+        return optimizer
 
     def create_scheduler(self, num_training_steps: int, optimizer: torch.optim.Optimizer | None = None) -> Any:
         is_new = self.lr_scheduler is None

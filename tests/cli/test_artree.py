@@ -55,13 +55,25 @@ def test_fine_tuning_keeps_the_tokenizer_and_changes_the_head_only_for_new_label
     names = {"complaint": "Negative", "praise": "positive"}
     options = ["-m", "sentiment", "--max-steps", 1, "--set", "learning_rate=1e-9"]
     run("artree", "train", jsonl(rows), "-o", tmp_path / "new", *options)
-    run("artree", "train", jsonl(row | {"label": names[row["label"]]} for row in rows), "-o", tmp_path / "same", *options)
+    run(
+        "artree",
+        "train",
+        jsonl(row | {"label": names[row["label"]]} for row in rows),
+        "-o",
+        tmp_path / "same",
+        *options,
+    )
     start = weights(starter("sentiment"))
     for name, keeps_head in (("new", False), ("same", True)):
-        close = {key: torch.allclose(value, start[key].float(), atol=1e-6) for key, value in weights(tmp_path / name).items()}
+        close = {
+            key: torch.allclose(value, start[key].float(), atol=1e-6) for key, value in weights(tmp_path / name).items()
+        }
         assert (close["model.embed_tokens.weight"], close["head.hidden.weight"]) == (True, keeps_head)
     assert AutoConfig.from_pretrained(tmp_path / "new").label2id == {"complaint": 0, "praise": 1}
-    assert AutoTokenizer.from_pretrained(tmp_path / "new").vocab == AutoTokenizer.from_pretrained(starter("sentiment")).vocab
+    assert (
+        AutoTokenizer.from_pretrained(tmp_path / "new").vocab
+        == AutoTokenizer.from_pretrained(starter("sentiment")).vocab
+    )
 
 
 @pytest.mark.parametrize("preset", ["paper-sst2", "paper-snli-300d"])
@@ -76,7 +88,17 @@ def test_presets_and_frozen_vectors(run, jsonl, rows, tmp_path, preset):
 
 
 def test_ctrl_c_saves_a_model_and_resuming_ends_as_an_unbroken_run(run, jsonl, rows, tmp_path, monkeypatch):
-    command = ["artree", "train", jsonl(rows), "--max-steps", 16, *SMALL, "--set=metric_for_best_model=loss", "--set=greater_is_better=false", "-o"]
+    command = [
+        "artree",
+        "train",
+        jsonl(rows),
+        "--max-steps",
+        16,
+        *SMALL,
+        "--set=metric_for_best_model=loss",
+        "--set=greater_is_better=false",
+        "-o",
+    ]
     run(*command, tmp_path / "whole")
     step = Trainer.training_step
 

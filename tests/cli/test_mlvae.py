@@ -9,9 +9,11 @@ SMALL = [f"--set={name}_size=16" for name in ("embedding", "hidden", "plan", "en
 
 def test_train_then_evaluate_with_the_latent_in_use(run, jsonl, rows, tmp_path):
     data, model = jsonl(rows), tmp_path / "model"
-    trained = run("mlvae", "train", data, "-o", model, "--epochs", 5, *SMALL, "--set=learning_rate=0.02", "--set=bf16=false")
+    trained = run(
+        "mlvae", "train", data, "-o", model, "--epochs", 5, *SMALL, "--set=learning_rate=0.02", "--set=bf16=false"
+    )
     assert "kl" in trained.stderr
-    figures = json.loads(run("mlvae", "evaluate", data, "-m", model, "--json", "--samples", 2).stdout)
+    figures = json.loads(run("mlvae", "evaluate", data, "-m", model, "--json", "--samples", 2, "-n", 0).stdout)
     assert figures["kl"] > 3
     assert figures["mutual_information"] > 1
     assert figures["reconstruction_with_shuffled_codes"] > figures["reconstruction"] + 3
@@ -22,7 +24,7 @@ def test_every_variant_trains_writes_and_is_scored(run, jsonl, rows, tmp_path, v
     data, model = jsonl(rows[:30]), tmp_path / "model"
     run("mlvae", "train", data, "-o", model, "--variant", variant, "--max-steps", 2, "--streaming", *SMALL)
     assert len(run("mlvae", "generate", "-m", model, "-n", 2, "--sentences", 1).stdout.splitlines()) == 2
-    figures = json.loads(run("mlvae", "evaluate", data, "-m", model, "--json", "--samples", 1).stdout)
+    figures = json.loads(run("mlvae", "evaluate", data, "-m", model, "--json", "--samples", 1, "-n", 0).stdout)
     assert ("word_perplexity" in figures, "kl" in figures) == (variant not in ("aae", "arae"), "vae" in variant)
 
 
@@ -30,7 +32,7 @@ def test_a_conditional_model_needs_its_condition(run, jsonl, rows, tmp_path):
     data, model, column = jsonl(rows[:30]), tmp_path / "model", ["--condition-column", "label"]
     run("mlvae", "train", data, "-o", model, "--max-steps", 2, *column, *SMALL)
     assert run("mlvae", "generate", "-m", model, "--condition", "praise", "--prompt", "Once").stdout.startswith("Once")
-    assert "word_perplexity" in run("mlvae", "evaluate", data, "-m", model, "--samples", 1, *column).stdout
+    assert "word_perplexity" in run("mlvae", "evaluate", data, "-m", model, "--samples", 1, "-n", 2, *column).stdout
     assert "--condition-column" in run("mlvae", "evaluate", data, "-m", model, fails=True).stderr
     assert "condition" in run("mlvae", "generate", "-m", model, fails=True).stderr
 

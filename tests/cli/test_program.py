@@ -13,7 +13,9 @@ from hf_mlvae_artree.training.presets import PRESETS
 
 @pytest.mark.parametrize("start", [["-m", "hf_mlvae_artree", "mlvae"], [Path(sys.executable).with_name("artree")]])
 def test_help_does_not_import_torch(start):
-    result = subprocess.run([sys.executable, "-X", "importtime", *start, "train", "--help"], capture_output=True, text=True)
+    result = subprocess.run(
+        [sys.executable, "-X", "importtime", *start, "train", "--help"], capture_output=True, text=True
+    )
     assert "--max-minutes" in result.stdout
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert imported & {"click", "torch", "transformers", "datasets"} == {"click"}

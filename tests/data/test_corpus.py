@@ -78,13 +78,20 @@ def test_a_folder_gives_its_splits(jsonl, tmp_path, streaming):
     ],
 )
 def test_labels_decide_the_task(jsonl, labels, task, expected):
-    assert load_corpus(jsonl({"text": "t", "label": label} for label in labels), task=task)["train"]["label"][:] == expected
+    assert (
+        load_corpus(jsonl({"text": "t", "label": label} for label in labels), task=task)["train"]["label"][:]
+        == expected
+    )
 
 
 @pytest.mark.parametrize(
     "name, content, message",
     [
-        ("a.csv", b"Stars,Review Body\n1,ok\n", "a.csv has no column 'text'. Its columns are 'Stars' and 'Review Body'"),
+        (
+            "a.csv",
+            b"Stars,Review Body\n1,ok\n",
+            "a.csv has no column 'text'. Its columns are 'Stars' and 'Review Body'",
+        ),
         ("a.csv", b"text,label\nfine,a\nbad,\n", "a.csv, line 3 has no label"),
         ("a.csv", b"text,label\nwell, no,a\n", "line 2 has 3 values"),
         ("a.csv", b'text,label\n"open,a\nnext,b\n', "line 2: its quote marks"),
@@ -122,9 +129,13 @@ HUB = {
         "test": classes("negative", "positive", idx=[0], sentence=["hidden"], label=[-1]),
     },
     "stanfordnlp/snli": {
-        "train": classes("entailment", "neutral", "contradiction", premise=[*"abc"], hypothesis=[*"xyz"], label=[2, -1, 0])
+        "train": classes(
+            "entailment", "neutral", "contradiction", premise=[*"abc"], hypothesis=[*"xyz"], label=[2, -1, 0]
+        )
     },
-    "SetFit/sst5": {"train": datasets.Dataset.from_dict({"text": ["a"], "label": [4], "label_text": ["very positive"]})},
+    "SetFit/sst5": {
+        "train": datasets.Dataset.from_dict({"text": ["a"], "label": [4], "label_text": ["very positive"]})
+    },
     "Yelp/yelp_review_full": {"train": classes("1 star", text=['Good.\\n\\nA \\"gem\\".'], label=[0])},
     "gfissore/arxiv-abstracts-2021": {"train": datasets.Dataset.from_dict({"title": ["T"], "abstract": ["A"]})},
 }

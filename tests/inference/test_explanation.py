@@ -30,15 +30,21 @@ def test_nodes_are_whole_words_as_they_were_typed(explain, words):
     assert list(result) == ["label", "score", "words", "offsets", "parents", "importance"]
     assert result["words"] == words == [text[start:stop] for start, stop in result["offsets"]]
     assert result["parents"].count(-1) == bool(words)
-    assert all(result["importance"][up] >= result["importance"][at] for at, up in enumerate(result["parents"]) if up >= 0)
+    assert all(
+        result["importance"][up] >= result["importance"][at] for at, up in enumerate(result["parents"]) if up >= 0
+    )
 
 
 @pytest.mark.parametrize("side", ["left", "right"])
 @pytest.mark.parametrize("encoder", ENCODER_TYPES)
-def test_batches_agree_with_single_texts_and_with_classification(make_artree, tokenizer, texts, monkeypatch, encoder, side):
+def test_batches_agree_with_single_texts_and_with_classification(
+    make_artree, tokenizer, texts, monkeypatch, encoder, side
+):
     monkeypatch.setattr(tokenizer, "padding_side", side)
     model = make_artree(encoder_type=encoder).double()
-    explain, classify = (pipeline(task, model=model, tokenizer=tokenizer) for task in ("tree-explanation", "text-classification"))
+    explain, classify = (
+        pipeline(task, model=model, tokenizer=tokenizer) for task in ("tree-explanation", "text-classification")
+    )
     for text, together in zip(texts, explain(texts, batch_size=4), strict=True):
         alone = explain(text)
         assert (alone["words"], alone["parents"]) == (together["words"], together["parents"])

@@ -73,7 +73,9 @@ def test_whole_words_survive_from_config(make_artree, tokenizer, tmp_path):
 
 
 def test_word_ids_override_the_table(make_artree):
-    output = make_artree()(torch.tensor([[1, 50, 60, 70, 80, 2]]), word_ids=torch.tensor([[-1, 4, 4, -1, 7, -1]]), output_tree=True)
+    output = make_artree()(
+        torch.tensor([[1, 50, 60, 70, 80, 2]]), word_ids=torch.tensor([[-1, 4, 4, -1, 7, -1]]), output_tree=True
+    )
     assert output.word_ids.tolist() == [[-1, 0, 0, -1, 1, -1]]
 
 

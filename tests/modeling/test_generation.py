@@ -22,13 +22,21 @@ PROMPTS = torch.tensor([[1, 5, 3, 6, 2], [0, 0, 1, 7, 2], [0, 0, 0, 1, 2]])
 def test_logits_while_generating_equal_the_full_pass(model, settings):
     latent = torch.randn(3, 4)
     output = model.generate(
-        PROMPTS, latent=latent, min_new_tokens=12, max_new_tokens=12, return_dict_in_generate=True, output_logits=True, **settings
+        PROMPTS,
+        latent=latent,
+        min_new_tokens=12,
+        max_new_tokens=12,
+        return_dict_in_generate=True,
+        output_logits=True,
+        **settings,
     )
     assert torch.equal(output.sequences[:, :5], PROMPTS)
     torch.testing.assert_close(torch.stack(output.logits, 1), model(output.sequences, latent=latent).logits[:, 4:-1])
 
 
-@pytest.mark.parametrize("settings", [{}, {"repetition_penalty": 3.0}, {"no_repeat_ngram_size": 2, "min_new_tokens": 3}])
+@pytest.mark.parametrize(
+    "settings", [{}, {"repetition_penalty": 3.0}, {"no_repeat_ngram_size": 2, "min_new_tokens": 3}]
+)
 def test_the_quick_loop_equals_the_stock_one(model, settings):
     arguments = {"latent": 3 * torch.randn(24, 4), "do_sample": False, "max_new_tokens": 20} | settings
     stock = model.generate(**arguments, return_dict_in_generate=True).sequences

@@ -22,7 +22,10 @@ def test_loss_and_every_gradient_equal_the_padded_model(make_mlvae, bodies):
     rows = [[1, *body, 2] for body in bodies]
     ids = torch.nn.utils.rnn.pad_sequence([torch.tensor(row) for row in rows], batch_first=True)
     results = []
-    for loss_of in (lambda: model(ids, labels=ids.masked_fill(ids == 0, -100)).loss, lambda: PaddedMLVAE(model).loss(rows)):
+    for loss_of in (
+        lambda: model(ids, labels=ids.masked_fill(ids == 0, -100)).loss,
+        lambda: PaddedMLVAE(model).loss(rows),
+    ):
         torch.manual_seed(1)
         loss = loss_of()
         results.append((loss, *torch.autograd.grad(loss, model.parameters())))

@@ -115,7 +115,10 @@ def test_reinforce_loss_and_every_gradient_equal_the_recursive_encoder(make_artr
     model = make_artree(whole_words=False, vocab_size=16, tree_policy=policy, num_labels=3).double().train()
     labels = torch.arange(len(rows)) % 3
     results = []
-    for loss_of in (lambda: model(pad(rows), labels=labels).loss, lambda: RecursiveARTree(model).reinforce_loss(rows, labels)):
+    for loss_of in (
+        lambda: model(pad(rows), labels=labels).loss,
+        lambda: RecursiveARTree(model).reinforce_loss(rows, labels),
+    ):
         torch.manual_seed(1)
         loss = loss_of()
         results.append((loss, *torch.autograd.grad(loss, model.parameters(), materialize_grads=True)))

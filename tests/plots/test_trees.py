@@ -1,3 +1,4 @@
+from itertools import pairwise
 from xml.etree import ElementTree
 
 from hf_mlvae_artree.plots.tree_svg import tree_page, tree_svg
@@ -31,7 +32,7 @@ def test_the_svg_has_words_in_order_and_parents_above():
     words = [group.find("{*}text") for group in groups]
     assert [word.text for word in words] == [word.replace("\x1b", "\ufffd") for word in WORDS]
     boxes = [group.find("{*}rect") for group in groups]
-    for left, right in zip(boxes, boxes[1:], strict=False):
+    for left, right in pairwise(boxes):
         assert float(left.get("x")) + float(left.get("width")) < float(right.get("x"))
     heights = [float(word.get("y")) for word in words]
     assert all(heights[parent] < heights[word] for word, parent in enumerate(TREE["parents"]) if parent >= 0)

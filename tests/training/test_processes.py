@@ -10,7 +10,10 @@ from safetensors.torch import load_file
 
 from tests.training.same_noise import run_commands
 
-MODELS = {"artree": ["dropout=0", "word_dropout=0"], "mlvae": ["dropout=0", "prefix_rate=0", "topic_steps=0", "hidden_size=16"]}
+MODELS = {
+    "artree": ["dropout=0", "word_dropout=0"],
+    "mlvae": ["dropout=0", "prefix_rate=0", "topic_steps=0", "hidden_size=16"],
+}
 
 
 def commands(data, folder, batch):
@@ -18,7 +21,15 @@ def commands(data, folder, batch):
     # With this epsilon Adam's step is proportional to the gradient, so equal weights mean equal gradients.
     shared += [f"per_device_train_batch_size={batch}", "adam_epsilon=100", "learning_rate=10", "max_grad_norm=0"]
     return [
-        [program, "train", str(data), "-o", str(folder / program), "--max-steps=1", *(f"--set={s}" for s in shared + own)]
+        [
+            program,
+            "train",
+            str(data),
+            "-o",
+            str(folder / program),
+            "--max-steps=1",
+            *(f"--set={s}" for s in shared + own),
+        ]
         for program, own in MODELS.items()
     ]
 
@@ -35,12 +46,18 @@ def test_two_processes_give_the_gradients_and_metrics_of_one(jsonl, rows, tmp_pa
     # Without MPI, Accelerate starts several processes only under --multi_gpu. They stay on the CPU by `use_cpu`.
     launch = ["-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes=2", "--main_process_ip=127.0.0.1"]
     script = [Path(__file__).with_name("same_noise.py"), json.dumps(commands(data, tmp_path / "two", 8))]
-    two = subprocess.run([sys.executable, *launch, f"--main_process_port={port}", *script], capture_output=True, text=True, timeout=240)
+    two = subprocess.run(
+        [sys.executable, *launch, f"--main_process_port={port}", *script], capture_output=True, text=True, timeout=240
+    )
     assert two.returncode == 0, two.stderr
 
     monkeypatch.setattr(torch, "randn_like", torch.ones_like)
     run_commands(commands(data, tmp_path / "one", 16))
-    assert figures(two.stdout) == [(name, pytest.approx(value, rel=1e-4)) for name, value in figures(capsys.readouterr().out)]
+    assert figures(two.stdout) == [
+        (name, pytest.approx(value, rel=1e-4)) for name, value in figures(capsys.readouterr().out)
+    ]
     for program in MODELS:
-        one_process, two_processes = (load_file(tmp_path / name / program / "model.safetensors") for name in ("one", "two"))
+        one_process, two_processes = (
+            load_file(tmp_path / name / program / "model.safetensors") for name in ("one", "two")
+        )
         torch.testing.assert_close(two_processes, one_process, atol=1e-5, rtol=1e-4)

@@ -22,7 +22,9 @@ def trainer_for(model, tokenizer, rows, folder, **settings):
 @pytest.mark.parametrize("encoder", ENCODER_TYPES)
 def test_every_encoder_learns(make_artree, tokenizer, rows, tmp_path, encoder):
     model = make_artree(encoder_type=encoder, embedding_size=16, hidden_size=16)
-    trainer = trainer_for(model, tokenizer, rows, tmp_path, max_steps=50, learning_rate=0.03, per_device_train_batch_size=16)
+    trainer = trainer_for(
+        model, tokenizer, rows, tmp_path, max_steps=50, learning_rate=0.03, per_device_train_batch_size=16
+    )
     trainer.train()
     result = trainer.predict(trainer.eval_dataset)
     assert (result.predictions.argmax(1) == result.label_ids).mean() > 0.9
@@ -40,7 +42,9 @@ def test_the_latent_stays_in_use_with_no_help_from_the_trainer(make_mlvae, token
 
 
 @pytest.mark.parametrize("family", ["artree", "mlvae"])
-def test_gradient_accumulation_leaves_the_step_alone(make_artree, make_mlvae, tokenizer, rows, tmp_path, monkeypatch, family):
+def test_gradient_accumulation_leaves_the_step_alone(
+    make_artree, make_mlvae, tokenizer, rows, tmp_path, monkeypatch, family
+):
     monkeypatch.setattr(torch, "randn_like", torch.ones_like)
     start = make_artree() if family == "artree" else make_mlvae(prefix_rate=0, free_bits=0.5)
     changes = []

@@ -3,8 +3,10 @@
 import torch
 from torch import Tensor, nn
 
+from ...configuration.artree import ARTreeConfig
 from ..layers import Gates, Linear
 from ..ops.lstm import packed_lstm
+from ..ops.matmul import at_least_float32
 from ..ops.segments import Segments
 
 
@@ -27,3 +29,21 @@ class BiLSTM(nn.Module):
         h, c = packed_lstm(gates.unflatten(0, (2, count)), weight, order.sizes)
         slots = torch.stack([order.slots, order.slots[segments.mirror] + count], dim=1)
         return torch.embedding(h.flatten(0, 1), slots).flatten(1), torch.embedding(c.flatten(0, 1), slots).flatten(1)
+
+
+class ReadOut(nn.Module):
+    """Takes the BiLSTM's place when a backbone has read the text already."""
+
+    def __init__(self, inputs: int, hidden: int) -> None:
+        super().__init__()
+        self.project = Linear(inputs, 2 * hidden)
+
+    def forward(self, vectors: Tensor, segments: Segments) -> tuple[Tensor, Tensor]:
+        """(words, inputs) -> h and c, each (words, hidden)."""
+        output_gate, c = at_least_float32(self.project(vectors)).chunk(2, dim=1)
+        return output_gate.sigmoid() * c.tanh(), c.contiguous()
+
+
+def word_states(config: ARTreeConfig) -> nn.Module:
+    """The layer that gives each word its h and c."""
+    return (BiLSTM if config.backbone_config is None else ReadOut)(config.embedding_size, config.hidden_size)

@@ -17,7 +17,7 @@ from .schedule import Schedule, schedule
 
 
 class TreeLSTM(nn.Module):
-    """Its gates are: input, forget left, forget word, forget right, candidate, output. A leaf keeps its word's state."""
+    """The gates: input, forget left, forget word, forget right, candidate, output. A leaf keeps its word's state."""
 
     def __init__(self, hidden: int) -> None:
         super().__init__()

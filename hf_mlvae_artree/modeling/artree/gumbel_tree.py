@@ -7,7 +7,7 @@ from torch.nn import functional
 from ...configuration.artree import ARTreeConfig
 from ..layers import Gates, Linear
 from ..ops.matmul import at_least_float32
-from .bilstm import BiLSTM
+from .bilstm import word_states
 from .cartesian import with_gumbel_noise
 from .encoding import Encoder, Encoding
 from .words import Words
@@ -22,7 +22,7 @@ class GumbelTreeEncoder(Encoder):
 
     def __init__(self, config: ARTreeConfig) -> None:
         super().__init__(config)
-        self.bilstm = BiLSTM(config.embedding_size, config.hidden_size)
+        self.bilstm = word_states(config)
         self.compose = Gates(2 * config.hidden_size, config.hidden_size, memories=2)
         self.query = Linear(config.hidden_size, 1, bias=False)
 

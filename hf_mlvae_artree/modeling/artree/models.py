@@ -5,13 +5,15 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
+from transformers import AutoModel
 from transformers import initialization as init
 from transformers.utils import ModelOutput
 
 from ...configuration.artree import ARTreeConfig
-from ..base import PackedModel, at_every_position
+from ..base import PackedModel, at_every_position, is_any
 from ..layers import Dropout
-from ..ops.segments import Segments
+from ..pretrained import token_states
 from .cartesian import cartesian_trees
 from .encoding import Encoder, Encoding
 from .gumbel_tree import GumbelTreeEncoder
@@ -89,13 +91,30 @@ class ARTreeModel(ARTreePreTrainedModel):
 
     def __init__(self, config: ARTreeConfig) -> None:
         super().__init__(config)
-        self.embed_tokens = nn.Embedding(config.vocab_size, config.embedding_size)
+        if config.backbone_config is None:
+            self.embed_tokens = nn.Embedding(config.vocab_size, config.embedding_size)
+        else:
+            self.backbone = AutoModel.from_config(config.backbone_config)
         self.dropout, self.word_dropout = Dropout(config.dropout), Dropout(config.word_dropout)
         self.encoder = ENCODERS[config.encoder_type](config)
         self.post_init()
 
-    def encode(self, words: Words) -> Encoding:
+    def get_input_embeddings(self) -> nn.Module:
+        return self.embed_tokens if self.config.backbone_config is None else self.backbone.get_input_embeddings()
+
+    def encode(self, words: Words, input_ids: Tensor, attention_mask: Tensor | None) -> Encoding:
         """A word's vector is the mean of its tokens', scaled so that new embeddings have unit variance."""
+        if self.config.backbone_config is not None:
+            with torch.set_grad_enabled(
+                torch.is_grad_enabled() and not (self.config.freeze_backbone and self.training)
+            ):
+                vectors = words.pieces.mean(self._backbone_states(input_ids, attention_mask, words.places))
+            table = self.get_input_embeddings().weight.detach()
+            alone = functional.layer_norm(words.pieces.mean(table[words.token_ids]), table.shape[1:])
+            alone = functional.pad(alone, (0, vectors.shape[1] - alone.shape[1]))  # as in ALBERT and ELECTRA
+            return self.encoder(
+                self.dropout(functional.layer_norm(vectors, vectors.shape[1:])), words._replace(alone=alone)
+            )
         vectors = self.embed_tokens(words.token_ids)
         if self.config.freeze_embeddings and self.training:  # `from_pretrained` would undo `requires_grad_(False)`
             vectors = vectors.detach()
@@ -103,6 +122,18 @@ class ARTreeModel(ARTreePreTrainedModel):
             vectors = words.pieces.mean(vectors)
         scale = self.word_dropout(vectors.new_full((len(vectors), 1), self.config.embedding_size**0.5))
         return self.encoder(self.dropout(vectors * scale), words)
+
+    def _backbone_states(self, input_ids: Tensor, attention_mask: Tensor | None, places: Tensor) -> Tensor:
+        mask = ~is_any(input_ids, self.config.pad_token_id)
+        if attention_mask is not None:
+            mask &= attention_mask.bool()
+        inputs = {"input_ids": input_ids}
+        if self.config.sentence_pairs and getattr(self.backbone.config, "type_vocab_size", 1) > 1:
+            is_separator = (is_any(input_ids, self.config.eos_token_id) & mask).long()
+            inputs["token_type_ids"] = (is_separator.cumsum(1) - is_separator).clamp(max=1)
+        if self.config.freeze_backbone:
+            self.backbone.eval()
+        return token_states(self.backbone, mask, **inputs).index_select(0, mask.flatten().cumsum(0)[places] - 1)
 
     def forward(
         self,
@@ -115,7 +146,7 @@ class ARTreeModel(ARTreePreTrainedModel):
     ) -> ARTreeEncoderOutput:
         """Encode texts. The arguments are those of `ARTreeForSequenceClassification.forward`."""
         words = find_words(self.config, input_ids, attention_mask, token_type_ids, word_ids)
-        encoding = self.encode(words)
+        encoding = self.encode(words, input_ids, attention_mask)
         vectors = encoding.vectors.reshape(len(input_ids), -1)
         tree = _padded_tree(words, encoding, input_ids) if output_tree else ()
         return self._as_requested(ARTreeEncoderOutput(at_every_position(vectors, input_ids), vectors, *tree), kwargs)
@@ -147,11 +178,11 @@ class ARTreeForSequenceClassification(ARTreePreTrainedModel):
             attention_mask: Zero on padding.
             token_type_ids: For pairs, 1 on the second text. Without it, that starts after the first end token.
             word_ids: (batch, tokens): your own grouping of tokens into words, with -1 for none.
-            labels: (batch,) class ids or numbers, or (batch, labels) for several labels or numbers.
+            labels: (batch,) class ids or numbers, or (batch, labels) for distributions, several labels or numbers.
             output_tree: Return `word_ids`, `importance` and `parents` too.
         """
         words = find_words(self.config, input_ids, attention_mask, token_type_ids, word_ids)
-        encoding = self.model.encode(words)
+        encoding = self.model.encode(words, input_ids, attention_mask)
         logits = self.head(encoding.vectors)
         loss = None
         if labels is not None:
@@ -165,10 +196,6 @@ class ARTreeForSequenceClassification(ARTreePreTrainedModel):
 
 
 def _padded_tree(words: Words, encoding: Encoding, input_ids: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Number the words within each row. A pair's row holds both texts, and so two roots."""
     importance = encoding.importance()
     parents = encoding.parents() if encoding.parents else cartesian_trees(importance, words.texts).parent
-    rows = Segments(words.texts.owner // (words.texts.count // len(input_ids)), len(input_ids))
-    word_ids = input_ids.new_full((input_ids.numel(),), -1).index_put_((words.places,), rows.position[words.pieces.owner])
-    parents = torch.where(parents < 0, -1, rows.position[parents])
-    return word_ids.view_as(input_ids), rows.pad(importance, -torch.inf), rows.pad(parents, -2)
+    return words.padded(importance, parents, input_ids)

@@ -23,13 +23,13 @@ class Objective:
 
 
 class SingleLabel(Objective):
-    """One class for each example."""
+    """One class for each example, or a distribution over the classes."""
 
     def loss(self, logits: Tensor) -> Tensor:
         return functional.cross_entropy(logits, self.labels, self.weights, reduction="none")
 
     def reward(self, logits: Tensor) -> Tensor:
-        return 2.0 * (logits.argmax(1) == self.labels) - 1
+        return 2.0 * (logits.argmax(1) == (self.labels if self.labels.dim() == 1 else self.labels.argmax(1))) - 1
 
 
 class MultiLabel(Objective):
@@ -65,6 +65,7 @@ def make_objective(config: ARTreeConfig, labels: Tensor, logits: Tensor) -> Obje
             config.problem_type = "single_label_classification"
     weights = None if config.class_weights is None else torch.tensor(config.class_weights).to(logits)
     if config.problem_type == "single_label_classification":
-        return SingleLabel(labels.view(len(logits)).long(), weights)
+        is_distribution = labels.shape == logits.shape
+        return SingleLabel(labels.to(logits.dtype) if is_distribution else labels.view(len(logits)).long(), weights)
     kind = Regression if config.problem_type == "regression" else MultiLabel
     return kind(labels.view(logits.shape).to(logits.dtype), weights)

@@ -27,7 +27,7 @@ class Nodes(NamedTuple):
     """What trees are built from: words, or in a forest's upper tree, sentences."""
 
     segments: Segments  # the nodes of each tree
-    vectors: Tensor  # before the BiLSTM
+    vectors: Tensor  # out of context
     h: Tensor
     c: Tensor
     scores: Tensor

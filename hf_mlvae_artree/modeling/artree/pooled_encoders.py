@@ -7,7 +7,7 @@ from ...configuration.artree import ARTreeConfig
 from ..layers import Linear
 from ..ops.matmul import at_least_float32
 from ..ops.segments import Segments
-from .bilstm import BiLSTM
+from .bilstm import word_states
 from .encoding import Encoder, Encoding
 from .policies import Task
 from .words import Words
@@ -20,7 +20,7 @@ class BiLSTMEncoder(Encoder):
 
     def __init__(self, config: ARTreeConfig) -> None:
         super().__init__(config)
-        self.bilstm = BiLSTM(config.embedding_size, config.hidden_size)
+        self.bilstm = word_states(config)
 
     def forward(self, vectors: Tensor, words: Words) -> Encoding:
         return _max_pool(self.bilstm(vectors, words.texts)[0], words.texts)
@@ -42,7 +42,7 @@ class SelfAttentiveEncoder(Encoder):
 
     def __init__(self, config: ARTreeConfig) -> None:
         super().__init__(config)
-        self.bilstm = BiLSTM(config.embedding_size, config.hidden_size)
+        self.bilstm = word_states(config)
         self.attention = nn.Sequential(
             Linear(config.hidden_size, config.scorer_size, bias=False),
             nn.Tanh(),

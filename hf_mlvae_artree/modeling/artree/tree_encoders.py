@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from ...configuration.artree import ARTreeConfig
 from ..ops.segments import Segments
-from .bilstm import BiLSTM
+from .bilstm import BiLSTM, word_states
 from .cartesian import cartesian_trees
 from .composition import TreeLSTM
 from .encoding import Encoder, Encoding
@@ -16,17 +16,18 @@ from .words import Words
 class ScoredTree(nn.Module):
     """BiLSTM, scores, tree, composition."""
 
-    def __init__(self, config: ARTreeConfig, inputs: int) -> None:
+    def __init__(self, config: ARTreeConfig, inputs: int, bilstm: nn.Module) -> None:
         super().__init__()
-        self.bilstm = BiLSTM(inputs, config.hidden_size)
+        self.bilstm = bilstm
         self.cell = TreeLSTM(config.hidden_size)
         self.policy = POLICIES[config.tree_policy](config, inputs)
         self.loss_weight = self.policy.weight if config.tree_loss_weight is None else config.tree_loss_weight
 
-    def forward(self, vectors: Tensor, segments: Segments) -> tuple[Tensor, Nodes]:
-        """Each segment's root vector, and the nodes below."""
+    def forward(self, vectors: Tensor, segments: Segments, alone: Tensor | None = None) -> tuple[Tensor, Nodes]:
+        """Each segment's root vector, and the nodes below. `alone` is needed if `vectors` have seen their context."""
         h, c = self.bilstm(vectors, segments)
-        nodes = Nodes(segments, vectors, h, c, self.policy.score(vectors, h, segments))
+        alone = vectors if alone is None else alone
+        nodes = Nodes(segments, alone, h, c, self.policy.score(alone, h, segments))
         trees, h = self.policy.build(nodes)
         return self.cell(h, c, trees), nodes
 
@@ -40,10 +41,10 @@ class ARTreeEncoder(Encoder):
 
     def __init__(self, config: ARTreeConfig) -> None:
         super().__init__(config)
-        self.tree = ScoredTree(config, config.embedding_size)
+        self.tree = ScoredTree(config, config.embedding_size, word_states(config))
 
     def forward(self, vectors: Tensor, words: Words) -> Encoding:
-        roots, nodes = self.tree(vectors, words.texts)
+        roots, nodes = self.tree(vectors, words.texts, words.alone)
         return Encoding(roots, lambda: nodes.scores, loss=lambda task: self.tree.loss(nodes, task))
 
 
@@ -52,12 +53,12 @@ class ARForestEncoder(Encoder):
 
     def __init__(self, config: ARTreeConfig) -> None:
         super().__init__(config)
-        self.word_tree = ScoredTree(config, config.embedding_size)
-        self.sentence_tree = ScoredTree(config, config.hidden_size)
+        self.word_tree = ScoredTree(config, config.embedding_size, word_states(config))
+        self.sentence_tree = ScoredTree(config, config.hidden_size, BiLSTM(config.hidden_size, config.hidden_size))
 
     def forward(self, vectors: Tensor, words: Words) -> Encoding:
         sentence_words, sentences = words.sentences()
-        sentence_vectors, word_nodes = self.word_tree(vectors, sentence_words)
+        sentence_vectors, word_nodes = self.word_tree(vectors, sentence_words, words.alone)
         roots, sentence_nodes = self.sentence_tree(sentence_vectors, sentences)
 
         def parents() -> Tensor:
@@ -87,7 +88,7 @@ class TfidfTreeEncoder(Encoder):
 
     def __init__(self, config: ARTreeConfig) -> None:
         super().__init__(config)
-        self.bilstm = BiLSTM(config.embedding_size, config.hidden_size)
+        self.bilstm = word_states(config)
         self.cell = TreeLSTM(config.hidden_size)
         self.register_buffer("document_counts", torch.zeros(config.vocab_size, dtype=torch.long))
         self.register_buffer("documents", torch.zeros((), dtype=torch.long))

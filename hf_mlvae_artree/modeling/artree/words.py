@@ -22,6 +22,7 @@ class Words(NamedTuple):
     token_ids: Tensor  # (pieces,)
     places: Tensor  # (pieces,): where each token stands in the flattened `input_ids`
     sentence: Tensor  # (words,): how many sentence ends come before each word in its row
+    alone: Tensor | None = None  # (words, embedding): with a backbone, each word's vector out of context
 
     def types(self) -> Tensor:
         """Number the words from 0, so that words with the same tokens have the same number."""
@@ -32,6 +33,14 @@ class Words(NamedTuple):
         """The words of each sentence, and the sentences of each text."""
         is_start = (self.texts.position == 0) | (self.sentence != self.sentence.roll(1))
         return Segments.from_starts(is_start), Segments(self.texts.owner[is_start], self.texts.count)
+
+    def padded(self, importance: Tensor, parents: Tensor, input_ids: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """`word_ids`, `importance` and `parents` as the models return them, with words numbered within each row."""
+        rows = Segments(self.texts.owner // (self.texts.count // len(input_ids)), len(input_ids))
+        word_ids = input_ids.new_full((input_ids.numel(),), -1)
+        word_ids[self.places] = rows.position[self.pieces.owner]
+        parents = torch.where(parents < 0, -1, rows.position[parents])
+        return word_ids.view_as(input_ids), rows.pad(importance, -torch.inf), rows.pad(parents, -2)
 
 
 def find_words(

@@ -4,7 +4,7 @@ Each player's loss sees the other players detached, so their sum trains them all
 """
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from ...configuration.mlvae import MLVAEConfig

@@ -87,16 +87,21 @@ class Decoder(nn.Module):
         return DecoderState(state.latent, torch.ones_like(keep), plan, plan_c, gates, h, c)
 
     @torch.no_grad()
-    def step(self, embeddings: Tensor, token_ids: Tensor, mask: Tensor, state: DecoderState) -> DecoderState:
-        """Read one token in each paragraph where `mask` is set."""
+    def read(
+        self, embeddings: Tensor, token_ids: Tensor, mask: Tensor, state: DecoderState
+    ) -> tuple[Tensor, DecoderState]:
+        """Go on from `state` over the masked tokens. Gives what `forward` does, as (paragraphs, tokens, features)."""
+        features = []
+        for step in zip(embeddings.unbind(1), token_ids.unbind(1), mask.unbind(1), strict=True):
+            state = self._step(step[0], step[1], step[2], state)
+            features.append(self._features(state.h, state.plan, None) * state.started)
+        return torch.stack(features, dim=1), state
+
+    def _step(self, embeddings: Tensor, token_ids: Tensor, mask: Tensor, state: DecoderState) -> DecoderState:
         opens = is_any(token_ids, *self.config.sentence_end_token_ids) | ~state.started[:, 0]
         state = state.update(opens & mask, self.next_sentence)
         h, c = lstm_step(self.from_token(embeddings) + state.plan_gates, self.recurrent, state.h, state.c)
         return state._replace(h=torch.where(mask[:, None], h, state.h), c=torch.where(mask[:, None], c, state.c))
-
-    def features(self, state: DecoderState) -> Tensor:
-        """What `forward` gives for the last token read."""
-        return self._features(state.h, state.plan, None)
 
     def _first_h(self, plans: Tensor) -> Tensor:
         return at_least_float32(self.first(plans)).tanh()

@@ -1,34 +1,109 @@
-"""The hierarchical CNN: words to sentence vectors, and those to a paragraph's features."""
+"""From a paragraph's tokens to its features."""
+
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+from transformers import AutoModel
 
+from ...configuration.artree import ARTreeConfig
 from ...configuration.mlvae import MLVAEConfig
+from ..artree.bilstm import BiLSTM
+from ..artree.cartesian import cartesian_trees
+from ..artree.composition import TreeLSTM
+from ..artree.words import Words, find_words
+from ..base import is_any
 from ..layers import Linear
 from ..ops.matmul import at_least_float32
 from ..ops.segments import Segments
-from .paragraphs import Paragraphs
+from ..pretrained import token_states
+from .paragraphs import Paragraphs, readable, split_paragraphs
+
+Embed = Callable[[Tensor], Tensor]
 
 _CNN_SHARE = 0.1  # beside the mean path, so that what all paragraphs share does not drown it at the start
 
 
-class ParagraphEncoder(nn.Module):
-    """Two CNNs of width three, each with max-pooling."""
+class TwoLevelEncoder(nn.Module):
+    """A vector for each sentence, and a max-pooled CNN of width three over those."""
 
     def __init__(self, config: MLVAEConfig) -> None:
         super().__init__()
-        self.word_filters = Linear(3 * config.embedding_size, config.encoder_size)
+        self.config = config
         self.sentence_filters = Linear(3 * config.encoder_size, config.encoder_size)
         self.mean_path = MeanPath(config) if config.mean_path else None
         self.norm = nn.LayerNorm(config.encoder_size)
 
-    def forward(self, embeddings: Tensor, text: Paragraphs) -> Tensor:
-        """(tokens, embedding) -> (paragraphs, encoder_size)."""
-        words = at_least_float32(self.word_filters(text.sentence_tokens.windows(embeddings)))
-        sentences = text.sentence_tokens.max(words).relu()
-        features = text.sentences.max(at_least_float32(self.sentence_filters(text.sentences.windows(sentences)))).relu()
-        features = self.norm(features.to(embeddings.dtype))
+    def forward(self, input_ids: Tensor, attention_mask: Tensor | None, embed: Embed) -> Tensor:
+        """(paragraphs, tokens) -> (paragraphs, encoder_size)."""
+        mask = readable(input_ids, attention_mask, self.config)
+        text = split_paragraphs(input_ids, mask, self.config.sentence_end_token_ids, markers_open=False)
+        vectors, sentences = self.sentence_vectors(text, embed)
+        features = sentences.max(at_least_float32(self.sentence_filters(sentences.windows(vectors)))).relu()
+        features = self.norm(features.to(self.norm.weight.dtype))
         return features if self.mean_path is None else _CNN_SHARE * features + self.mean_path(text)
+
+    def sentence_vectors(self, text: Paragraphs, embed: Embed) -> tuple[Tensor, Segments]:
+        """(sentences, encoder_size), and the sentences of each paragraph."""
+        raise NotImplementedError
+
+
+class CNNEncoder(TwoLevelEncoder):
+    """The paper's: another such CNN over each sentence's tokens."""
+
+    def __init__(self, config: MLVAEConfig) -> None:
+        super().__init__(config)
+        self.word_filters = Linear(3 * config.embedding_size, config.encoder_size)
+
+    def sentence_vectors(self, text: Paragraphs, embed: Embed) -> tuple[Tensor, Segments]:
+        words = at_least_float32(self.word_filters(text.sentence_tokens.windows(embed(text.token_ids))))
+        return text.sentence_tokens.max(words).relu(), text.sentences
+
+
+class TreeEncoder(TwoLevelEncoder):
+    """An AR-Tree over each sentence. A word's score is how far it pulls the mean path, and with it the code."""
+
+    def __init__(self, config: MLVAEConfig) -> None:
+        super().__init__(config)
+        self.bilstm = BiLSTM(config.embedding_size, config.encoder_size)
+        self.cell = TreeLSTM(config.encoder_size)
+        shared = ("pad_token_id", "bos_token_id", "eos_token_id", "sentence_end_token_ids", "token_kinds")
+        self.word_config = ARTreeConfig(**{name: getattr(config, name) for name in shared})
+
+    def sentence_vectors(self, text: Paragraphs, embed: Embed) -> tuple[Tensor, Segments]:
+        words, scores = self.scored_words(text.tokens.pad(text.token_ids, self.config.pad_token_id))
+        sentence_words, sentences = words.sentences()
+        h, c = self.bilstm(words.pieces.mean(embed(words.token_ids)), sentence_words)
+        return self.cell(h, c, cartesian_trees(scores, sentence_words)), sentences
+
+    @torch.no_grad()
+    def scored_words(self, input_ids: Tensor) -> tuple[Words, Tensor]:
+        """The words of padded paragraphs, and their scores."""
+        assert self.mean_path is not None
+        words = find_words(self.word_config, input_ids, None, None, None)
+        pulls = words.pieces.sum(self.mean_path.vectors(words.token_ids))
+        return words, at_least_float32(pulls - pulls.mean(1, keepdim=True)).norm(dim=1)
+
+
+class PretrainedEncoder(nn.Module):
+    """The mean of a transformers encoder's token states. It reads the ids of its own tokenizer."""
+
+    def __init__(self, config: MLVAEConfig) -> None:
+        super().__init__()
+        self.backbone = AutoModel.from_config(config.encoder_config)
+        self.project = Linear(self.backbone.config.hidden_size, config.encoder_size)
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor | None, embed: Embed) -> Tensor:
+        """(paragraphs, tokens) -> (paragraphs, encoder_size)."""
+        return self.project(self.pooled(input_ids, attention_mask))
+
+    def pooled(self, input_ids: Tensor, attention_mask: Tensor | None = None) -> Tensor:
+        """Before the projection."""
+        mask = ~is_any(input_ids, self.backbone.config.pad_token_id)
+        if attention_mask is not None:
+            mask &= attention_mask.bool()
+        mean = Segments(mask.nonzero()[:, 0], len(mask)).mean(token_states(self.backbone, mask, input_ids=input_ids))
+        return nn.functional.layer_norm(mean, mean.shape[1:])
 
 
 class MeanPath(nn.Module):
@@ -51,3 +126,6 @@ class MeanPath(nn.Module):
         distinct = (text.tokens.owner * size + text.token_ids.clamp(max=size - 1)).unique()
         mean = self.norm(Segments(distinct // size, text.tokens.count).mean(self.vectors(distinct % size)))
         return self.project(torch.cat([mean, text.tokens.lengths[:, None].log1p().to(mean.dtype)], dim=1))
+
+
+ENCODERS: dict[str, type[TwoLevelEncoder]] = {"cnn": CNNEncoder, "ar-tree": TreeEncoder}

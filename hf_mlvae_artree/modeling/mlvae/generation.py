@@ -8,7 +8,6 @@ from transformers import GenerationConfig, GenerationMixin
 from transformers.utils import ModelOutput
 
 from ..base import is_any
-from .decoder import DecoderState
 from .sampling import sample_quickly
 
 # Arguments of `generate` that need transformers' own loop.
@@ -38,7 +37,8 @@ class LatentGeneration:
         """`GenerationMixin.generate`, for a code.
 
         The code is `latent`, (batch, latent). Without it, it is drawn from q(z | `encoder_input_ids`), or else from
-        q(z | prompt), or else, for an empty prompt, from the prior. Each returned sample draws its own; beams share one.
+        q(z | prompt), or else from the prior: for an empty prompt, or an encoder with another tokenizer. Each returned
+        sample draws its own; beams share one.
         """
 
         def setting(name: str) -> int:
@@ -76,7 +76,8 @@ class LatentGeneration:
         self: Any, prompts: Tensor, mask: Tensor, encoder_ids: Tensor | None, encoder_mask: Tensor | None
     ) -> Tensor:
         from_prior = self.model.sample_prior(len(prompts))
-        if not self.model.has_latent and encoder_ids is None:
+        cannot_read_prompts = self.config.encoder_config is not None and not self.config.conditional
+        if encoder_ids is None and (cannot_read_prompts or not self.model.has_latent):
             return from_prior
         posterior = self._posterior(prompts, mask, encoder_ids, encoder_mask)
         from_text = posterior.draw(torch.randn_like(posterior.mean))[:, 0]
@@ -94,7 +95,7 @@ class LatentGeneration:
         input_ids: Tensor,
         attention_mask: Tensor | None = None,
         latent: Tensor | None = None,
-        state: DecoderState | None = None,
+        state: Any = None,
         **kwargs: Any,
     ) -> dict[str, Any]:
         """Always step from the state, whatever `use_cache` says: Trainer saves it as False."""
@@ -107,5 +108,5 @@ class LatentGeneration:
     ) -> dict[str, Any]:
         return {**model_kwargs, "state": outputs["state"]}
 
-    def _reorder_cache(self, state: DecoderState, beam_idx: Tensor) -> DecoderState:
+    def _reorder_cache(self, state: Any, beam_idx: Tensor) -> Any:
         return state.select(beam_idx)

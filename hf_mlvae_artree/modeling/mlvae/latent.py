@@ -62,7 +62,9 @@ class GaussianChain(Latent):
         super().__init__()
         self.config = config
         features, size, upper = config.encoder_size, config.latent_size, range(config.variant.layers - 1)
-        self.posteriors = nn.ModuleList([Linear(features, 2 * size), *(mlp(features, features, 2 * size) for _ in upper)])
+        self.posteriors = nn.ModuleList(
+            [Linear(features, 2 * size), *(mlp(features, features, 2 * size) for _ in upper)]
+        )
         self.priors = nn.ModuleList(mlp(size, features, 2 * size) for _ in upper)
 
     def posterior(self, features: Tensor) -> Gaussian:

@@ -12,18 +12,21 @@ from transformers.utils import ModelOutput
 from ...configuration.mlvae import MLVAEConfig
 from ..base import PackedModel, at_every_position
 from ..layers import Linear
-from ..ops.matmul import at_least_float32
+from ..ops.matmul import at_least_float32, linear
 from .adversarial import AAELatent, ARAELatent
 from .bag_of_words import BagOfWords
 from .decoder import Decoder, DecoderState
-from .encoder import ParagraphEncoder
+from .encoder import ENCODERS, PretrainedEncoder
 from .generation import LatentGeneration
 from .latent import Gaussian, GaussianChain, Latent
 from .paragraphs import Paragraphs, readable, split_paragraphs
+from .pretrained_decoder import CachedState, PretrainedDecoder
 from .vocabulary_loss import vocabulary_loss
 
 LATENTS = {"gaussian": GaussianChain, "aae": AAELatent, "arae": ARAELatent}
 IGNORED_LABEL = -100
+
+State = DecoderState | CachedState
 
 
 @dataclass
@@ -63,7 +66,7 @@ class MLVAEOutput(ModelOutput):
     layer_kl: Tensor | None = None
     posterior_mean: Tensor | None = None
     latent: Tensor | None = None
-    state: DecoderState | None = None
+    state: State | None = None
 
 
 class MLVAEModel(PackedModel):
@@ -74,12 +77,17 @@ class MLVAEModel(PackedModel):
 
     def __init__(self, config: MLVAEConfig) -> None:
         super().__init__(config)
-        self.embed_tokens = nn.Embedding(config.vocab_size, config.embedding_size)
         self.has_latent = config.variant.latent != "none"
+        if config.decoder_config is None or (self.has_latent and config.encoder_config is None):
+            self.embed_tokens = nn.Embedding(config.vocab_size, config.embedding_size)
         if self.has_latent:
-            self.encoder = ParagraphEncoder(config)
+            kind = ENCODERS[config.sentence_encoder] if config.encoder_config is None else PretrainedEncoder
+            self.encoder = kind(config)
             self.latent: Latent = LATENTS[config.variant.latent](config)
         self.post_init()
+
+    def get_input_embeddings(self) -> nn.Module:
+        return self.embed_tokens if self.config.encoder_config is None else self.encoder.backbone.get_input_embeddings()
 
     def embed(self, token_ids: Tensor) -> Tensor:
         """Normalised, since the same table is the output layer, where its scale must be free to change."""
@@ -89,9 +97,7 @@ class MLVAEModel(PackedModel):
         """q(z|x) for each layer."""
         if not self.has_latent:
             raise ValueError(f"{self.config.vae_type} is a plain language model: it has no encoder and no codes.")
-        mask = readable(input_ids, attention_mask, self.config)
-        text = split_paragraphs(input_ids, mask, self.config.sentence_end_token_ids, markers_open=False)
-        return self.latent.posterior(self.encoder(self.embed(text.token_ids), text))
+        return self.latent.posterior(self.encoder(input_ids, attention_mask, self.embed))
 
     def sample_prior(self, count: int, generator: torch.Generator | None = None) -> Tensor:
         """Draw codes, (count, latent). A plain language model's are zeros."""
@@ -101,7 +107,7 @@ class MLVAEModel(PackedModel):
         return self.latent.sample_prior(noise.to(self.device))
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor | None = None, **kwargs: Any) -> MLVAEEncoderOutput:
-        """Encode paragraphs, padded on either side."""
+        """Encode paragraphs, padded on either side. A pretrained encoder needs the ids of its own tokenizer."""
         posterior = self.posterior(input_ids, attention_mask)
         code = posterior.mean[:, 0]
         output = MLVAEEncoderOutput(at_every_position(code, input_ids), code, *posterior)
@@ -117,12 +123,29 @@ class MLVAEForCausalLM(LatentGeneration, PackedModel, GenerationMixin):
     def __init__(self, config: MLVAEConfig) -> None:
         super().__init__(config)
         self.model = MLVAEModel(config)
-        self.decoder = Decoder(config)
-        self.lm_head = Linear(config.embedding_size, config.vocab_size)
+        self.decoder: Any = Decoder(config) if config.decoder_config is None else PretrainedDecoder(config)
+        if config.decoder_config is None:
+            self.lm_head = Linear(config.embedding_size, config.vocab_size)
+        else:
+            self._tied_weights_keys = {}
         if self.model.has_latent:
             self.bag_of_words = BagOfWords(config)
         self._set_generation_defaults()
         self.post_init()
+
+    def get_input_embeddings(self) -> nn.Module:
+        if self.config.decoder_config is None:
+            return self.model.embed_tokens
+        return self.decoder.language_model.get_input_embeddings()
+
+    def get_output_embeddings(self) -> nn.Linear:
+        return (
+            self.lm_head if self.config.decoder_config is None else self.decoder.language_model.get_output_embeddings()
+        )
+
+    def embed(self, token_ids: Tensor) -> Tensor:
+        """For the decoder."""
+        return (self.model if self.config.decoder_config is None else self.decoder).embed(token_ids)
 
     def forward(
         self,
@@ -132,7 +155,7 @@ class MLVAEForCausalLM(LatentGeneration, PackedModel, GenerationMixin):
         latent: Tensor | None = None,
         encoder_input_ids: Tensor | None = None,
         encoder_attention_mask: Tensor | None = None,
-        state: DecoderState | None = None,
+        state: State | None = None,
         use_cache: bool | None = None,
         output_logits: bool | None = None,
         kl_scale: float = 1.0,
@@ -171,15 +194,17 @@ class MLVAEForCausalLM(LatentGeneration, PackedModel, GenerationMixin):
         if state is not None or (use_cache and labels is None):
             if labels is not None:
                 raise ValueError("labels cannot be scored from a state: pass the whole text.")
-            logits, state = self._read(input_ids, mask, self.decoder.start(latent) if state is None else state)
+            state = self.decoder.start(latent) if state is None else state
+            features, state = self.decoder.read(self.embed(input_ids), input_ids, mask, state)
+            logits = self._logits(features.flatten(0, 1)).unflatten(0, input_ids.shape)
         else:
             text = split_paragraphs(input_ids, mask, self.config.sentence_end_token_ids, markers_open=True)
-            features = self.decoder(self.model.embed(text.token_ids), text, latent)
+            features = self.decoder(self.embed(text.token_ids), text, latent)
             if labels is not None:
                 targets = functional.pad(labels[:, 1:], (0, 1), value=IGNORED_LABEL)[mask]
                 scored = (targets != IGNORED_LABEL).nonzero()[:, 0]
                 targets, owners = targets[scored], text.tokens.owner[scored]
-                total, each = vocabulary_loss(features.index_select(0, scored), self.lm_head, targets)
+                total, each = vocabulary_loss(features.index_select(0, scored), self.get_output_embeddings(), targets)
                 loss, reconstruction = total / len(latent), each.new_zeros(len(latent)).index_add_(0, owners, each)
                 if sample is not None and self.training:
                     loss = loss + self.model.latent.penalty(sample, layer_kl, kl_scale)
@@ -207,6 +232,11 @@ class MLVAEForCausalLM(LatentGeneration, PackedModel, GenerationMixin):
             return self.model.posterior(encoder_ids, encoder_mask)
         if self.config.conditional:
             raise ValueError("This model is conditional: pass the condition as encoder_input_ids, or pass a latent.")
+        if self.config.encoder_config is not None:
+            raise ValueError(
+                "This model's encoder has its own tokenizer, in the folder encoder_tokenizer: pass its ids as "
+                "encoder_input_ids, or pass a latent."
+            )
         return self.model.posterior(input_ids, mask)
 
     def checked_latent(self, latent: Tensor, rows: int) -> Tensor:
@@ -231,15 +261,12 @@ class MLVAEForCausalLM(LatentGeneration, PackedModel, GenerationMixin):
         rows = [torch.randn(like.shape[1:], generator=torch.Generator().manual_seed(seed)) for seed in seeds]
         return torch.stack(rows).to(like)
 
-    def _read(self, input_ids: Tensor, mask: Tensor, state: DecoderState) -> tuple[Tensor, DecoderState]:
-        features = []
-        for token_ids, is_real in zip(input_ids.unbind(1), mask.unbind(1), strict=True):
-            state = self.decoder.step(self.model.embed(token_ids), token_ids, is_real, state)
-            features.append(self.decoder.features(state) * state.started)
-        return self.lm_head(torch.stack(features, 1).flatten(0, 1)).unflatten(0, input_ids.shape), state
+    def _logits(self, features: Tensor) -> Tensor:
+        head = self.get_output_embeddings()
+        return linear(features, head.weight, head.bias)
 
     def _padded_logits(self, features: Tensor, mask: Tensor, text: Paragraphs) -> Tensor:
         """A position that is not read repeats the logits of the last one that was."""
         read_so_far = mask.cumsum(1)
         rows = (read_so_far + text.tokens.starts[:, None]) * (read_so_far > 0)
-        return self.lm_head(functional.pad(features, (0, 0, 1, 0))[rows.flatten()]).unflatten(0, mask.shape)
+        return self._logits(functional.pad(features, (0, 0, 1, 0))[rows.flatten()]).unflatten(0, mask.shape)

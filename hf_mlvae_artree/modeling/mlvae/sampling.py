@@ -13,10 +13,9 @@ from torch import Tensor
 from transformers import GenerationConfig, LogitsProcessorList, StoppingCriteriaList
 
 from ..base import is_any
-from .decoder import DecoderState
 
 if TYPE_CHECKING:
-    from .models import MLVAEForCausalLM
+    from .models import MLVAEForCausalLM, State
 
 # (the rows still being written, their tokens so far, their logits) -> their next tokens
 Choose = Callable[[Tensor, Tensor, Tensor], Tensor]
@@ -44,7 +43,7 @@ def write(
     model: "MLVAEForCausalLM",
     prompts: Tensor,
     attention_mask: Tensor | None,
-    state: DecoderState,
+    state: "State",
     choose: Choose,
     stop_ids: list[int],
     max_length: int,

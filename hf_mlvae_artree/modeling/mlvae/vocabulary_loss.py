@@ -15,7 +15,8 @@ _CPU_CHUNK, _DEVICE_CHUNK = 2**22, 2**27
 
 def vocabulary_loss(features: Tensor, head: nn.Linear, targets: Tensor) -> tuple[Tensor, Tensor]:
     """The cross-entropy of `head(features)`: its sum, which has a gradient, and each token's, which has none."""
-    return _VocabularyLoss.apply(features, head.weight, head.bias, targets, torch.is_grad_enabled())
+    bias = head.weight.new_zeros(len(head.weight)) if head.bias is None else head.bias
+    return _VocabularyLoss.apply(features, head.weight, bias, targets, torch.is_grad_enabled())
 
 
 class _VocabularyLoss(torch.autograd.Function):
@@ -24,7 +25,8 @@ class _VocabularyLoss(torch.autograd.Function):
         ctx: Any, features: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, train: bool
     ) -> tuple[Tensor, Tensor]:
         dtype = working_dtype(weight)
-        size = max((_CPU_CHUNK if features.is_cpu else _DEVICE_CHUNK) >> (len(weight) - 1).bit_length(), 64)
+        size = (_CPU_CHUNK if features.is_cpu else _DEVICE_CHUNK) >> (len(weight) - 1).bit_length()
+        size = max(size, weight.shape[1])  # with fewer rows, adding up the weight's gradient would take the longest
         losses = at_least_float32(features.new_empty(len(features)))
         # The gradients are found here, while each chunk's logits are at hand, and only scaled in `backward`.
         gradients = [torch.zeros_like(part, dtype=losses.dtype) for part in (features, weight, bias) if train]
@@ -40,7 +42,8 @@ class _VocabularyLoss(torch.autograd.Function):
                 errors[len(wanted) :] = 0
                 errors.scatter_(1, wanted, torch.expm1(-losses[rows, None]).to(dtype))
                 gradients[0][rows] = (errors @ weight)[: len(wanted)]
-                gradients[1] += errors.T @ chunk
+                if ctx.needs_input_grad[1]:
+                    gradients[1] += errors.T @ chunk
                 gradients[2] += errors.sum(0)
         ctx.save_for_backward(*gradients)
         ctx.mark_non_differentiable(losses)

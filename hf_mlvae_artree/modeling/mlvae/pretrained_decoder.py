@@ -1,0 +1,110 @@
+"""A causal language model in the word LSTM's place, steered by the code and by each sentence's plan."""
+
+import copy
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoModelForCausalLM, Cache
+
+from ...configuration.mlvae import MLVAEConfig
+from ..base import is_any
+from ..layers import Silent
+from ..pretrained import token_states
+from .paragraphs import Paragraphs
+from .planner import PLANNERS
+
+_INPUT_SHARE = 0.1  # token embeddings are about that much smaller than last hidden states
+
+
+class CachedState(NamedTuple):
+    """All that the decoder knows of the text so far. It is never changed in place, so it can be used twice."""
+
+    latent: Tensor
+    plan: Tensor
+    plan_c: Tensor
+    seen: Tensor  # (paragraphs, cached positions): which of them are not padding
+    features: Tensor  # after the last token read
+    cache: Cache | None
+
+    def select(self, rows: Tensor) -> "CachedState":
+        """Keep, repeat or reorder paragraphs."""
+        if (cache := self.forked_cache()) is not None:
+            cache.reorder_cache(rows)
+        latent, plan, plan_c, seen, features = (values.index_select(0, rows) for values in self[:5])
+        return CachedState(latent, plan, plan_c, seen, features, cache)
+
+    def forked_cache(self) -> Cache | None:
+        """A cache that shares this one's keys and values, and can grow without changing it."""
+        cache = copy.copy(self.cache)
+        if cache is not None:
+            cache.layers = [copy.copy(layer) for layer in cache.layers]
+        return cache
+
+
+class PretrainedDecoder(nn.Module):
+    """Adds a map of [code; plan] to each token's embedding, as Optimus does with its code, and to its last state.
+
+    Both maps start at zero, so training starts from the language model as it is.
+    """
+
+    restarts = False
+
+    def __init__(self, config: MLVAEConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.language_model = AutoModelForCausalLM.from_config(config.decoder_config)
+        self.planner = PLANNERS[config.variant.planner](config)
+        inputs = config.latent_size + config.plan_size
+        self.steer_input = Silent(inputs, self.language_model.get_input_embeddings().embedding_dim)
+        self.steer_output = Silent(inputs, self.language_model.get_output_embeddings().in_features)
+
+    def embed(self, token_ids: Tensor) -> Tensor:
+        """Our start token must differ from the end token. The language model reads the one that it knows."""
+        own = self.language_model.config
+        start = self.config.eos_token_id if own.bos_token_id is None else own.bos_token_id
+        token_ids = token_ids.masked_fill(token_ids == self.config.bos_token_id, start)
+        return self.language_model.get_input_embeddings()(token_ids)
+
+    def forward(self, embeddings: Tensor, text: Paragraphs, latent: Tensor) -> Tensor:
+        """(tokens, embedding) -> (tokens, features), with teacher forcing."""
+        steering = torch.cat([latent[text.sentences.owner], self.planner(latent, text.sentences)], dim=1)
+        sentence = text.sentence_tokens.owner
+        inputs = text.tokens.pad(embeddings + _INPUT_SHARE * self.steer_input(steering)[sentence], 0)
+        mask = torch.arange(inputs.shape[1], device=inputs.device) < text.tokens.lengths[:, None]
+        states = token_states(self.language_model.base_model, mask, inputs_embeds=inputs)
+        return states + self.steer_output(steering)[sentence]
+
+    def start(self, latent: Tensor) -> CachedState:
+        """The state before the first token."""
+        plan = self.planner.start(latent)
+        seen = latent.new_zeros(len(latent), 0, dtype=torch.bool)
+        features = self.steer_output.weight.new_zeros(len(latent), self.steer_output.out_features)
+        return CachedState(latent, plan, torch.zeros_like(plan), seen, features, None)
+
+    @torch.no_grad()
+    def read(
+        self, embeddings: Tensor, token_ids: Tensor, mask: Tensor, state: CachedState
+    ) -> tuple[Tensor, CachedState]:
+        """As `Decoder.read`."""
+        seen = torch.cat([state.seen, mask], dim=1)
+        positions = seen.cumsum(1)[:, state.seen.shape[1] :] - 1
+        opens = mask & (is_any(token_ids, *self.config.sentence_end_token_ids) | (positions == 0))
+        plan, plan_c, plans = state.plan, state.plan_c, []
+        for is_new in opens[:, :, None].unbind(1):
+            next_plan, next_c = self.planner.step(state.latent, plan, plan_c)
+            plan, plan_c = torch.where(is_new, next_plan, plan), torch.where(is_new, next_c, plan_c)
+            plans.append(torch.cat([state.latent, plan], dim=1))
+        steering = torch.stack(plans, dim=1).flatten(0, 1)
+        output = self.language_model.base_model(
+            inputs_embeds=embeddings + _INPUT_SHARE * self.steer_input(steering).view_as(embeddings),
+            attention_mask=seen.long(),
+            position_ids=positions.clamp(0, getattr(self.language_model.config, "max_position_embeddings", 2**31) - 1),
+            past_key_values=state.forked_cache(),
+            use_cache=True,
+        )
+        features = output.last_hidden_state + self.steer_output(steering).unflatten(0, mask.shape)
+        # A position that is not read repeats the last one that was.
+        last_read = (mask * torch.arange(1, mask.shape[1] + 1, device=mask.device)).cummax(1).values
+        features = torch.cat([state.features[:, None], features], dim=1).take_along_dim(last_read[:, :, None], dim=1)
+        return features, CachedState(state.latent, plan, plan_c, seen, features[:, -1], output.past_key_values)

@@ -1,0 +1,54 @@
+"""Fetch the Hub models that ours are built on, with their tokenizers."""
+
+from collections.abc import Callable
+
+import torch
+from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerFast
+from transformers.pytorch_utils import Conv1D
+
+from ..tokenization import token_limit, with_sentence_ends
+
+
+def load_encoder(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerFast]:
+    """A text encoder without its head."""
+    model = AutoModel.from_pretrained(name, use_safetensors=True, dtype=torch.float32)
+    tokenizer = AutoTokenizer.from_pretrained(name, split_special_tokens=True)
+    if model.config.is_encoder_decoder or tokenizer.pad_token is None:
+        raise ValueError(f"{name} is not a text encoder such as BERT, RoBERTa or MiniLM.")
+    tokenizer.model_max_length = token_limit(tokenizer, model.config)
+    model.config.pad_token_id = tokenizer.pad_token_id
+    return model, tokenizer
+
+
+def load_decoder(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerFast, int]:
+    """A causal language model, its tokenizer made to mark sentence ends, and the marker's id."""
+    model = AutoModelForCausalLM.from_pretrained(name, use_safetensors=True, dtype=torch.float32)
+    pretrained = AutoTokenizer.from_pretrained(name)
+    tokenizer, marker = with_sentence_ends(pretrained)
+    tokenizer.model_max_length = token_limit(pretrained, model.config)
+    if len(tokenizer) > model.config.vocab_size:
+        model.resize_token_embeddings(len(tokenizer))
+    # The model expects a line break, not the marker, after a sentence. Our texts have none, so the two trade places.
+    swapped = [marker, pretrained.encode("\n", add_special_tokens=False)[-1]]
+    with torch.no_grad():
+        for table in {model.get_input_embeddings().weight, model.get_output_embeddings().weight}:
+            table[swapped] = table[swapped[::-1]]
+    return model, tokenizer, marker
+
+
+def add_adapters(parts: list[PreTrainedModel], rank: int) -> Callable[[], None]:
+    """Freeze the parts, and give their linear layers LoRA adapters. Returns the function that merges those in."""
+    from peft import LoraConfig, get_peft_model
+
+    adapted = []
+    for part in parts:
+        part.requires_grad_(False)
+        transposed = any(isinstance(module, Conv1D) for module in part.modules())
+        settings = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear", fan_in_fan_out=transposed)
+        adapted.append(get_peft_model(part.base_model, settings))
+
+    def merge() -> None:
+        for model in adapted:
+            model.merge_and_unload()
+
+    return merge

@@ -1,0 +1,93 @@
+import json
+import shutil
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+import torch
+
+from hf_mlvae_artree import LatentSpace, starter
+
+SKY = [f"We measure the stellar mass and star formation of {count} dwarf galaxies in the halo." for count in range(3)]
+WORDS = [f"We prompt {count} large language models to answer multilingual questions." for count in range(3)]
+ROWS = [{"text": text, "label": label} for label, texts in (("Sky", SKY), ("words", WORDS)) for text in texts]
+
+
+@pytest.fixture(scope="module")
+def space():
+    return LatentSpace.from_pretrained(starter("abstracts"))
+
+
+def test_a_saved_attribute_steers_without_the_data(run, jsonl, space, tmp_path):
+    model, data = shutil.copytree(starter("abstracts"), tmp_path / "model"), jsonl(ROWS)
+    run("mlvae", "attribute", data, "--from", "WORDS", "--to", "sky", "--name", "up", "-m", model)
+    assert "'Sky', 'words'" in run("mlvae", "attribute", data, "--to=sea", "--name=x", "-m", model, fails=True).stderr
+    saved = torch.tensor(LatentSpace.from_pretrained(model).model.config.attributes["up"])
+    torch.testing.assert_close(saved, space.attribute(toward=SKY, away_from=WORDS), atol=1e-4, rtol=0)
+    assert "galax" in run("mlvae", "transfer", WORDS[0], "--attribute", "up", "-m", model).stdout
+    assert "galax" not in run("mlvae", "transfer", WORDS[0], "--attribute", "up", "-m", model, "--strength", 0).stdout
+    plain, moved = (
+        run("mlvae", "generate", "-m", model, "--seed=0", *more).stdout for more in ([], ["--attribute=up"])
+    )
+    assert plain != moved
+    assert "'up'" in run("mlvae", "transfer", "Hm.", "--attribute", "down", "-m", model, fails=True).stderr
+
+
+def test_embed_keeps_one_code_for_each_row(run, jsonl, space, tmp_path):
+    rows = [*ROWS, {"text": "", "label": None}]
+    data, expected = jsonl(rows), space.encode([row["text"] for row in rows])
+    run("mlvae", "embed", data, "-o", tmp_path / "codes.npy")
+    np.testing.assert_array_equal(np.load(tmp_path / "codes.npy"), expected)
+    run("mlvae", "embed", data, "-o", tmp_path / "codes.jsonl")
+    lines = list(map(json.loads, (tmp_path / "codes.jsonl").read_text().splitlines()))
+    assert lines == [{"embedding": code, "input": row} for code, row in zip(expected.tolist(), rows, strict=True)]
+    assert "part of the data" in run("mlvae", "embed", data, "-o", data, fails=True).stderr
+
+
+def test_users_text_stays_text_in_maps(run, jsonl, tmp_path):
+    label, text = r"_$\oops$ <b>", "</p><script>alert(1)</script>"
+    data = jsonl([*ROWS, {"text": text, "label": label}])
+    for ending in ("svg", "html"):
+        run("mlvae", "plot", data, "-o", tmp_path / f"map.{ending}")
+    assert label in ElementTree.parse(tmp_path / "map.svg").getroot().itertext()
+    parser, shown = HTMLParser(), []
+    parser.handle_data = shown.append
+    parser.feed((tmp_path / "map.html").read_text())
+    assert {label, text, *SKY, *WORDS} <= set(shown)
+
+
+def test_evaluate_scores_samples_and_finds_their_nearest_texts(run, jsonl):
+    figures = json.loads(run("mlvae", "evaluate", jsonl(ROWS), "--json", "--samples=1", "-n3", "--nearest").stdout)
+    assert (figures["generated"], figures["copies"], len(figures["nearest"])) == (3, 0, 3)
+    assert 1 > figures["bleu_2"] > figures["bleu_4"] > 0
+    assert "nearest training text" in run("mlvae", "evaluate", jsonl(ROWS), "--samples=1", "-n2", "--nearest").stdout
+
+
+def test_neighbours_and_variations_stay_on_the_topic(space):
+    indices, similarities = space.neighbours("The gas of spiral galaxies forms stars.", among=WORDS + SKY, k=3)
+    assert sorted(indices[0].tolist()) == [3, 4, 5]
+    assert similarities[0, 0] >= similarities[0, 2]
+    variations = space.variations(" ".join(SKY), 3, seed=0)
+    assert len(set(variations)) == 3
+    assert all("galax" in text for text in variations)
+
+
+def test_rewrite_keeps_the_chosen_sentences_and_plans_the_others(space):
+    text = " ".join(SKY)
+    written = space.rewrite(text, keep=[0, -1])
+    assert written.startswith(SKY[0])
+    assert written.endswith(SKY[2])
+    assert written[len(SKY[0]) : -len(SKY[2])] in space.decode(space.encode(text), sentences=3)[0]
+    with pytest.raises(ValueError, match="3 sentences"):
+        space.rewrite(text, keep=[3])
+
+
+def test_a_tree_encoder_shows_a_root_for_each_sentence(run, jsonl, rows, tmp_path):
+    options = ["--sentence-encoder", "ar-tree", "--max-steps", 2, "--set=hidden_size=8", "--set=encoder_size=8"]
+    run("mlvae", "train", jsonl(rows[:30]), "-o", tmp_path / "model", *options)
+    tree = json.loads(run("mlvae", "explain", "Misdelivered again. Oh no!", "-m", tmp_path / "model", "--json").stdout)
+    assert tree["words"] == ["Misdelivered", "again", ".", "Oh", "no", "!"]
+    assert [tree["parents"][:3].count(-1), tree["parents"][3:].count(-1)] == [1, 1]
+    assert "again" in run("mlvae", "explain", "Lost again.", "-m", tmp_path / "model").stdout
+    assert "--sentence-encoder" in run("mlvae", "explain", "Hm.", fails=True).stderr

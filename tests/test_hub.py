@@ -1,0 +1,89 @@
+"""The real client reads its address when it is imported, so each user here is a process of their own."""
+
+import os
+import subprocess
+import sys
+import threading
+
+import pytest
+from huggingface_hub import ModelCard
+
+from tests.hub_server import TOKEN, Hub
+
+AUTHOR = """
+import os, sys
+from click.testing import CliRunner
+from transformers import AutoModelForSequenceClassification, AutoTokenizer, Trainer, TrainingArguments
+import hf_mlvae_artree
+from hf_mlvae_artree.cli.artree import artree
+from hf_mlvae_artree.cli.mlvae import mlvae
+
+def train(program, name, repo):
+    options = ["--max-steps=1", "--set=hidden_size=8", "--set=embedding_size=8", "--push-to-hub", repo]
+    return CliRunner().invoke(program, ["train", sys.argv[1], "-o", name, *options], catch_exceptions=False)
+
+for program in (artree, mlvae):
+    result = train(program, program.name, f"user/{program.name}")
+    assert result.exit_code == 0, result.output
+model, tokenizer = AutoModelForSequenceClassification.from_pretrained("artree"), AutoTokenizer.from_pretrained("artree")
+model.push_to_hub("user/by-model")
+tokenizer.push_to_hub("user/by-model")
+Trainer(model, TrainingArguments("t", hub_model_id="user/by-trainer"), processing_class=tokenizer).push_to_hub()
+
+result = train(artree, "kept", "user/full")
+assert result.exit_code == 1 and "The model is safe in kept" in result.stderr, result.output
+AutoModelForSequenceClassification.from_pretrained("kept")
+assert "Training" not in train(artree, "bad-name", "no spaces/in/names").output
+os.environ["HF_TOKEN"] = "hf_wrong"
+result = train(artree, "bad-token", "user/other")
+assert result.exit_code == 1 and "401" in result.stderr and not os.path.exists("bad-token"), result.output
+"""
+
+READER = """
+import sys
+from transformers import AutoModel, pipeline
+
+sys.modules["hf_mlvae_artree"] = None  # as if it were not installed
+try:
+    AutoModel.from_pretrained("user/artree", trust_remote_code=True)
+except ImportError as error:
+    print(error)
+del sys.modules["hf_mlvae_artree"]
+
+names = ("artree", "by-model", "by-trainer")
+results = [pipeline("text-classification", model=f"user/{name}", trust_remote_code=True)("Late.") for name in names]
+assert results[0] == results[1] == results[2], results
+writer = pipeline("text-generation", model="user/mlvae", trust_remote_code=True)
+print(writer("Once", max_new_tokens=3)[0]["generated_text"])
+writer.save_pretrained("copy")
+pipeline("tree-explanation", model="user/artree").save_pretrained("other-copy")
+print(pipeline("tree-explanation", model="other-copy")("Too late.")["words"])
+"""
+
+
+@pytest.fixture
+def hub():
+    with Hub() as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_models_are_pushed_and_opened_by_someone_else(hub, jsonl, rows, tmp_path):
+    def python(script, *arguments):
+        env = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
+        env |= {"HF_ENDPOINT": hub.url, "HF_HOME": str(tmp_path / "home"), "HF_TOKEN": TOKEN, "NO_PROXY": "127.0.0.1"}
+        env |= {"HF_HUB_DISABLE_XET": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+        command = [sys.executable, "-c", script, *arguments]
+        result = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=240)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    python(AUTHOR, jsonl(rows[:30]))
+    card = ModelCard(hub.repos["user/artree"]["README.md"].decode())
+    assert (card.data.pipeline_tag, card.data.library_name) == ("text-classification", "transformers")
+    assert not [name for name in hub.repos["user/mlvae"] if "checkpoint" in name]
+    missing, written, words = python(READER).split("\n", 2)
+    assert "needs the package hf-mlvae-artree" in missing
+    assert written.startswith("Once")
+    assert "['Too', 'late', '.']" in words
