@@ -1,5 +1,6 @@
 """The `artree` command."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -108,7 +109,7 @@ def explain(
         if len(texts) % 2:
             raise click.UsageError("This model classifies pairs: give the texts two at a time.")
         inputs = [{"text": first, "text_pair": second} for first, second in zip(texts[::2], texts[1::2], strict=True)]
-    results = explain_all(classifier, inputs, subtrees=True)
+    results: Iterable[dict[str, Any]] = explain_all(classifier, inputs, subtrees=True)
     if output is not None:
         results = save_trees(results, classifier.labels.names, output)
     console = Console(soft_wrap=True)

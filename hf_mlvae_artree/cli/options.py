@@ -59,7 +59,7 @@ def source(*columns: str) -> Callable[[Command], Command]:
 def request(presets: list[str]) -> Callable[[Command], Command]:
     """Turn the options of `train` into the command's `request`."""
     above_zero = click.FloatRange(min=0, min_open=True)
-    options = [
+    options: list[Callable[[Command], Command]] = [
         click.option("-o", "--output", required=True, type=Path, metavar="DIR", help="Where to save the model."),
         click.option("-m", "--model", metavar="DIR", help="Fine-tune this model: a folder, Hub id or starter's name."),
         click.option("--preset", type=click.Choice(presets), help="The paper's settings."),

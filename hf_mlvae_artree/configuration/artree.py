@@ -83,7 +83,7 @@ class ARTreeConfig(VersionedConfig):
         super().__post_init__(**kwargs)
         if isinstance(self.backbone_config, PreTrainedConfig):
             self.embedding_size = self.backbone_config.hidden_size
-        if not self.label2id:
+        if not getattr(self, "label2id", None):
             self.label2id = {label: index for index, label in self.id2label.items()}
 
     def validate_settings(self) -> None:

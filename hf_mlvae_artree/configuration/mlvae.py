@@ -6,7 +6,7 @@ from typing import NamedTuple
 from huggingface_hub.dataclasses import strict
 from transformers import AutoConfig, PreTrainedConfig
 
-from .base import VersionedConfig
+from .base import BOS_ID, EOS_ID, PAD_ID, VersionedConfig
 
 
 class Variant(NamedTuple):
@@ -66,6 +66,9 @@ class MLVAEConfig(VersionedConfig):
         "AutoModelForCausalLM": "MLVAEForCausalLM",
     }
 
+    pad_token_id: int = PAD_ID
+    bos_token_id: int = BOS_ID
+    eos_token_id: int = EOS_ID
     vae_type: str = "ml-vae-d"
     embedding_size: int = 256
     hidden_size: int = 384
@@ -116,5 +119,5 @@ class MLVAEConfig(VersionedConfig):
                 "sentence_encoder ar-tree needs mean_path, an even encoder_size and no pretrained encoder."
             )
         ids = [self.pad_token_id, self.bos_token_id, self.eos_token_id]
-        if None in ids or len({*ids, *self.sentence_end_token_ids}) != len(ids) + len(self.sentence_end_token_ids):
-            raise ValueError("The padding, start, end and sentence-end tokens must all be set, and all differ.")
+        if len({*ids, *self.sentence_end_token_ids}) != len(ids) + len(self.sentence_end_token_ids):
+            raise ValueError("The padding, start, end and sentence-end tokens must all differ.")

@@ -49,7 +49,7 @@ class Labels:
             problem_type = REGRESSION if is_continuous else SINGLE
         if problem_type == REGRESSION:
             return cls(REGRESSION, ("value",))
-        ordered = [*sorted(numbers), *sorted(key for key in keys if isinstance(key, str))]
+        ordered: list[str | float] = [*sorted(numbers), *sorted(key for key in keys if isinstance(key, str))]
         return cls(problem_type, tuple(keys[key] for key in ordered))
 
     @property

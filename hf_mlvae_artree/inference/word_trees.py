@@ -77,7 +77,7 @@ def unpad(input_ids: torch.Tensor, output: dict[str, torch.Tensor]) -> Iterator[
 @torch.inference_mode()
 def word_trees(classifier: Classifier, rows: list[list[int]]) -> list[WordTree]:
     """The tree of each row of token ids."""
-    trees = {}
+    trees: dict[int, WordTree] = {}
     for batch in by_length(rows):
         input_ids = pad([rows[index] for index in batch], classifier.tokenizer).to(classifier.model.device)
         trees.update(zip(batch, unpad(input_ids, classifier.model(input_ids, output_tree=True)), strict=True))

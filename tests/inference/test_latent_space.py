@@ -5,9 +5,8 @@ import torch
 from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification, pipeline
 
 from hf_mlvae_artree import LatentSpace, starter
-from hf_mlvae_artree.data.source import Source
 from hf_mlvae_artree.inference import sentence_writer
-from hf_mlvae_artree.inference.mlvae_evaluation import evaluate_generator
+from hf_mlvae_artree.inference.mlvae_evaluation import likelihood_figures
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +69,7 @@ def test_the_hashed_noise_samples_from_the_softmax():
     torch.testing.assert_close((scores + noise).argmax(1).bincount() / 50_000, scores.softmax(0), atol=0.007, rtol=0)
 
 
-def test_importance_sampling_finds_the_integral_over_the_code(make_mlvae, tokenizer, jsonl):
+def test_importance_sampling_finds_the_integral_over_the_code(make_mlvae, tokenizer):
     model = make_mlvae(vae_type="ml-vae-s", latent_size=1)
     with torch.no_grad():
         model.model.latent.posteriors[0].weight.zero_()
@@ -79,7 +78,6 @@ def test_importance_sampling_finds_the_integral_over_the_code(make_mlvae, tokeni
     ids = tokenizer(["the courier"] * 701, return_tensors="pt")["input_ids"]
     joint = torch.distributions.Normal(0, 1).log_prob(grid[:, 0]) - model(ids, labels=ids, latent=grid).reconstruction
     exact = joint.logsumexp(0).item() + math.log(0.02)
-    source = Source(str(jsonl([{"text": "the courier"}] * 40)))
-    figures = evaluate_generator(LatentSpace(model, tokenizer), source, None, samples=100, seed=0)
+    figures = likelihood_figures(LatentSpace(model, tokenizer), {"text": ["the courier"] * 40}, samples=100, seed=0)
     assert -2 * math.log(figures["word_perplexity"]) == pytest.approx(exact, abs=0.04)
     assert figures["elbo"] < exact - 0.1

@@ -99,7 +99,7 @@ class ARTreeModel(ARTreePreTrainedModel):
         self.encoder = ENCODERS[config.encoder_type](config)
         self.post_init()
 
-    def get_input_embeddings(self) -> nn.Module:
+    def get_input_embeddings(self) -> nn.Embedding:
         return self.embed_tokens if self.config.backbone_config is None else self.backbone.get_input_embeddings()
 
     def encode(self, words: Words, input_ids: Tensor, attention_mask: Tensor | None) -> Encoding:

@@ -4,7 +4,7 @@ Building a tree has no gradient, so the task's loss does not reach the scores by
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -176,7 +176,7 @@ class StraightThroughGumbel(LearnedScores):
         return trees, nodes.h + (soft - soft.detach())
 
 
-def _precise(network: nn.Sequential, inputs: Tensor) -> Tensor:
+def _precise(network: Any, inputs: Tensor) -> Tensor:
     """Run an MLP with its last layer in float32. In bf16 many scores would tie, and ties lean the tree to the left."""
     first, _, last = network
     hidden = at_least_float32(first(inputs)).relu()

@@ -86,6 +86,9 @@ class TfidfTreeEncoder(Encoder):
     A word of several tokens is as rare as its rarest.
     """
 
+    document_counts: Tensor
+    documents: Tensor
+
     def __init__(self, config: ARTreeConfig) -> None:
         super().__init__(config)
         self.bilstm = word_states(config)

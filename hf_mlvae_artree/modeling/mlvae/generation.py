@@ -67,7 +67,7 @@ class LatentGeneration:
             mask = (prompts != self.config.pad_token_id).long()
         if latent is None:
             latent = self._draw_latent(prompts, mask, encoder_input_ids, encoder_attention_mask)
-        latent = self.checked_latent(latent, len(prompts))
+        latent = self.checked_latent(latent, copies * max(sizes))
         return GenerationMixin.generate(
             self, prompts, generation_config, *args, attention_mask=mask, latent=latent, **kwargs
         )

@@ -82,7 +82,7 @@ class MLVAEModel(PackedModel):
             self.embed_tokens = nn.Embedding(config.vocab_size, config.embedding_size)
         if self.has_latent:
             kind = ENCODERS[config.sentence_encoder] if config.encoder_config is None else PretrainedEncoder
-            self.encoder = kind(config)
+            self.encoder: Any = kind(config)
             self.latent: Latent = LATENTS[config.variant.latent](config)
         self.post_init()
 
