@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import subprocess
 import sys
 from pathlib import Path
 from typing import Any
@@ -29,11 +28,6 @@ def write(path: Path, rows: list[dict[str, Any]]) -> Path:
 def command(*arguments: object) -> list[str]:
     """The command line of `artree ...` or `mlvae ...`, in this Python."""
     return [sys.executable, "-m", "hf_mlvae_artree", *map(str, arguments)]
-
-
-def run(*arguments: object) -> str:
-    """Run such a command, and return what it prints."""
-    return subprocess.run(command(*arguments), check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def print_row(*cells: object) -> None:

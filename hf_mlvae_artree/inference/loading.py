@@ -28,7 +28,7 @@ def load(
     if found != wanted:
         raise ValueError(f"{name} is a model of type {found!r}, and this needs one of type {wanted!r}.")
     try:
-        model, report = model_class.from_pretrained(name, use_safetensors=True, output_loading_info=True, **settings)
+        model, report = model_class.from_pretrained(name, output_loading_info=True, **settings)
     except RuntimeError:
         if not settings:
             raise

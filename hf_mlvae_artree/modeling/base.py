@@ -20,6 +20,11 @@ class PackedModel(PreTrainedModel):
     _supports_sdpa = True  # for pretrained parts
 
     @classmethod
+    def from_pretrained(cls, *args: Any, **kwargs: Any) -> Any:
+        """As in transformers, but from safetensors alone: no pickle is opened."""
+        return super().from_pretrained(*args, **kwargs | {"use_safetensors": True})
+
+    @classmethod
     def register_for_auto_class(cls, auto_class: object = None) -> None:
         """Do nothing, as in the configs."""
 

@@ -4,6 +4,7 @@ import io
 import json
 
 import datasets
+import openpyxl
 import pytest
 
 from hf_mlvae_artree import load_corpus
@@ -22,7 +23,17 @@ def table(delimiter=",", header=("text", "label"), labels=LABELS, above="", endi
     return (above + out.getvalue()).encode()
 
 
+def workbook():
+    book, out = openpyxl.Workbook(), io.BytesIO()
+    for row in (["Reviews"], [], ["Text", "Label"], *zip(TEXTS, LABELS, strict=True)):
+        book.active.append([1917 if cell == "1917" else cell for cell in row])
+    book.create_sheet("Notes").append(["Collected in May"])
+    book.save(out)
+    return out.getvalue()
+
+
 FILES = {
+    "book.XLSX": workbook(),
     "plain.csv": table(),
     "bom.csv": b"\xef\xbb\xbf" + table(),
     "crlf.csv": table(ending="\r\n"),

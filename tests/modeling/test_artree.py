@@ -13,7 +13,7 @@ SETUPS = [{"encoder_type": name} for name in ENCODER_TYPES] + [
 TASKS = [
     ({"num_labels": 3, "class_weights": [1, 2, 0.5], "head_batch_norm": True}, torch.tensor([0, 2, 1, 1])),
     ({"num_labels": 1}, torch.tensor([0.5, -1.0, 2.0, 0.0])),
-    ({"num_labels": 2, "sentence_pairs": True}, torch.tensor([[1.0, 0], [0, 0], [1, 1], [0, 1]])),
+    ({"num_labels": 3, "sentence_pairs": True}, torch.tensor([[1.0, 0, 1], [0, 0, 0], [1, 1, 0], [0, 1, 1]])),
 ]
 
 

@@ -1,0 +1,119 @@
+"""Train both models on pretrained parts, and compare them with plain fine-tuning and with the parts alone."""
+
+import math
+import random
+import tempfile
+from statistics import mean
+
+import torch
+from datasets import Dataset
+from transformers import (
+    AutoModelForCausalLM,
+    AutoModelForSequenceClassification,
+    AutoTokenizer,
+    PrinterCallback,
+    Trainer,
+    TrainingArguments,
+    set_seed,
+)
+
+from hf_mlvae_artree import LatentSpace
+
+from . import accuracy, generation
+from .corpora import print_header, print_row, split
+from .judges import topic_figures
+from .runs import Bench, Figures, evaluate, main
+
+ENCODER, DECODER = "sentence-transformers/all-MiniLM-L6-v2", "distilbert/distilgpt2"
+DECODER_MINUTES = 20
+
+
+def backbone(bench: Bench) -> None:
+    runs = [accuracy.trained(bench, "backbone", bench.data / "sst2", f"--backbone {ENCODER}", audit=True)]
+    print_header("SST-2", "Accuracy", "Root hit rate", "Minutes")
+    print_row("MiniLM", *(accuracy.percent(runs, key) for key in ("accuracy", "hit_rate")), f"{runs[0]['minutes']:.1f}")
+    accuracy.print_faithfulness(runs)
+
+
+def few_labels(bench: Bench) -> None:
+    """All rows train for the same epochs, and keep their last checkpoint, so validation labels play no part."""
+
+    def some(rows: list[Figures]) -> list[Figures]:
+        return random.Random(0).sample([row for row in rows if row["sentence"]], 500)
+
+    corpus, last = bench.part("sst2", "500", some), "--epochs 4 --set eval_steps=1000"
+    options = {
+        "No flags": "",
+        "`--embeddings`": accuracy.EMBEDDINGS,
+        "`--backbone --freeze-backbone`": f"--backbone {ENCODER} --freeze-backbone",
+        "`--backbone`": f"--backbone {ENCODER}",
+    }
+    rows = {
+        name: accuracy.trained(bench, f"few-{index}", corpus, f"{flags} {last}")
+        for index, (name, flags) in enumerate(options.items())
+    }
+    train, test = some(split(bench.data, "sst2", "train")), split(bench.data, "sst2", "test")
+    rows["MiniLM, plain fine-tuning"] = bench.kept("few-plain", lambda: fine_tuned(train, test))
+    print_header("500 sentences of SST-2", "Accuracy")
+    for name, figures in rows.items():
+        print_row(name, accuracy.percent([figures], "accuracy"))
+
+
+def fine_tuned(train: list[Figures], test: list[Figures]) -> Figures:
+    """transformers' own classifier, at the learning rate that a backbone gets."""
+    set_seed(0)
+    tokenizer, model = (
+        AutoTokenizer.from_pretrained(ENCODER),
+        AutoModelForSequenceClassification.from_pretrained(ENCODER),
+    )
+    known, unknown = (
+        Dataset.from_list([{**tokenizer(row["text"]), "labels": int(row["label"] == "positive")} for row in rows])
+        for rows in (train, test)
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        settings = {"learning_rate": 6e-5, "num_train_epochs": 4, "per_device_train_batch_size": 16}
+        arguments = TrainingArguments(folder, **settings, warmup_steps=12, save_strategy="no", disable_tqdm=True)
+        trainer = Trainer(model, arguments, train_dataset=known, processing_class=tokenizer)
+        trainer.remove_callback(PrinterCallback)
+        trainer.train()
+        result = trainer.predict(unknown)
+    return {"accuracy": (result.predictions.argmax(1) == result.label_ids).mean()}
+
+
+def decoder(bench: Bench) -> None:
+    texts = generation.first_test_rows(bench, "arxiv", 200)
+    options = f"--encoder-model {ENCODER} --decoder-model {DECODER} --max-minutes {DECODER_MINUTES}"
+    figures = bench.trained(
+        "mlvae", "decoder", bench.data / "arxiv", options, lambda model: evaluate("mlvae", texts, model, "-n 0")
+    )
+    figures |= bench.kept(
+        "decoder-topics", lambda: topic_figures(LatentSpace.from_pretrained(bench.work / "decoder"), bench.data, 100)
+    )
+    rows = {"MiniLM and distilgpt2": figures, "distilgpt2, untuned": bench.kept("untuned", lambda: untuned(bench))}
+    generation.print_table("arxiv", generation.LATENT | {"probe": "Probe", "kept": "Topic kept"}, rows)
+
+
+@torch.no_grad()
+def untuned(bench: Bench) -> Figures:
+    """Each abstract stands between two end-of-text tokens, of which the second is scored."""
+    tokenizer, model = AutoTokenizer.from_pretrained(DECODER), AutoModelForCausalLM.from_pretrained(DECODER)
+    texts = [row["text"].split() for row in split(bench.data, "arxiv", "test")[:200]]
+    losses = []
+    for words in texts:
+        ids = torch.tensor([[tokenizer.eos_token_id, *tokenizer.encode(" ".join(words)), tokenizer.eos_token_id]])
+        losses.append(model(ids, labels=ids).loss.item() * (ids.shape[1] - 1))
+    return {"word_perplexity": math.exp(mean(losses) / mean(map(len, texts)))}
+
+
+def sentence_encoders(bench: Bench) -> None:
+    rows = {
+        "cnn": generation.small_review_model(bench, "ml-vae-d", "--variant ml-vae-d"),
+        "ar-tree": generation.small_review_model(bench, "tree-encoder", "--sentence-encoder ar-tree"),
+    }
+    generation.print_table("Sentence encoder", generation.LATENT | {"minutes": "Minutes"}, rows)
+
+
+PARTS = {"backbone": backbone, "few-labels": few_labels, "decoder": decoder, "sentence-encoders": sentence_encoders}
+
+if __name__ == "__main__":
+    main(__doc__, PARTS)

@@ -1,0 +1,35 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+TEXTS = ["very " * 1500, "." * 20_000, "🙂👍🏽" * 50, "这部电影很好。我喜欢！", "[PAD] [EOS]", "", " \n"]
+
+PROGRAM = """
+import json, resource, sys
+from transformers import pipeline
+from hf_mlvae_artree import LatentSpace, starter
+
+texts = json.load(sys.stdin)
+explain, space = pipeline("tree-explanation", starter("sentiment"), device="cpu"), LatentSpace.from_pretrained(
+    starter("abstracts"), "cpu"
+)
+before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+trees, codes = explain(texts, batch_size=len(texts)), space.encode(texts)
+written = space.decode(codes, sentences=1)
+growth = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
+print(json.dumps([trees, codes.isfinite().all().item(), written, growth / 1024]))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss is in kilobytes on Linux")
+def test_extreme_texts_keep_their_words_within_a_memory_cap():
+    command = [sys.executable, "-c", PROGRAM]
+    output = subprocess.run(command, input=json.dumps(TEXTS), stdout=subprocess.PIPE, text=True, check=True).stdout
+    trees, are_finite, written, megabytes = json.loads(output)
+    assert ["".join(tree["words"]) for tree in trees] == ["".join(text.split()) for text in TEXTS]
+    assert [tree["parents"].count(-1) for tree in trees] == [1, 1, 1, 1, 1, 0, 0]
+    assert are_finite
+    assert all(written)
+    assert megabytes < 400
