@@ -99,6 +99,11 @@ class MLVAEConfig(VersionedConfig):
         variant = VARIANTS[self.vae_type]
         return variant._replace(layers=self.num_latent_layers or variant.layers)
 
+    @property
+    def word_embed_proj_dim(self) -> int:
+        """The width of the encoder's output, under the name that sentence-transformers prefers to `hidden_size`."""
+        return self.latent_size
+
     def validate_settings(self) -> None:
         """Called by `strict` on every new config."""
         self._require_choice("vae_type", VARIANTS)

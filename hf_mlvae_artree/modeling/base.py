@@ -28,6 +28,11 @@ class PackedModel(PreTrainedModel):
     def register_for_auto_class(cls, auto_class: object = None) -> None:
         """Do nothing, as in the configs."""
 
+    def post_init(self) -> None:
+        """transformers looks for tied weights in direct children alone, and pretrained parts lie deeper."""
+        super().post_init()
+        self.all_tied_weights_keys = self.get_expanded_tied_weights_keys(all_submodels=True)
+
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:
         if isinstance(module, nn.Linear):

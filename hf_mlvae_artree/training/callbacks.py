@@ -44,11 +44,13 @@ class Budget(TrainerCallback):
             stopping = shared[1] > 0
         else:
             stopping = self.interrupted
-        control.should_training_stop |= stopping or self.spent == 1
+        control.should_training_stop |= self.spent == 1
         if control.should_training_stop or self.spent - self._evaluated >= 1 / EVALUATIONS:
             control.should_evaluate = control.should_save = True
         if control.should_evaluate:
             self._evaluated = self.spent
+        if stopping:  # with no validation, which an unbroken run would not have had to choose its best from
+            control.should_training_stop = control.should_save = True
 
     def on_train_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         signal.signal(signal.SIGINT, self._handler)

@@ -48,14 +48,13 @@ def training_arguments(request: Request, rows: int, values: dict[str, Any]) -> T
         "dataloader_pin_memory": not on_cpu,
         "accelerator_config": {"dispatch_batches": False},  # each process pads its own batches
     }
+    defaults["eval_steps"] = defaults["save_steps"] = values.get("eval_steps") or values.get("save_steps", 1)
     arguments = TrainingArguments(**defaults | values)
     if arguments.max_steps <= 0:
         batch = arguments.train_batch_size * arguments.gradient_accumulation_steps * arguments.world_size
         arguments.max_steps = math.ceil(arguments.num_train_epochs * math.ceil(rows / batch))
-    if "eval_steps" not in values:
-        arguments.eval_steps = math.ceil(arguments.max_steps / EVALUATIONS)
-    if "save_steps" not in values:
-        arguments.save_steps = arguments.eval_steps
+    if not values.keys() & {"eval_steps", "save_steps"}:
+        arguments.eval_steps = arguments.save_steps = math.ceil(arguments.max_steps / EVALUATIONS)
     if "warmup_steps" not in values:
         arguments.warmup_steps = min(arguments.max_steps // 10, 50)
     return arguments
@@ -77,7 +76,7 @@ def train_and_save(
     )
 
     state = trainer.state
-    step = state.best_global_step if trainer.args.load_best_model_at_end else state.global_step
+    step = (trainer.args.load_best_model_at_end and state.best_global_step) or state.global_step
     entries = [entry for entry in state.log_history if entry["step"] == step and "eval_loss" in entry]
     figures = validation_figures(entries[-1] if entries else trainer.evaluate())
     trainer.accelerator.wait_for_everyone()

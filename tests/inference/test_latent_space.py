@@ -55,7 +55,8 @@ def test_sentences_written_side_by_side_equal_those_written_in_turn(monkeypatch,
     with torch.no_grad():
         model.lm_head.bias[3] += 6  # short sentences, as greedy ones can loop
         codes = model.model.sample_prior(3)
-        paragraphs = sentence_writer.SentenceWriter(model, temperature=0, top_k=0)(codes, torch.zeros(3).long())
+        writer = sentence_writer.SentenceWriter(model, temperature=0, top_k=0)
+        paragraphs = writer(codes, torch.zeros(3).long(), None, {})
     in_turn = model.generate(latent=codes, do_sample=False, max_new_tokens=120)
     for paragraph, expected in zip(paragraphs, in_turn.tolist(), strict=True):
         written = [token for sentence in paragraph for token in sentence][:120]

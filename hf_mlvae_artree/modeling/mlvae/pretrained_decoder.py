@@ -1,11 +1,12 @@
 """A causal language model in the word LSTM's place, steered by the code and by each sentence's plan."""
 
 import copy
+import inspect
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoModelForCausalLM, Cache
+from transformers import AutoModelForCausalLM, Cache, DynamicCache
 
 from ...configuration.mlvae import MLVAEConfig
 from ..base import is_any
@@ -25,20 +26,19 @@ class CachedState(NamedTuple):
     plan_c: Tensor
     seen: Tensor  # (paragraphs, cached positions): which of them are not padding
     features: Tensor  # after the last token read
-    cache: Cache | None
+    cache: Cache
 
     def select(self, rows: Tensor) -> "CachedState":
         """Keep, repeat or reorder paragraphs."""
-        if (cache := self.forked_cache()) is not None:
-            cache.reorder_cache(rows)
+        cache = self.forked_cache()
+        cache.reorder_cache(rows)
         latent, plan, plan_c, seen, features = (values.index_select(0, rows) for values in self[:5])
         return CachedState(latent, plan, plan_c, seen, features, cache)
 
-    def forked_cache(self) -> Cache | None:
+    def forked_cache(self) -> Cache:
         """A cache that shares this one's keys and values, and can grow without changing it."""
         cache = copy.copy(self.cache)
-        if cache is not None:
-            cache.layers = [copy.copy(layer) for layer in cache.layers]
+        cache.layers = [copy.copy(layer) for layer in cache.layers]
         return cache
 
 
@@ -54,6 +54,8 @@ class PretrainedDecoder(nn.Module):
         super().__init__()
         self.config = config
         self.language_model = AutoModelForCausalLM.from_config(config.decoder_config)
+        parameters = inspect.signature(self.language_model.base_model.forward).parameters
+        self._cache_argument = "cache" if "cache" in parameters else "past_key_values"  # its name in older releases
         self.planner = PLANNERS[config.variant.planner](config)
         inputs = config.latent_size + config.plan_size
         self.steer_input = Silent(inputs, self.language_model.get_input_embeddings().embedding_dim)
@@ -80,7 +82,7 @@ class PretrainedDecoder(nn.Module):
         plan = self.planner.start(latent)
         seen = latent.new_zeros(len(latent), 0, dtype=torch.bool)
         features = self.steer_output.weight.new_zeros(len(latent), self.steer_output.out_features)
-        return CachedState(latent, plan, torch.zeros_like(plan), seen, features, None)
+        return CachedState(latent, plan, torch.zeros_like(plan), seen, features, DynamicCache(config=self.language_model.config))
 
     @torch.no_grad()
     def read(
@@ -96,15 +98,16 @@ class PretrainedDecoder(nn.Module):
             plan, plan_c = torch.where(is_new, next_plan, plan), torch.where(is_new, next_c, plan_c)
             plans.append(torch.cat([state.latent, plan], dim=1))
         steering = torch.stack(plans, dim=1).flatten(0, 1)
+        cache = state.forked_cache()
         output = self.language_model.base_model(
             inputs_embeds=embeddings + _INPUT_SHARE * self.steer_input(steering).view_as(embeddings),
             attention_mask=seen.long(),
             position_ids=positions.clamp(0, getattr(self.language_model.config, "max_position_embeddings", 2**31) - 1),
-            past_key_values=state.forked_cache(),
             use_cache=True,
+            **{self._cache_argument: cache},
         )
         features = output.last_hidden_state + self.steer_output(steering).unflatten(0, mask.shape)
         # A position that is not read repeats the last one that was.
         last_read = (mask * torch.arange(1, mask.shape[1] + 1, device=mask.device)).cummax(1).values
         features = torch.cat([state.features[:, None], features], dim=1).take_along_dim(last_read[:, :, None], dim=1)
-        return features, CachedState(state.latent, plan, plan_c, seen, features[:, -1], output.past_key_values)
+        return features, CachedState(state.latent, plan, plan_c, seen, features[:, -1], cache)
