@@ -53,7 +53,7 @@ def test_sentences_written_side_by_side_equal_those_written_in_turn(monkeypatch,
     monkeypatch.setattr(sentence_writer, "_ban_repeats", lambda so_far, logits: None)
     model = AutoModelForCausalLM.from_pretrained(starter("abstracts"), carry_state=carry_state)
     with torch.no_grad():
-        model.lm_head.bias[3] += 6  # short sentences, as greedy ones can loop
+        model.lm_head.bias[3] += 10  # short sentences, as greedy ones can loop
         codes = model.model.sample_prior(3)
         writer = sentence_writer.SentenceWriter(model, temperature=0, top_k=0)
         paragraphs = writer(codes, torch.zeros(3).long(), None, {})

@@ -1,3 +1,5 @@
+import logging
+
 import pytest
 import torch
 
@@ -86,6 +88,12 @@ def test_the_code_comes_from_the_prompt_or_else_the_prior(model):
 def test_every_variant_generates(make_mlvae, variant):
     ids = make_mlvae(vae_type=variant).generate(num_return_sequences=3, min_new_tokens=5, max_new_tokens=5)
     assert ids.shape == (3, 6)
+
+
+def test_a_chosen_length_does_not_clash_with_the_default(model, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("transformers"), "propagate", True)
+    assert model.generate(min_new_tokens=3, max_new_tokens=3).shape == (1, 4)
+    assert "max_length" not in caplog.text
 
 
 def test_codes_of_the_wrong_shape_are_refused(model):

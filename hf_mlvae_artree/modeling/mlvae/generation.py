@@ -54,9 +54,12 @@ class LatentGeneration:
         sizes = {len(values) for values in given if values is not None}
         if len(sizes - {1}) > 1:
             raise ValueError(f"The prompts, latent and encoder_input_ids have {sorted(sizes)} rows: give one or all.")
+        if kwargs.get("max_new_tokens") is not None:
+            kwargs.setdefault("max_length", None)  # or transformers warns of a clash with our default
         copies = 1
         if setting("num_beams") == 1:
-            copies, kwargs["num_return_sequences"] = setting("num_return_sequences"), 1
+            if (copies := setting("num_return_sequences")) > 1:
+                kwargs["num_return_sequences"] = 1
             if not args and all(kwargs.get(name) is None for name in _STOCK_LOOP_ARGUMENTS):
                 kwargs["custom_generate"] = sample_quickly
         prompts, mask, latent, encoder_input_ids, encoder_attention_mask = (

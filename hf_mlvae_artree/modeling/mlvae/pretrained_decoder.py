@@ -82,7 +82,9 @@ class PretrainedDecoder(nn.Module):
         plan = self.planner.start(latent)
         seen = latent.new_zeros(len(latent), 0, dtype=torch.bool)
         features = self.steer_output.weight.new_zeros(len(latent), self.steer_output.out_features)
-        return CachedState(latent, plan, torch.zeros_like(plan), seen, features, DynamicCache(config=self.language_model.config))
+        return CachedState(
+            latent, plan, torch.zeros_like(plan), seen, features, DynamicCache(config=self.language_model.config)
+        )
 
     @torch.no_grad()
     def read(
