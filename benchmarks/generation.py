@@ -62,8 +62,8 @@ def abstracts(bench: Bench) -> None:
 
 
 def reviews(bench: Bench) -> None:
-    corpus = bench.part("yelp", "all", lambda rows: rows, test=500)
-    print_table("yelp", LATENT, {"defaults": trained(bench, "yelp", corpus, "", "-n 0")})
+    corpus = bench.part("yelp", "all", lambda rows: rows, test=300)
+    print_table("yelp", LATENT, {"defaults": trained(bench, "yelp", corpus, "--epochs 0.3", "-n 0")})
     rows = bench.kept("transfer", lambda: transfer(bench, LatentSpace.from_pretrained(bench.work / "yelp")))
     print_table("Strength", {"positive": "Judged positive", "own": "Similarity", "other": "To another review"}, rows)
 

@@ -28,11 +28,11 @@ from .trainer import BudgetTrainer
 
 RECIPE = {
     "optimizer": "adamw",  # or adam or adadelta, for which weight_decay is an L2 penalty
-    "embedding_rate": None,  # the embeddings' or backbone's share of the learning rate. Less than 1 if pretrained.
+    "embedding_rate": None,  # the embeddings' or backbone's share of the learning rate
     "pretrained_words": 20_000,  # words of the pretrained vectors to add to the vocabulary
     "variations": None,  # texts for a teacher to label. By default 20 for each text, up to 65,536.
 }
-_PRETRAINED_EMBEDDING_RATE, _BACKBONE_RATE = 0.2, 0.06
+_EMBEDDING_RATE, _BACKBONE_RATE = 0.2, 0.06
 _TREES_LOGGED = 128
 _OPTIMIZERS = {"adamw": torch.optim.AdamW, "adam": torch.optim.Adam, "adadelta": torch.optim.Adadelta}
 _BEST_BY = {SINGLE: "accuracy", MULTI: "f1", REGRESSION: "mse"}
@@ -99,7 +99,7 @@ def train_artree(source: Source, request: Request, task: str | None, pretrained:
     defaults = {
         "per_device_train_batch_size": 16 if splits.rows < 2000 else 32 if splits.rows < 20_000 else 128,
         "per_device_eval_batch_size": 256,
-        "num_train_epochs": min(max(round(240_000 / splits.rows), 2), 5 if splits.rows > 2000 else 12),
+        "num_train_epochs": min(max(round(160_000 / splits.rows), 2), 5 if splits.rows > 2000 else 12),
         "learning_rate": 1e-3 if request.model else 3e-3,
         "weight_decay": 0.01,
         "max_grad_norm": 5.0,
@@ -120,8 +120,7 @@ def train_artree(source: Source, request: Request, task: str | None, pretrained:
         return {name: value for name, value in scores.items() if name != "confusion_matrix"}
 
     if recipe["embedding_rate"] is None:
-        own_rate = _PRETRAINED_EMBEDDING_RATE if pretrained.embeddings or request.model else 1.0
-        recipe["embedding_rate"] = _BACKBONE_RATE if has_backbone else own_rate
+        recipe["embedding_rate"] = _BACKBONE_RATE if has_backbone else _EMBEDDING_RATE
     trainer = ARTreeTrainer(
         model.to(arguments.device),
         arguments,

@@ -15,6 +15,8 @@ from .pretrained_parts import load_encoder
 
 logger = logging.getLogger(__name__)
 
+_NEW_EMBEDDING_SCALE = 0.1  # a rare word keeps most of its random start, which is then noise to learn by heart
+
 
 def new_classifier(
     sample: dict[str, list[Any]], values: dict[str, Any], embeddings: str | None, words: int
@@ -24,7 +26,9 @@ def new_classifier(
     size = values.pop("vocab_size", 8000)
     if embeddings is None:
         tokenizer = train_tokenizer(texts, size, "classification")
-        return Classifier(ARTreeForSequenceClassification(ARTreeConfig.from_tokenizer(tokenizer, **values)), tokenizer)
+        model = ARTreeForSequenceClassification(ARTreeConfig.from_tokenizer(tokenizer, **{"dropout": 0.5} | values))
+        model.get_input_embeddings().weight.detach().mul_(_NEW_EMBEDDING_SCALE)
+        return Classifier(model, tokenizer)
 
     # With a vector to start from, a word is worth a token even if training meets it seldom or never.
     vectors = load_word_vectors(embeddings)
