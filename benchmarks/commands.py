@@ -1,11 +1,10 @@
 """The part of the speed benchmark that checks what reaches users: the commands' rates, latency and growth."""
 
-import os
 import random
 import re
 import subprocess
+import sys
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,16 +18,22 @@ from hf_mlvae_artree import ARTreeConfig, ARTreeForSequenceClassification, start
 from .corpora import command, print_header, print_row, split, write
 from .timing import Clock
 
+# A child's peak memory starts at its parent's, so a small process starts the command.
+_WATCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
 
 def measure(*arguments: object) -> tuple[float, float, str]:
     """A command's seconds, its peak megabytes, and what it wrote to standard error."""
-    start = time.perf_counter()
-    process = subprocess.Popen(command(*arguments), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-    messages = process.stderr.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(messages)
-    return time.perf_counter() - start, usage.ru_maxrss / 1024, messages
+    done = subprocess.run([sys.executable, "-c", _WATCHER, *command(*arguments)], capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    seconds, kilobytes = map(float, done.stdout.split())
+    return seconds, kilobytes / 1024, done.stderr
 
 
 def rates(data: Path, clock: Clock) -> None:

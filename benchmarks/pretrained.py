@@ -25,7 +25,7 @@ from .judges import topic_figures
 from .runs import Bench, Figures, evaluate, main
 
 ENCODER, DECODER = "sentence-transformers/all-MiniLM-L6-v2", "distilbert/distilgpt2"
-DECODER_MINUTES = 20
+DECODER_MINUTES = 35
 
 
 def backbone(bench: Bench) -> None:

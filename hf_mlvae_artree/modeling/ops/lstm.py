@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from .cell import cell_slopes, run_cell, run_cell_backward
-from .matmul import at_least_float32, product, recurrent_dtype, weight_gradient
+from .matmul import at_least_float32, product, recurrent_dtype, transposed, weight_gradient
 
 
 def packed_lstm(gates: Tensor, weight: Tensor, sizes: list[int], start: Tensor | None = None) -> tuple[Tensor, Tensor]:
@@ -41,10 +41,10 @@ class _PackedLSTM(torch.autograd.Function):
         h, c = (start.new_empty(lstms, first + inputs.shape[1], hidden) for _ in range(2))
         h[:, :first], c[:, :first] = start, 0
         h_steps, c_steps = h.split([first, *sizes], 1), c.split([first, *sizes], 1)
-        transposed = weight.mT
+        recurrent = transposed(weight, len(sizes))
         for step, step_gates in enumerate(gates.split(sizes, 1)):
             size = sizes[step]
-            _add_product(step_gates, h_steps[step][:, :size], transposed)
+            _add_product(step_gates, h_steps[step][:, :size], recurrent)
             run_cell(
                 step_gates.view(lstms, size, 4, hidden),
                 [c_steps[step][:, :size]],

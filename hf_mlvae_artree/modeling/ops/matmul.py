@@ -19,7 +19,12 @@ def working_dtype(weight: Tensor) -> torch.dtype:
 
 def recurrent_dtype(gates: Tensor, hidden: int) -> torch.dtype:
     """The dtype for the products inside a recurrence. On a CPU, narrow ones gain less from bf16 than the casts cost."""
-    return torch.promote_types(gates.dtype, torch.float32) if gates.is_cpu and hidden < 256 else gates.dtype
+    return torch.promote_types(gates.dtype, torch.float32) if gates.is_cpu and hidden < 128 else gates.dtype
+
+
+def transposed(weight: Tensor, uses: int) -> Tensor:
+    """`weight.mT`. In bf16 on a CPU, a copy in that order pays for itself in a few products."""
+    return weight.mT.contiguous() if weight.is_cpu and weight.dtype.itemsize == 2 and uses > 4 else weight.mT
 
 
 def at_least_float32(values: Tensor) -> Tensor:
@@ -57,7 +62,7 @@ def weight_gradient(output_gradient: Tensor, inputs: Tensor, dtype: torch.dtype)
 
 def _matmul(left: Tensor, right: Tensor) -> Tensor:
     # In bf16 on a CPU, `bmm` copies a transposed operand, which takes longer than the product. `mm` does not.
-    if left.dim() == 2 or not left.is_cpu or left.dtype.itemsize > 2:
+    if left.dim() == 2 or not left.is_cpu or left.dtype.itemsize > 2 or left.stride(2) == right.stride(2) == 1:
         return left @ right
     products = [first @ second for first, second in zip(left, right, strict=True)]
     return products[0][None] if len(products) == 1 else torch.stack(products)
