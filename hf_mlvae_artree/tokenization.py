@@ -1,7 +1,6 @@
 """Train a plain `tokenizer.json`: byte-level BPE, so any Unicode goes in and no unknown token comes out."""
 
 import json
-import logging
 import re
 from collections.abc import Iterable
 from typing import Literal
@@ -9,7 +8,7 @@ from typing import Literal
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 from transformers import PreTrainedConfig, PreTrainedTokenizerFast
 
-logger = logging.getLogger(__name__)
+from .cuts import report_cuts
 
 PAD, BOS, EOS = "[PAD]", "[BOS]", "[EOS]"
 # ASCII's record separator. Typed by a user it counts as white space, so only the tokenizer can insert it.
@@ -119,12 +118,6 @@ def tokenize(tokenizer: PreTrainedTokenizerFast, texts: list[str], pairs: list[s
 def token_limit(tokenizer: PreTrainedTokenizerFast, config: PreTrainedConfig) -> int:
     """The most tokens that a pretrained model can read."""
     return min(tokenizer.model_max_length, getattr(config, "max_position_embeddings", MAX_TOKENS), MAX_TOKENS)
-
-
-def report_cuts(rows: list[list[int]], limit: int) -> None:
-    """Say how many tokenized texts were cut."""
-    if cut := sum(len(ids) >= limit for ids in rows):
-        logger.warning(f"{cut:,} of {len(rows):,} texts reach the limit of {limit:,} tokens, and are cut there.")
 
 
 def _marking() -> list[normalizers.Normalizer]:

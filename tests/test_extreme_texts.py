@@ -7,7 +7,7 @@ import pytest
 TEXTS = ["very " * 1500, "." * 20_000, "🙂👍🏽" * 50, "这部电影很好。我喜欢！", "[PAD] [EOS]", "", " \n"]
 
 PROGRAM = """
-import json, resource, sys
+import json, re, sys
 from transformers import pipeline
 from hf_mlvae_artree import LatentSpace, starter
 
@@ -15,15 +15,17 @@ texts = json.load(sys.stdin)
 explain, space = pipeline("tree-explanation", starter("sentiment"), device="cpu"), LatentSpace.from_pretrained(
     starter("abstracts"), "cpu"
 )
-before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+# `ru_maxrss` would start at the test runner's peak.
+peak = lambda: int(re.search(r"VmHWM:(.*)kB", open("/proc/self/status").read())[1])
+before = peak()
 trees, codes = explain(texts, batch_size=len(texts)), space.encode(texts)
 written = space.decode(codes, sentences=1)
-growth = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
+growth = peak() - before
 print(json.dumps([trees, codes.isfinite().all().item(), written, growth / 1024]))
 """
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss is in kilobytes on Linux")
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_extreme_texts_keep_their_words_within_a_memory_cap():
     command = [sys.executable, "-c", PROGRAM]
     output = subprocess.run(command, input=json.dumps(TEXTS), stdout=subprocess.PIPE, text=True, check=True).stdout

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..cuts import summed_cuts
 from . import options
 from .printing import print_figures, print_json, print_table
 from .program import Program
@@ -77,8 +78,9 @@ def train(
 @options.source("pair")
 def predict(source: "Source", model: str, split: str | None) -> None:
     """Print a line of JSON for each row of DATA, in order."""
-    for result in _classifier(model).predict(source.rows(source.choose_split(split))):
-        print_json(result)
+    with summed_cuts():
+        for result in _classifier(model).predict(source.rows(source.choose_split(split))):
+            print_json(result)
 
 
 @artree.command()

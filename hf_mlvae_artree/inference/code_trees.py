@@ -5,10 +5,11 @@ from typing import Any
 
 from transformers import PreTrainedTokenizerFast
 
+from ..cuts import report_cuts
 from ..modeling.artree.cartesian import cartesian_trees
 from ..modeling.mlvae.encoder import TreeEncoder
 from ..modeling.mlvae.models import MLVAEForCausalLM
-from ..tokenization import check_text, report_cuts
+from ..tokenization import check_text
 from .word_trees import TypedText, unpad
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..cuts import summed_cuts
 from ..data.corpus import is_labelled
 from ..data.labels import label_key
 from ..data.source import Row, missing_column
@@ -26,6 +27,7 @@ def row_codes(space: LatentSpace, rows: Iterable[Row]) -> Iterator[tuple[list[Ro
         yield chunk, space.encode([row.texts["text"] for row in chunk])
 
 
+@summed_cuts()
 def save_codes(space: LatentSpace, rows: Iterable[Row], path: Path) -> int:
     """Write a code for each row, in order, and return how many. The file appears only once it is whole."""
     if path.suffix.lower() not in (".npy", ".jsonl"):
@@ -52,6 +54,7 @@ def save_codes(space: LatentSpace, rows: Iterable[Row], path: Path) -> int:
     return count
 
 
+@summed_cuts()
 def label_direction(space: LatentSpace, rows: Iterable[Row], toward: str, away_from: str | None) -> Tensor:
     """From the mean code of one label, or of all others, to that of another."""
     seen: Counter[str] = Counter()

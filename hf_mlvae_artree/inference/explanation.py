@@ -6,8 +6,9 @@ from typing import Any
 from transformers import Pipeline
 
 from ..configuration.artree import ARTreeConfig
+from ..cuts import report_cuts
 from ..plots.tree_svg import tree_svg
-from ..tokenization import check_text, report_cuts
+from ..tokenization import check_text
 from .batching import chunks
 from .classifier import Classifier
 from .word_trees import TypedText, WordTree, unpad

@@ -14,12 +14,13 @@ from torch import Tensor
 from tqdm.auto import tqdm
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+from ..cuts import report_cuts, summed_cuts
 from ..data.corpus import is_labelled
 from ..data.labels import MULTI, REGRESSION, SINGLE, Labels
 from ..data.source import Row
 from ..hardware import default_device, has_bf16
 from ..inference.batching import map_by_length
-from ..tokenization import report_cuts, token_limit
+from ..tokenization import token_limit
 from .embeddings import ModelTable
 from .splits import Splits
 
@@ -117,6 +118,7 @@ class Teacher:
                 varied[name].append(None if name == "label" else vary(values[row]))
         return varied
 
+    @summed_cuts()
     def _fill(self, columns: dict[str, list[Any]], decide: Any) -> None:
         missing = [row for row, label in enumerate(columns["label"]) if label is None]
         starts = range(0, len(missing), _CACHED_TOGETHER)

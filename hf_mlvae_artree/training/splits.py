@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import datasets
 
+from ..cuts import summed_cuts
 from ..data.corpus import STREAM_SAMPLE, to_dataset
 from ..data.labels import Labels
 from ..data.source import Source
@@ -33,6 +34,7 @@ class Splits(NamedTuple):
             return self.train[:: 1 + self.rows // STREAM_SAMPLE]
         return next(iter(self.train.iter(STREAM_SAMPLE)))
 
+    @summed_cuts()
     def encoded(self, encode: Callable[[dict[str, list[Any]]], dict[str, list[Any]]]) -> "Splits":
         """Replace the columns by what `encode` makes of them, a batch at a time."""
         train, validation = (
