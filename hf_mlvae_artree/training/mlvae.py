@@ -69,7 +69,7 @@ def train_mlvae(source: Source, request: Request, parts: Parts) -> dict[str, flo
     kept = range(0, len(splits.validation), math.ceil(len(splits.validation) / most))
     splits = splits._replace(validation=splits.validation.select(kept)).encoded(encode)
     defaults = {
-        "per_device_train_batch_size": 8 if is_small or has_large_decoder else 16,
+        "per_device_train_batch_size": 4 if has_large_decoder else 8 if is_small else 16,
         "per_device_eval_batch_size": 32,
         "num_train_epochs": min(max(round(60_000 / splits.rows), 1), 3 if has_large_decoder else 12),
         "learning_rate": 1e-3 if request.model or has_large_decoder else 6e-3,

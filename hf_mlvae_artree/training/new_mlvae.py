@@ -11,7 +11,7 @@ from ..inference.latent_space import LatentSpace
 from ..inference.loading import ENCODER_TOKENIZER, load
 from ..modeling.mlvae.models import MLVAEForCausalLM
 from ..tokenization import train_tokenizer
-from .pretrained_parts import load_decoder, load_encoder
+from .pretrained_parts import load_decoder, load_encoder, without_dropout
 from .splits import Splits
 
 
@@ -27,11 +27,11 @@ def new_space(splits: Splits, values: dict[str, Any], parts: Parts) -> LatentSpa
     encoder = encoder_tokenizer = decoder = None
     if parts.encoder:
         encoder, encoder_tokenizer = load_encoder(parts.encoder)
-        values = values | {"encoder_config": encoder.config}
+        values = values | {"encoder_config": without_dropout(encoder.config)}
     if parts.decoder:
         decoder, tokenizer, marker = load_decoder(parts.decoder)
         ids = {f"{name}_token_id": getattr(tokenizer, f"{name}_token_id") for name in ("pad", "bos", "eos")}
-        fitted = {"decoder_config": decoder.config, "vocab_size": decoder.config.vocab_size}
+        fitted = {"decoder_config": without_dropout(decoder.config), "vocab_size": decoder.config.vocab_size}
         config = MLVAEConfig(**values | ids | fitted | {"sentence_end_token_ids": [marker]})
     else:
         config = MLVAEConfig(**values)

@@ -1,12 +1,22 @@
 """Fetch the Hub models that ours are built on, with their tokenizers."""
 
+import re
 from collections.abc import Callable
 
 import torch
-from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerFast
+from transformers import (
+    AutoModel,
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    PreTrainedConfig,
+    PreTrainedModel,
+    PreTrainedTokenizerFast,
+)
 from transformers.pytorch_utils import Conv1D
 
 from ..tokenization import token_limit, with_sentence_ends
+
+_DROPOUT = re.compile("(dropout|dropout_prob|pdrop)$")
 
 
 def load_encoder(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerFast]:
@@ -34,6 +44,12 @@ def load_decoder(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerFast, i
         for table in {model.get_input_embeddings().weight, model.get_output_embeddings().weight}:
             table[swapped] = table[swapped[::-1]]
     return model, tokenizer, marker
+
+
+def without_dropout(config: PreTrainedConfig) -> PreTrainedConfig:
+    """Switch it off. On a CPU it rules out the fused attention, and takes a third of a step on paragraphs."""
+    config.update({name: 0.0 for name, rate in config.to_dict().items() if rate and _DROPOUT.search(name)})
+    return config
 
 
 def add_adapters(parts: list[PreTrainedModel], rank: int) -> Callable[[], None]:

@@ -45,6 +45,11 @@ def test_it_starts_as_the_language_model_and_marks_sentences(untrained, decoder)
     torch.testing.assert_close(ours[..., 260 : plain.shape[2]], plain[..., 260:])  # past the single bytes
 
 
+def test_a_pretrained_decoder_trains_without_dropout(untrained):
+    language_model, ids = untrained.model.train().decoder.language_model, torch.arange(4, 20)[None]
+    assert torch.equal(language_model(ids).logits, language_model(ids).logits)
+
+
 @pytest.mark.parametrize("side", ["left", "right"])
 def test_cached_steps_equal_the_full_pass(steered, texts, side):
     ids = steered.tokenizer(texts, padding=True, padding_side=side, return_tensors="pt")["input_ids"]
