@@ -18,21 +18,25 @@ from transformers import (
 )
 
 from hf_mlvae_artree import LatentSpace
+from hf_mlvae_artree.hardware import has_bf16
 
 from . import accuracy, generation
-from .corpora import print_header, print_row, split
+from .corpora import print_header, print_row, split, write
 from .judges import topic_figures
 from .runs import Bench, Figures, evaluate, main
 
 ENCODER, DECODER = "sentence-transformers/all-MiniLM-L6-v2", "distilbert/distilgpt2"
 DECODER_MINUTES = 35
+_QUICK = torch.autocast("cpu", enabled=has_bf16(torch.device("cpu")))  # for scoring with distilgpt2
 
 
 def backbone(bench: Bench) -> None:
-    runs = [accuracy.trained(bench, "backbone", bench.data / "sst2", f"--backbone {ENCODER}", audit=True)]
+    runs = [accuracy.trained(bench, "backbone", bench.data / "sst2", f"--backbone {ENCODER}")]
     print_header("SST-2", "Accuracy", "Root hit rate", "Minutes")
     print_row("MiniLM", *(accuracy.percent(runs, key) for key in ("accuracy", "hit_rate")), f"{runs[0]['minutes']:.1f}")
-    accuracy.print_faithfulness(runs)
+    some = write(bench.work / "sst2-some.jsonl", split(bench.data, "sst2", "test")[::6])
+    audit = bench.kept("backbone-audit", lambda: evaluate("artree", some, bench.work / "backbone", "--faithfulness"))
+    accuracy.print_faithfulness([audit])
 
 
 def few_labels(bench: Bench) -> None:
@@ -83,9 +87,8 @@ def fine_tuned(train: list[Figures], test: list[Figures]) -> Figures:
 def decoder(bench: Bench) -> None:
     texts = generation.first_test_rows(bench, "arxiv", 200)
     options = f"--encoder-model {ENCODER} --decoder-model {DECODER} --max-minutes {DECODER_MINUTES}"
-    figures = bench.trained(
-        "mlvae", "decoder", bench.data / "arxiv", options, lambda model: evaluate("mlvae", texts, model, "-n 0")
-    )
+    score = _QUICK(lambda model: evaluate("mlvae", texts, model, "-n 0"))
+    figures = bench.trained("mlvae", "decoder", bench.data / "arxiv", options, score)
     figures |= bench.kept(
         "decoder-topics", lambda: topic_figures(LatentSpace.from_pretrained(bench.work / "decoder"), bench.data, 100)
     )
@@ -93,6 +96,7 @@ def decoder(bench: Bench) -> None:
     generation.print_table("arxiv", generation.LATENT | {"probe": "Probe", "kept": "Topic kept"}, rows)
 
 
+@_QUICK
 @torch.no_grad()
 def untuned(bench: Bench) -> Figures:
     """Each abstract stands between two end-of-text tokens, of which the second is scored."""

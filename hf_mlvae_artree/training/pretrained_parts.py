@@ -47,7 +47,7 @@ def load_decoder(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerFast, i
 
 
 def without_dropout(config: PreTrainedConfig) -> PreTrainedConfig:
-    """Switch it off. On a CPU it rules out the fused attention, and takes a third of a step on paragraphs."""
+    """Switch it off. On a CPU it is slow, and rules out the fused attention."""
     config.update({name: 0.0 for name, rate in config.to_dict().items() if rate and _DROPOUT.search(name)})
     return config
 
