@@ -82,7 +82,7 @@ def transfer(bench: Bench, space: LatentSpace) -> dict[str, Figures]:
     direction = space.attribute(texts(train, "positive")[:3000], texts(train, "negative")[:3000])
     sources = texts(test, "negative")
     rows = {f"real {label} reviews": {"positive": positive(texts(test, label))} for label in ("negative", "positive")}
-    for strength in (0, 1, 1.5, 2):
+    for strength in (-2, -1, 0, 1, 2):
         written = space.transfer(sources, direction, strength)
         similarity = (reader[0].transform(written) @ reader[0].transform(sources).T).toarray()
         rows[str(strength)] = {"positive": positive(written), "own": similarity.diagonal().mean()}
