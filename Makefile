@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# Compiling every module of torch and transformers at install takes minutes, so Python caches those that get imported.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint
 
 demo: .venv/installed
@@ -17,5 +20,5 @@ lint: .venv/installed
 # PINS adds requirements, as in `make test PINS=transformers==5.17.0`, when .venv is first made.
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[test]" $(PINS)
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[test]" $(PINS)
 	touch $@
