@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ TASKS = {"single-label": SINGLE, "multi-label": MULTI, "regression": REGRESSION}
 
 @dataclass(frozen=True)
 class Labels:
-    """A task and its label names. Letter case, outer spaces and the spelling of a number do not tell labels apart."""
+    """A task and its label names. Case, outer spaces, Unicode form and a number's spelling make no new label."""
 
     problem_type: str
     names: tuple[str, ...]
@@ -105,8 +106,9 @@ def _names(row: Row, several: bool) -> list[str]:
 @lru_cache(maxsize=4096)
 def label_key(name: str) -> str | float:
     """What all spellings of a label share."""
+    name = unicodedata.normalize("NFC", name).casefold()
     try:
         number = float(name)
     except ValueError:
-        return name.casefold()
-    return number if math.isfinite(number) else name.casefold()
+        return name
+    return number if math.isfinite(number) else name

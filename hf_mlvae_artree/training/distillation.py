@@ -16,7 +16,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from ..cuts import report_cuts, summed_cuts
 from ..data.corpus import is_labelled
-from ..data.labels import MULTI, REGRESSION, SINGLE, Labels
+from ..data.labels import MULTI, REGRESSION, SINGLE, Labels, label_key
 from ..data.source import Row
 from ..hardware import default_device, has_bf16
 from ..inference.batching import map_by_length
@@ -66,9 +66,9 @@ class Teacher:
                     f"The data has the labels {', '.join(map(repr, found.names[:20]))}, and {self.name} has "
                     f"{', '.join(map(repr, own.names[:20]))}: use the teacher's names, or their numbers from 0."
                 )
-            spelled = {name.casefold(): name for name in found.names}
+            spelled = {label_key(name): name for name in found.names}
             names = (own if own.covers(found) else numbered).names
-            return OptionalLabels(own.problem_type, tuple(spelled.get(name.casefold(), name) for name in names))
+            return OptionalLabels(own.problem_type, tuple(spelled.get(label_key(name), name) for name in names))
         return OptionalLabels(own.problem_type, own.names)
 
     def teach(self, splits: Splits, variations: int) -> Splits:

@@ -85,6 +85,7 @@ def test_a_folder_gives_its_splits(jsonl, tmp_path, streaming):
         ([0.5, 2, "3"], None, [0.5, 2, 3]),
         ([1, 5], "regression", [1, 5]),
         ([["b", "a"], [], ["B"]], None, [[1, 1], [0, 0], [0, 1]]),
+        (["caf\u00e9", "cafe\u0301", "cafe"], None, [1, 1, 0]),
         (["b; a", "", "b"], "multi-label", [[1, 1], [0, 0], [0, 1]]),
     ],
 )
