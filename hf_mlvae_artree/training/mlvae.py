@@ -132,9 +132,12 @@ class MLVAETrainer(BudgetTrainer):
         is_collapsed = logs.get("eval_kl", _COLLAPSED_KL) < _COLLAPSED_KL or logs.get("eval_active_units") == 0
         if is_collapsed and self.state.global_step >= _SETTLING_STEPS:
             config = self.model.config
+            other = f"a higher free_bits (now {config.free_bits})"
+            if config.variant.latent != "gaussian":
+                other = f"a lower adversarial_weight (now {config.adversarial_weight})"
             logger.warning(
-                "The latent is collapsing: the decoder gets almost nothing from the code. Start again with a higher "
-                f"free_bits (now {config.free_bits}) or bow_weight (now {config.bow_weight}), such as "
+                "The latent is collapsing: the decoder gets almost nothing from the code. Start again with "
+                f"{other} or a higher bow_weight (now {config.bow_weight}), such as "
                 f"--set bow_weight={max(2 * config.bow_weight, 1)}."
             )
 

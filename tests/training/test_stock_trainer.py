@@ -41,6 +41,15 @@ def test_the_latent_stays_in_use_with_no_help_from_the_trainer(make_mlvae, token
     assert model(**batch, latent=output.latent.roll(1, 0)).reconstruction.mean() > output.reconstruction.mean() + 3
 
 
+@pytest.mark.parametrize("variant", ["aae", "arae"])
+def test_an_adversary_leaves_the_codes_apart(make_mlvae, tokenizer, rows, tmp_path, variant):
+    model = make_mlvae(vae_type=variant, embedding_size=32, hidden_size=32, encoder_size=32, latent_size=8)
+    trainer = trainer_for(model, tokenizer, rows, tmp_path, max_steps=100, learning_rate=0.01)
+    trainer.train()
+    codes = model.eval()(**trainer.data_collator(trainer.eval_dataset)).posterior_mean
+    assert codes.var(0).mean() > 0.01  # the variance at which a unit counts as active
+
+
 @pytest.mark.parametrize("family", ["artree", "mlvae"])
 def test_gradient_accumulation_leaves_the_step_alone(
     make_artree, make_mlvae, tokenizer, rows, tmp_path, monkeypatch, family

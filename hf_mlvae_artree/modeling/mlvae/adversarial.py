@@ -14,6 +14,8 @@ from .latent import Gaussian, Latent
 
 _CODE_LOG_VARIANCE = -4.0  # a little fixed noise on the codes keeps the decoder smooth
 _GRADIENT_PENALTY = 10.0
+# The encoder's share of ARAE's critic's gradient. With all of it, encoder and generator settle on a single code.
+_ENCODER_SHARE = 0.01
 
 
 class AdversarialLatent(Latent):
@@ -72,4 +74,5 @@ class ARAELatent(AdversarialLatent):
             (slope,) = torch.autograd.grad(self.adversary(between).sum(), between, create_graph=True)
         steepness = (slope.norm(dim=1, keepdim=True) - 1).square()
         critic = self.adversary(generated.detach()) - self.adversary(codes.detach()) + _GRADIENT_PENALTY * steepness
-        return self.config.adversarial_weight * (critic + self._judge(codes) - self._judge(generated)).mean()
+        players = _ENCODER_SHARE * self._judge(codes) - self._judge(generated)
+        return self.config.adversarial_weight * (critic + players).mean()
