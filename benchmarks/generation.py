@@ -90,13 +90,13 @@ def transfer(bench: Bench, space: LatentSpace) -> dict[str, Figures]:
     return rows
 
 
-def small_review_model(bench: Bench, name: str, options: str) -> Figures:
+def small_review_model(bench: Bench, name: str, options: str, epochs: int) -> Figures:
     corpus = bench.part("yelp", "small", lambda rows: rows[:REVIEWS], test=1000)
-    return trained(bench, name, corpus, f"{SMALL} --epochs 3 {options}", f"-n {WRITTEN}")
+    return trained(bench, name, corpus, f"{SMALL} --epochs {epochs} {options}", f"-n {WRITTEN}")
 
 
 def variants(bench: Bench) -> None:
-    rows = {name: small_review_model(bench, name, f"--variant {name}") for name in VARIANTS}
+    rows = {name: small_review_model(bench, name, f"--variant {name}", epochs=3) for name in VARIANTS}
     real, references = (columns(split(bench.data, "yelp", name))[0] for name in ("validation", "test"))
     rows["real text"] = Bleu().compute(predictions=real[:WRITTEN], against=references[:1000])
     for metric in (SelfBleu(), Diversity()):
@@ -107,9 +107,7 @@ def variants(bench: Bench) -> None:
 
 def trade_off(bench: Bench) -> None:
     rows = {
-        str(weight): small_review_model(bench, f"weight-{weight}", f"--set kl_weight={weight}")
-        if weight != 1
-        else small_review_model(bench, "ml-vae-d", "--variant ml-vae-d")
+        str(weight): small_review_model(bench, f"weight-{weight}", f"--set kl_weight={weight}", epochs=1)
         for weight in (0.3, 1, 2)
     }
     print_table("kl_weight", {key: LATENT[key] for key in ("kl", "reconstruction", "word_perplexity")} | SAMPLES, rows)

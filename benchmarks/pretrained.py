@@ -111,8 +111,8 @@ def untuned(bench: Bench) -> Figures:
 
 def sentence_encoders(bench: Bench) -> None:
     rows = {
-        "cnn": generation.small_review_model(bench, "ml-vae-d", "--variant ml-vae-d"),
-        "ar-tree": generation.small_review_model(bench, "tree-encoder", "--sentence-encoder ar-tree"),
+        "cnn": generation.small_review_model(bench, "weight-1", "--set kl_weight=1", epochs=1),
+        "ar-tree": generation.small_review_model(bench, "tree-encoder", "--sentence-encoder ar-tree", epochs=1),
     }
     generation.print_table("Sentence encoder", generation.LATENT | {"minutes": "Minutes"}, rows)
 
