@@ -17,7 +17,7 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# PINS adds requirements, as in `make test PINS=transformers==5.17.0`, when .venv is first made.
+# PINS adds requirements, as in `make test PINS=transformers==5.18.0`, when .venv is first made.
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --no-compile --editable ".[test]" $(PINS)

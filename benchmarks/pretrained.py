@@ -18,7 +18,7 @@ from transformers import (
 )
 
 from hf_mlvae_artree import LatentSpace
-from hf_mlvae_artree.hardware import has_bf16
+from hf_mlvae_artree.running.devices import has_bf16
 
 from . import accuracy, generation
 from .corpora import print_header, print_row, split, write

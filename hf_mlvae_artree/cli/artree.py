@@ -6,20 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..cuts import summed_cuts
-from . import options
+from ..catalogue.names import ENCODERS, POLICIES, TASKS
+from ..text.cuts import summed_cuts
+from . import options, reading
 from .printing import print_figures, print_json, print_table
 from .program import Program
 
 if TYPE_CHECKING:
+    from ..classifying.torch_model import Classifier
     from ..data.source import Source
-    from ..inference.classifier import Classifier
     from ..training.request import Request
-
-ENCODERS = ["ar-tree", "tfidf-tree", "gumbel-tree", "self-attentive", "bilstm", "cnn", "ar-forest"]
-POLICIES = ["evidence", "phrase-evidence", "attention", "reinforce-macro", "reinforce-micro", "gumbel"]
-PRESETS = ["paper-sst2", "paper-sst5", "paper-snli-100d", "paper-snli-300d", "paper-age"]
-TASKS = ["single-label", "multi-label", "regression"]
 
 
 @click.group(cls=Program)
@@ -41,8 +37,8 @@ def artree() -> None:
 @click.option("--freeze-backbone", is_flag=True, default=None, help="Do not train it.")
 @click.option("--teacher", metavar="MODEL", help="Learn from this Hub classifier. DATA then needs no labels.")
 @click.option("--balanced", is_flag=True, help="Weight each class by how rare it is.")
-@options.request(PRESETS)
-@options.source("pair")
+@options.request("artree")
+@reading.source("pair")
 def train(
     source: "Source",
     request: "Request",
@@ -57,7 +53,7 @@ def train(
     balanced: bool,
 ) -> None:
     """Train a classifier on DATA, and keep its best checkpoint."""
-    from ..training.artree import Pretrained, train_artree
+    from ..training.artree.recipe import Pretrained, train_artree
 
     request.settings.update(
         options.given(
@@ -75,7 +71,7 @@ def train(
 @click.argument("data")
 @options.model("sentiment")
 @options.split
-@options.source("pair")
+@reading.source("pair")
 def predict(source: "Source", model: str, split: str | None) -> None:
     """Print a line of JSON for each row of DATA, in order."""
     with summed_cuts():
@@ -90,14 +86,14 @@ def predict(source: "Source", model: str, split: str | None) -> None:
 @options.as_json
 @options.model("sentiment")
 @options.split
-@options.source("pair")
+@reading.source("pair")
 def explain(
     texts: tuple[str, ...], source: "Source | None", output: Path | None, as_json: bool, model: str, split: str | None
 ) -> None:
     """Draw each text's tree, with what each subtree predicts alone. A pair model takes TEXTS two at a time."""
     from rich.console import Console
 
-    from ..inference.explanation import explain_all
+    from ..classifying.pipeline import explain_all
     from ..plots.tree_svg import save_trees
     from ..plots.tree_text import tree_text
 
@@ -129,12 +125,12 @@ def explain(
 @options.as_json
 @options.model("sentiment")
 @options.split
-@options.source("pair")
+@reading.source("pair")
 def evaluate(
     source: "Source", faithfulness: bool, root_words: int | None, as_json: bool, model: str, split: str | None
 ) -> None:
     """Score a classifier on DATA."""
-    from ..inference.artree_evaluation import evaluate_classifier
+    from ..evaluation.artree import evaluate_classifier
 
     figures = evaluate_classifier(_classifier(model), source, split, faithfulness, root_words or 0)
     if as_json:
@@ -149,8 +145,8 @@ def evaluate(
 
 
 def _classifier(name: str) -> "Classifier":
-    from ..inference.classifier import Classifier
-    from ..inference.loading import load
+    from ..classifying.torch_model import Classifier
     from ..modeling.artree.models import ARTreeForSequenceClassification
+    from ..running.loading import load
 
     return Classifier(*load(ARTreeForSequenceClassification, name))

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from . import options
+from ..catalogue.names import SENTENCE_ENCODERS, VARIANTS
+from . import options, reading
 from .printing import print_figures, print_json, print_lines, print_table
 from .program import Program
 
 if TYPE_CHECKING:
     from ..data.source import Source
-    from ..inference.latent_space import LatentSpace
     from ..training.request import Request
+    from ..writing.latent_space import LatentSpace
 
-VARIANTS = ["ml-vae-d", "ml-vae-s", "flat-vae", "ml-lm", "flat-lm", "aae", "arae"]
 
 sentences = click.option("--sentences", type=options.POSITIVE, help="[default: each paragraph ends by itself]")
 temperature = click.option(
@@ -33,12 +33,12 @@ def mlvae() -> None:
 @mlvae.command()
 @click.argument("data")
 @click.option("--variant", type=click.Choice(VARIANTS), help="[default: ml-vae-d]")
-@click.option("--sentence-encoder", type=click.Choice(["cnn", "ar-tree"]), help="[default: cnn]")
+@click.option("--sentence-encoder", type=click.Choice(SENTENCE_ENCODERS), help="[default: cnn]")
 @click.option("--encoder-model", metavar="MODEL", help="Build on this Hub encoder.")
 @click.option("--decoder-model", metavar="MODEL", help="Build on this causal language model.")
 @click.option("--lora", type=options.POSITIVE, metavar="RANK", help="Train adapters in place of those two.")
-@options.request(["paper", "short-run"])
-@options.source("condition")
+@options.request("mlvae")
+@reading.source("condition")
 def train(
     source: "Source",
     request: "Request",
@@ -49,8 +49,8 @@ def train(
     lora: int | None,
 ) -> None:
     """Train a model on DATA, and keep its best checkpoint."""
-    from ..training.mlvae import train_mlvae
-    from ..training.new_mlvae import Parts
+    from ..training.mlvae.recipe import train_mlvae
+    from ..training.mlvae.start import Parts
 
     request.settings.update(options.given(vae_type=variant, sentence_encoder=sentence_encoder, lora_rank=lora))
     print_figures(train_mlvae(source, request, Parts(encoder_model, decoder_model)))
@@ -80,7 +80,7 @@ def generate(
     if prompt is None:
         paragraphs = space.sample(count, condition, sentences, seed, attribute)
     elif sentences is None and attribute is None:
-        from ..inference.prompting import continue_prompt
+        from ..writing.prompting import continue_prompt
 
         paragraphs = continue_prompt(space, prompt, count, condition, seed)
     else:
@@ -110,11 +110,11 @@ def interpolate(
 @click.option("--name", required=True, help="To save it under.")
 @click.option("-m", "--model", metavar="DIR", required=True, help="The model's folder, where it is saved.")
 @click.option("--split", default="train", show_default=True)
-@options.source()
+@reading.source()
 def attribute(source: "Source", away_from: str | None, toward: str, name: str, model: str, split: str) -> None:
     """Find the direction between two labels' mean codes, and save it with the model."""
-    from ..inference.corpus_codes import label_direction
     from ..training.folder import save_config
+    from ..writing.corpus_codes import label_direction
 
     if not Path(model).is_dir():
         raise ValueError(f"{model} is not a folder. Copy the model into one with LatentSpace.save_pretrained.")
@@ -167,10 +167,10 @@ def explain(texts: tuple[str, ...], as_json: bool, model: str) -> None:
 @click.option("-o", "--output", required=True, type=Path, metavar="FILE", help="An .npy or .jsonl file.")
 @options.model("abstracts")
 @options.split
-@options.source()
+@reading.source()
 def embed(source: "Source", output: Path, model: str, split: str | None) -> None:
     """Write the code of each row of DATA, in order."""
-    from ..inference.corpus_codes import save_codes
+    from ..writing.corpus_codes import save_codes
 
     if output.exists() and source.is_local and source.reads(output):
         raise ValueError(f"{output} is part of the data: write to another file.")
@@ -185,11 +185,11 @@ def embed(source: "Source", output: Path, model: str, split: str | None) -> None
 @options.seed
 @options.model("abstracts")
 @options.split
-@options.source()
+@reading.source()
 def plot(source: "Source", output: Path, max_texts: int, seed: int | None, model: str, split: str | None) -> None:
     """Draw a t-SNE map of the codes, coloured by label. The page shows each text on hover."""
-    from ..inference.corpus_codes import sample_rows
     from ..plots.latent_map import check_map_path, save_map
+    from ..writing.corpus_codes import sample_rows
 
     check_map_path(output)
     texts, labels = sample_rows(source.rows(source.choose_split(split)), max_texts, seed or 0)
@@ -211,7 +211,7 @@ def plot(source: "Source", output: Path, max_texts: int, seed: int | None, model
 @options.seed
 @options.model("abstracts")
 @options.split
-@options.source("condition")
+@reading.source("condition")
 def evaluate(
     source: "Source",
     samples: int,
@@ -225,7 +225,7 @@ def evaluate(
 ) -> None:
     """Score a model on DATA: how well it predicts the texts, how much its codes say, and what it writes."""
     from ..data.corpus import to_dataset
-    from ..inference.mlvae_evaluation import likelihood_figures, sample_figures
+    from ..evaluation.mlvae import likelihood_figures, sample_figures
 
     space, columns = _space(model, temperature=temperature), to_dataset(source, source.choose_split(split), None)[:]
     training = (row.texts["text"] for row in source.rows(source.choose_split("train"))) if nearest else None
@@ -242,6 +242,6 @@ def evaluate(
 
 
 def _space(name: str, **sampling: float) -> "LatentSpace":
-    from ..inference.latent_space import LatentSpace
+    from ..writing.latent_space import LatentSpace
 
     return LatentSpace.from_pretrained(name, None, **sampling)

@@ -9,19 +9,17 @@ from typing import Any
 
 import click
 
+from ..catalogue.presets import PRESETS
+
 Command = Callable[..., Any]
 
 POSITIVE = click.IntRange(min=1)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 split = click.option("--split", help="The split to read.  [default: all of a file, or a folder's test split]")
+device = click.option(
+    "--device", metavar="NAME", help="Such as cpu, cuda:1 or mps.  [default: the accelerator, if any]"
+)
 seed = click.option("--seed", type=click.IntRange(0, 2**32 - 1), help="Makes the result repeatable.")
-
-_COLUMNS = {
-    "text": "The column of texts.  [default: text, or another usual name]",
-    "label": "The column of labels.  [default: label, or another usual name]",
-    "pair": "The column of second texts, for sentence pairs.",
-    "condition": "The column that the encoder reads in place of the text, such as titles.",
-}
 
 
 def model(starter_name: str) -> Callable[[Command], Command]:
@@ -36,33 +34,13 @@ def model(starter_name: str) -> Callable[[Command], Command]:
     return click.option("-m", "--model", metavar="DIR", default=default, help=help_text)
 
 
-def source(*columns: str) -> Callable[[Command], Command]:
-    """Turn the command's `data`, and the options that say how to read it, into its `source`."""
-    names = ("text", "label", *columns)
-
-    def decorate(command: Command) -> Command:
-        @wraps(command)
-        def with_source(data: str | None, encoding: str | None, streaming: bool = False, **values: Any) -> Any:
-            from ..data.source import Source
-
-            chosen = {f"{name}_column": values.pop(f"{name}_column") for name in names}
-            found = None if data is None else Source(data, encoding=encoding, streaming=streaming, **chosen)
-            return command(source=found, **values)
-
-        options = [click.option(f"--{name}-column", metavar="NAME", help=_COLUMNS[name]) for name in names]
-        encoding = click.option("--encoding", callback=_known_encoding, help="Of text files.  [default: UTF-8]")
-        return _with(with_source, [*options, encoding])
-
-    return decorate
-
-
-def request(presets: list[str]) -> Callable[[Command], Command]:
+def request(family: str) -> Callable[[Command], Command]:
     """Turn the options of `train` into the command's `request`."""
     above_zero = click.FloatRange(min=0, min_open=True)
     options: list[Callable[[Command], Command]] = [
         click.option("-o", "--output", required=True, type=Path, metavar="DIR", help="Where to save the model."),
         click.option("-m", "--model", metavar="DIR", help="Fine-tune this model: a folder, Hub id or starter's name."),
-        click.option("--preset", type=click.Choice(presets), help="A named group of settings."),
+        click.option("--preset", type=click.Choice(PRESETS[family]), help="A named group of settings."),
         click.option("--epochs", type=above_zero, help="[default: by the size of the data]"),
         click.option("--max-steps", type=POSITIVE, help="Train for this many steps, in place of epochs."),
         click.option("--max-minutes", type=above_zero, help="Fit the run, and its schedules, into this time."),
@@ -92,7 +70,7 @@ def request(presets: list[str]) -> Callable[[Command], Command]:
             root = click.get_current_context().find_root()
             return command(request=Request(command=shlex.join(root.meta["command"]), **own), **values)
 
-        return _with(with_request, options)
+        return with_options(with_request, options)
 
     return decorate
 
@@ -102,7 +80,8 @@ def given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _with(command: Command, options: list[Callable[[Command], Command]]) -> Command:
+def with_options(command: Command, options: list[Callable[[Command], Command]]) -> Command:
+    """Apply the decorators, so that the help lists them in this order."""
     for option in reversed(options):
         command = option(command)
     return command
@@ -120,11 +99,3 @@ def _parse_settings(context: click.Context, parameter: click.Parameter, pairs: t
             value = text
         settings[name.strip().replace("-", "_")] = value
     return settings
-
-
-def _known_encoding(context: click.Context, parameter: click.Parameter, name: str | None) -> str | None:
-    try:
-        "".encode(name or "utf-8")
-    except LookupError as error:
-        raise click.BadParameter(str(error)) from None
-    return name

@@ -17,8 +17,6 @@ class Subcommand(click.Command):
         import transformers
         from huggingface_hub.errors import StrictDataclassError
 
-        from .. import registration  # noqa: F401
-
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         datasets.disable_progress_bars()

@@ -5,11 +5,9 @@ from typing import Any
 from huggingface_hub.dataclasses import strict
 from transformers import AutoConfig, PreTrainedConfig
 
+from ..catalogue.names import ENCODERS, POLICIES
+from ..catalogue.token_kinds import token_kinds
 from .base import VersionedConfig
-from .token_kinds import token_kinds
-
-ENCODER_TYPES = ("ar-tree", "tfidf-tree", "gumbel-tree", "self-attentive", "bilstm", "cnn", "ar-forest")
-TREE_POLICIES = ("evidence", "phrase-evidence", "attention", "reinforce-macro", "reinforce-micro", "gumbel")
 
 
 @strict
@@ -92,8 +90,8 @@ class ARTreeConfig(VersionedConfig):
 
     def validate_settings(self) -> None:
         """Called by `strict` on every new config."""
-        self._require_choice("encoder_type", ENCODER_TYPES)
-        self._require_choice("tree_policy", TREE_POLICIES)
+        self._require_choice("encoder_type", ENCODERS)
+        self._require_choice("tree_policy", POLICIES)
         sizes = ("vocab_size", "embedding_size", "hidden_size", "scorer_size", "head_size")
         self._require_range(*sizes, "num_sampled_trees", "attention_hops", low=1)
         self._require_range("dropout", "word_dropout", low=0, high=1)

@@ -1,31 +1,12 @@
 """The settings of an ml-VAE."""
 
 from dataclasses import field
-from typing import NamedTuple
 
 from huggingface_hub.dataclasses import strict
 from transformers import AutoConfig, PreTrainedConfig
 
+from ..catalogue.names import SENTENCE_ENCODERS, VARIANTS, Variant
 from .base import BOS_ID, EOS_ID, PAD_ID, VersionedConfig
-
-
-class Variant(NamedTuple):
-    """One column of the paper's tables."""
-
-    planner: str
-    latent: str
-    layers: int
-
-
-VARIANTS = {
-    "ml-vae-d": Variant("sentences", "gaussian", 2),
-    "ml-vae-s": Variant("sentences", "gaussian", 1),
-    "flat-vae": Variant("flat", "gaussian", 1),
-    "ml-lm": Variant("sentences", "none", 0),
-    "flat-lm": Variant("flat", "none", 0),
-    "aae": Variant("flat", "aae", 1),
-    "arae": Variant("flat", "arae", 1),
-}
 
 
 @strict
@@ -117,11 +98,11 @@ class MLVAEConfig(VersionedConfig):
         self._require_range("kl_weight", "free_bits", "bow_weight", "adversarial_weight", low=0)
         if self.num_latent_layers is not None:
             self._require_range("num_latent_layers", low=1)
-            if self.variant.latent != "gaussian":
+            if not self.variant.is_gaussian:
                 raise ValueError(f"{self.vae_type} has no Gaussian layers, so num_latent_layers cannot be set.")
-        if (self.conditional or self.encoder_config is not None) and self.variant.latent == "none":
+        if (self.conditional or self.encoder_config is not None) and self.variant.latent is None:
             raise ValueError(f"{self.vae_type} has no encoder, so it cannot be conditional or have a pretrained one.")
-        self._require_choice("sentence_encoder", ("cnn", "ar-tree"))
+        self._require_choice("sentence_encoder", SENTENCE_ENCODERS)
         if self.sentence_encoder == "ar-tree" and (self.encoder_config or self.encoder_size % 2 or not self.mean_path):
             raise ValueError(
                 "sentence_encoder ar-tree needs mean_path, an even encoder_size and no pretrained encoder."

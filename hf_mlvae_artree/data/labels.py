@@ -11,11 +11,9 @@ from typing import Any
 
 import datasets
 
+from ..catalogue.names import MULTI, REGRESSION, SINGLE, TASKS
 from .hub import Withheld
 from .source import Row, missing_column
-
-SINGLE, MULTI, REGRESSION = "single_label_classification", "multi_label_classification", "regression"
-TASKS = {"single-label": SINGLE, "multi-label": MULTI, "regression": REGRESSION}
 
 
 @dataclass(frozen=True)

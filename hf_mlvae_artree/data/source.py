@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..tokenization import check_text
+from ..text.limits import check_text
 from .files import DEFAULT_ENCODING, Rows, file_format, read_rows
 from .hub import hub_splits, known_dataset
 

@@ -5,7 +5,7 @@ from typing import Any
 import datasets
 import numpy as np
 
-from ..data.labels import MULTI, SINGLE
+from ..catalogue.names import MULTI, SINGLE
 from .base import INTEGER, NUMBER, LocalMetric
 
 

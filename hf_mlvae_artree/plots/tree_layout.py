@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..parent_lists import depths
+from ..text.parent_lists import depths
 
 # Orange and blue first, which colour-blind readers can tell apart too.
 _PALETTE = ("#d55e00", "#0072b2", "#009e73", "#aa4499", "#997700", "#332288", "#cc3355", "#448899")

@@ -14,7 +14,8 @@ from transformers import (
 )
 from transformers.pytorch_utils import Conv1D
 
-from ..tokenization import token_limit, with_sentence_ends
+from ..text.limits import token_limit
+from ..text.tokenization import with_sentence_ends
 
 _DROPOUT = re.compile("(dropout|dropout_prob|pdrop)$")
 

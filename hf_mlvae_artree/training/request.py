@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from transformers import PreTrainedConfig, TrainingArguments
 
-from .presets import PRESETS
+from ..catalogue.presets import PRESETS
 
 # These follow from the data and the output folder.
 _FIXED = {"output_dir", "format_version", "id2label", "label2id", "problem_type", "token_kinds", "sentence_pairs"}

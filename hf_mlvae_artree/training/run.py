@@ -10,7 +10,7 @@ import torch
 from huggingface_hub import create_repo, upload_folder
 from transformers import TrainingArguments, set_seed
 
-from ..hardware import default_device, has_bf16
+from ..running.devices import default_device, has_bf16
 from . import folder
 from .callbacks import EVALUATIONS, validation_figures
 from .card import model_card

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import datasets
 
-from ..cuts import summed_cuts
 from ..data.corpus import STREAM_SAMPLE, to_dataset
 from ..data.labels import Labels
 from ..data.source import Source
+from ..text.cuts import summed_cuts
 
 logger = logging.getLogger(__name__)
 

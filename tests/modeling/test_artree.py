@@ -3,12 +3,12 @@ import torch
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification
 
 from hf_mlvae_artree import ARTreeConfig
-from hf_mlvae_artree.configuration.artree import ENCODER_TYPES, TREE_POLICIES
+from hf_mlvae_artree.catalogue.names import ENCODERS, POLICIES
 
-SETUPS = [{"encoder_type": name} for name in ENCODER_TYPES] + [
+SETUPS = [{"encoder_type": name} for name in ENCODERS] + [
     {"encoder_type": encoder, "tree_policy": policy}
     for encoder in ("ar-tree", "ar-forest")
-    for policy in TREE_POLICIES[1:]
+    for policy in list(POLICIES)[1:]
 ]
 TASKS = [
     ({"num_labels": 3, "class_weights": [1, 2, 0.5], "head_batch_norm": True}, torch.tensor([0, 2, 1, 1])),
@@ -19,7 +19,7 @@ TASKS = [
 
 @pytest.mark.parametrize("side", ["left", "right"])
 @pytest.mark.parametrize("pairs", [False, True])
-@pytest.mark.parametrize("encoder", ENCODER_TYPES)
+@pytest.mark.parametrize("encoder", ENCODERS)
 def test_outputs_depend_on_neither_the_batch_nor_the_padding(make_artree, tokenizer, texts, encoder, pairs, side):
     model = make_artree(encoder_type=encoder, sentence_pairs=pairs).double()
     inputs = list(zip(texts, texts[::-1], strict=True)) if pairs else texts
@@ -52,7 +52,7 @@ def test_a_batch_of_empty_texts_trains(make_artree, tokenizer, setup):
     assert loss.isfinite()
 
 
-@pytest.mark.parametrize("encoder", ENCODER_TYPES)
+@pytest.mark.parametrize("encoder", ENCODERS)
 def test_saved_models_open_with_the_same_outputs(make_artree, tokenizer, texts, tmp_path, encoder):
     model, inputs = make_artree(encoder_type=encoder), tokenizer(texts, padding=True, return_tensors="pt")
     model.train()(**inputs)  # tfidf-tree counts documents

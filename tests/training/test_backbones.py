@@ -8,9 +8,9 @@ from safetensors.torch import load_file
 from transformers import AutoModel, AutoModelForSequenceClassification, pipeline
 
 from hf_mlvae_artree.modeling import pretrained
-from hf_mlvae_artree.training.distillation import Teacher
-from hf_mlvae_artree.training.embeddings import spellings
-from hf_mlvae_artree.training.new_artree import new_classifier, on_backbone
+from hf_mlvae_artree.training.artree.distillation import Teacher
+from hf_mlvae_artree.training.artree.embeddings import spellings
+from hf_mlvae_artree.training.artree.start import new_classifier, on_backbone
 from tests.pretrained_models import ENCODERS, save_encoder
 
 

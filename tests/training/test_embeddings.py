@@ -3,7 +3,7 @@ import torch
 from transformers import BertConfig, BertModel, BertTokenizer
 
 from hf_mlvae_artree import train_tokenizer
-from hf_mlvae_artree.training.embeddings import fill_embeddings, load_word_vectors
+from hf_mlvae_artree.training.artree.embeddings import fill_embeddings, load_word_vectors
 
 
 @pytest.mark.parametrize("header", ["", "4 2\n"], ids=["glove", "word2vec"])

@@ -6,7 +6,7 @@ import pytest
 import torch
 from transformers import DataCollatorForLanguageModeling, DataCollatorWithPadding, Trainer, TrainingArguments
 
-from hf_mlvae_artree.configuration.artree import ENCODER_TYPES
+from hf_mlvae_artree.catalogue.names import ENCODERS
 
 
 def trainer_for(model, tokenizer, rows, folder, **settings):
@@ -19,7 +19,7 @@ def trainer_for(model, tokenizer, rows, folder, **settings):
     return Trainer(model, arguments, collator, examples, examples)
 
 
-@pytest.mark.parametrize("encoder", ENCODER_TYPES)
+@pytest.mark.parametrize("encoder", ENCODERS)
 def test_every_encoder_learns(make_artree, tokenizer, rows, tmp_path, encoder):
     model = make_artree(encoder_type=encoder, embedding_size=16, hidden_size=16)
     trainer = trainer_for(

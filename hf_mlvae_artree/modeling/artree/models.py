@@ -10,30 +10,19 @@ from transformers import AutoModel
 from transformers import initialization as init
 from transformers.utils import ModelOutput
 
+from ...catalogue.names import ENCODERS, model_part
 from ...configuration.artree import ARTreeConfig
 from ..base import PackedModel, at_every_position, is_any
 from ..layers import Dropout
 from ..pretrained import token_states
 from .cartesian import cartesian_trees
-from .encoding import Encoder, Encoding
+from .encoding import Encoding
 from .evidence import PhraseEvidence
-from .gumbel_tree import GumbelTreeEncoder
 from .head import Head
 from .objectives import in_label_units, make_objective
 from .policy import Task
-from .pooled_encoders import BiLSTMEncoder, CNNEncoder, SelfAttentiveEncoder
-from .tree_encoders import ARForestEncoder, ARTreeEncoder, TfidfTreeEncoder
+from .tree_encoders import TfidfTreeEncoder
 from .words import Words, find_words
-
-ENCODERS: dict[str, type[Encoder]] = {
-    "ar-tree": ARTreeEncoder,
-    "tfidf-tree": TfidfTreeEncoder,
-    "gumbel-tree": GumbelTreeEncoder,
-    "self-attentive": SelfAttentiveEncoder,
-    "bilstm": BiLSTMEncoder,
-    "cnn": CNNEncoder,
-    "ar-forest": ARForestEncoder,
-}
 
 
 @dataclass
@@ -97,7 +86,7 @@ class ARTreeModel(ARTreePreTrainedModel):
         else:
             self.backbone = AutoModel.from_config(config.backbone_config)
         self.dropout, self.word_dropout = Dropout(config.dropout), Dropout(config.word_dropout)
-        self.encoder = ENCODERS[config.encoder_type](config)
+        self.encoder = model_part(ENCODERS[config.encoder_type])(config)
         self.post_init()
 
     def get_input_embeddings(self) -> nn.Embedding:

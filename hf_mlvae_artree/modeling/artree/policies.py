@@ -1,4 +1,4 @@
-"""The ways to train the paper's scorer, and the table of all policies."""
+"""The ways to train the paper's scorer."""
 
 import torch
 from torch import Tensor
@@ -8,7 +8,6 @@ from ..layers import Linear, mlp
 from ..ops.segments import Segments
 from .cartesian import Trees, cartesian_trees, sample_trees, with_gumbel_noise
 from .composition import TreeLSTM
-from .evidence import Evidence, PhraseEvidence
 from .policy import Nodes, Policy, Task, precise
 from .spans import span_softmax
 from .words import Words
@@ -85,13 +84,3 @@ def reinforce_terms(scores: Tensor, trees: Trees, rewards: Tensor) -> Tensor:
     """For each node, minus its reward times the log-probability that it was chosen from its span."""
     log_probabilities = scores - span_softmax(scores, trees)[0]
     return -rewards[trees.segments.owner] * (trees.stop - trees.start) * log_probabilities
-
-
-POLICIES: dict[str, type[Policy]] = {
-    "evidence": Evidence,
-    "phrase-evidence": PhraseEvidence,
-    "attention": Attention,
-    "reinforce-macro": MacroReinforce,
-    "reinforce-micro": MicroReinforce,
-    "gumbel": StraightThroughGumbel,
-}

@@ -3,13 +3,13 @@
 import torch
 from torch import Tensor, nn
 
+from ...catalogue.names import POLICIES, model_part
 from ...configuration.artree import ARTreeConfig
 from ..ops.segments import Segments
 from .bilstm import BiLSTM, word_states
 from .cartesian import cartesian_trees
 from .composition import TreeLSTM
 from .encoding import Encoder, Encoding
-from .policies import POLICIES
 from .policy import Nodes, Task
 from .words import Words
 
@@ -21,7 +21,7 @@ class ScoredTree(nn.Module):
         super().__init__()
         self.bilstm = bilstm
         self.cell = TreeLSTM(config.hidden_size)
-        self.policy = POLICIES[config.tree_policy](config, inputs)
+        self.policy = model_part(POLICIES[config.tree_policy])(config, inputs)
         self.loss_weight = self.policy.weight if config.tree_loss_weight is None else config.tree_loss_weight
 
     def forward(self, vectors: Tensor, segments: Segments, words: Words | None = None) -> tuple[Tensor, Nodes]:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ...catalogue.token_kinds import IS_OPEN, JOINS, NOT_A_WORD, TAIL
 from ...configuration.artree import ARTreeConfig
-from ...configuration.token_kinds import IS_OPEN, JOINS, NOT_A_WORD, TAIL
 from ..base import is_any
 from ..ops.segments import Segments
 

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from ...catalogue.names import model_part
 from ...configuration.mlvae import MLVAEConfig
 from ..base import is_any
 from ..layers import Dropout, Gates, Linear
 from ..ops.lstm import packed_lstm
 from ..ops.matmul import at_least_float32
 from .paragraphs import Paragraphs
-from .planner import PLANNERS, lstm_step
+from .planner import lstm_step
 
 
 class DecoderState(NamedTuple):
@@ -48,8 +49,8 @@ class Decoder(nn.Module):
     def __init__(self, config: MLVAEConfig) -> None:
         super().__init__()
         self.config = config
-        self.planner = PLANNERS[config.variant.planner](config)
-        self.restarts = config.variant.planner == "sentences" and not config.carry_state
+        self.planner = model_part(config.variant.planner)(config)
+        self.restarts = config.variant.plans_sentences and not config.carry_state
         self.first = Linear(config.plan_size, config.hidden_size)
         self.from_plan = Gates(config.plan_size, config.hidden_size)
         self.from_token = Linear(config.embedding_size, 4 * config.hidden_size, bias=False)

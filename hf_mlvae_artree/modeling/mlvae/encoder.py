@@ -126,6 +126,3 @@ class MeanPath(nn.Module):
         distinct = (text.tokens.owner * size + text.token_ids.clamp(max=size - 1)).unique()
         mean = self.norm(Segments(distinct // size, text.tokens.count).mean(self.vectors(distinct % size)))
         return self.project(torch.cat([mean, text.tokens.lengths[:, None].log1p().to(mean.dtype)], dim=1))
-
-
-ENCODERS: dict[str, type[TwoLevelEncoder]] = {"cnn": CNNEncoder, "ar-tree": TreeEncoder}

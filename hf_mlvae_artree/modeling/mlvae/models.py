@@ -9,21 +9,20 @@ from torch.nn import functional
 from transformers import GenerationMixin
 from transformers.utils import ModelOutput
 
+from ...catalogue.names import SENTENCE_ENCODERS, model_part
 from ...configuration.mlvae import MLVAEConfig
 from ..base import PackedModel, at_every_position
 from ..layers import Linear
 from ..ops.matmul import at_least_float32, linear
-from .adversarial import AAELatent, ARAELatent
 from .bag_of_words import BagOfWords
 from .decoder import Decoder, DecoderState
-from .encoder import ENCODERS, PretrainedEncoder
+from .encoder import PretrainedEncoder
 from .generation import LatentGeneration
-from .latent import Gaussian, GaussianChain, Latent
+from .latent import Gaussian, Latent
 from .paragraphs import Paragraphs, readable, split_paragraphs
 from .pretrained_decoder import CachedState, PretrainedDecoder
 from .vocabulary_loss import vocabulary_loss
 
-LATENTS = {"gaussian": GaussianChain, "aae": AAELatent, "arae": ARAELatent}
 IGNORED_LABEL = -100
 _OPENING_TOKENS = 32
 
@@ -78,13 +77,17 @@ class MLVAEModel(PackedModel):
 
     def __init__(self, config: MLVAEConfig) -> None:
         super().__init__(config)
-        self.has_latent = config.variant.latent != "none"
+        self.has_latent = config.variant.latent is not None
         if config.decoder_config is None or (self.has_latent and config.encoder_config is None):
             self.embed_tokens = nn.Embedding(config.vocab_size, config.embedding_size)
-        if self.has_latent:
-            kind = ENCODERS[config.sentence_encoder] if config.encoder_config is None else PretrainedEncoder
+        if config.variant.latent is not None:
+            kind = (
+                model_part(SENTENCE_ENCODERS[config.sentence_encoder])
+                if config.encoder_config is None
+                else PretrainedEncoder
+            )
             self.encoder: Any = kind(config)
-            self.latent: Latent = LATENTS[config.variant.latent](config)
+            self.latent: Latent = model_part(config.variant.latent)(config)
         self.post_init()
 
     def get_input_embeddings(self) -> nn.Module:

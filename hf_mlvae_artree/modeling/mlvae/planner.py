@@ -58,6 +58,3 @@ def lstm_step(gates: Tensor, recurrent: Callable[[Tensor], Tensor], h: Tensor, c
     new_h, new_c = torch.empty_like(h), torch.empty_like(c)
     run_cell(gates.unflatten(1, (4, h.shape[1])), [c], new_h, new_c)
     return new_h, new_c
-
-
-PLANNERS: dict[str, type[FlatPlanner]] = {"flat": FlatPlanner, "sentences": SentencePlanner}

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoModelForCausalLM, Cache, DynamicCache
 
+from ...catalogue.names import model_part
 from ...configuration.mlvae import MLVAEConfig
 from ..base import is_any
 from ..layers import Silent
 from ..pretrained import token_states
 from .paragraphs import Paragraphs
-from .planner import PLANNERS
 
 _INPUT_SHARE = 0.1  # token embeddings are about that much smaller than last hidden states
 _TOPIC_INPUT, _TOPIC_OUTPUT = 0.15, 0.3  # shares of an embedding's size, and of a topic model's logits
@@ -58,7 +58,7 @@ class PretrainedDecoder(nn.Module):
         self.language_model = AutoModelForCausalLM.from_config(config.decoder_config)
         parameters = inspect.signature(self.language_model.base_model.forward).parameters
         self._cache_argument = "cache" if "cache" in parameters else "past_key_values"  # its name in older releases
-        self.planner = PLANNERS[config.variant.planner](config)
+        self.planner = model_part(config.variant.planner)(config)
         inputs = config.latent_size + config.plan_size
         self.steer_input = Silent(inputs, self.language_model.get_input_embeddings().embedding_dim)
         self.steer_output = Silent(inputs, self.language_model.get_output_embeddings().in_features)

@@ -1,0 +1,1 @@
+"""Label texts with a saved classifier, and explain the labels."""

@@ -1,0 +1,1 @@
+"""Tokenizers, sentence ends, words and length limits."""

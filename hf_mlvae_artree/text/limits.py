@@ -1,0 +1,39 @@
+"""How long a text may be, and tokenizing within that."""
+
+import re
+from typing import TYPE_CHECKING
+
+from .cuts import report_cuts
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedConfig, PreTrainedTokenizerFast
+
+MAX_TOKENS = 4096  # a longer text is cut
+MAX_CHARACTERS = 100_000  # a longer text is refused
+
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+
+
+def check_text(text: str, where: str = "A text") -> str:
+    """Refuse a text that is broken, or far beyond a paragraph, before any work goes into it."""
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"{where} has {len(text):,} characters. The limit is {MAX_CHARACTERS:,}: split it up.")
+    if not text.isascii() and _SURROGATE.search(text):
+        raise ValueError(f"{where} holds half of a character, as when an emoji is cut in two.")
+    return text
+
+
+def tokenize(tokenizer: "PreTrainedTokenizerFast", texts: list[str], pairs: list[str] | None = None) -> list[list[int]]:
+    """Each text's ids, cut to the tokenizer's limit with a warning."""
+    for text in (*texts, *(pairs or ())):
+        check_text(text)
+    if not texts:
+        return []
+    encoded = tokenizer(texts, pairs, truncation=True, return_attention_mask=False)["input_ids"]
+    report_cuts(encoded, tokenizer.model_max_length)
+    return encoded
+
+
+def token_limit(tokenizer: "PreTrainedTokenizerFast", config: "PreTrainedConfig") -> int:
+    """The most tokens that a pretrained model can read."""
+    return min(tokenizer.model_max_length, getattr(config, "max_position_embeddings", MAX_TOKENS), MAX_TOKENS)

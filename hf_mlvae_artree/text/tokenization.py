@@ -1,0 +1,142 @@
+"""Train a plain `tokenizer.json`: byte-level BPE, so any Unicode goes in and no unknown token comes out."""
+
+import json
+from collections.abc import Iterable
+from typing import Literal
+
+from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
+from transformers import PreTrainedTokenizerFast
+
+from .limits import MAX_TOKENS
+
+PAD, BOS, EOS = "[PAD]", "[BOS]", "[EOS]"
+# ASCII's record separator. Typed by a user it counts as white space, so only the tokenizer can insert it.
+SENTENCE_END = "\x1e"
+
+_ABBREVIATIONS = r"e\.g|i\.e|et al|vs|cf|approx|resp|[Ff]igs?|[Ee]qs?|[Rr]efs?|Sec|Dr|Mrs?|Ms|Prof|St|Jr|U\.S|a\.m|p\.m"
+# `\K` makes the match empty, after the punctuation. One mark is matched, as `[.!?]+` is quadratic on a run of dots.
+_SENTENCE_ENDS = "|".join(
+    [
+        rf"""(?:[!?]|(?<!\b(?:{_ABBREVIATIONS}))\.)["'”’)\]]{{0,3}}\K(?= |\z)""",
+        r"(?<=\p{Ll}\p{Ll}|[.!?])[.!?]\K(?=\p{Lu}\p{Ll}|I\b|A )",  # the space is missing
+        r"[。！？][」』”）]?+\K(?![。！？])",
+    ]
+)
+# Words, and runs of one symbol. The runs are bounded so that BPE stays linear on any input.
+_PIECES = r"(?<=\p{L})['’](?i:s|t|d|m|re|ve|ll)\b| ?[\p{L}\p{M}\p{N}]{1,64}| ?(\S)\1{0,15}"
+_NEGATION = r" ?\p{L}{1,16}(?=n't\b)|n't\b"  # one token for the negation in isn't, don't and the rest
+_CONTRACTIONS = "I'd I'm I'll I've it's can't we're"  # their endings must be one token each to join their words
+
+
+def train_tokenizer(
+    texts: Iterable[str],
+    vocab_size: int = 8000,
+    task: Literal["generation", "classification"] = "generation",
+    whole_words: Iterable[str] = (),
+) -> PreTrainedTokenizerFast:
+    """Train a tokenizer that marks where sentences end.
+
+    Args:
+        texts: The training texts.
+        vocab_size: The most tokens to learn. A small corpus gives fewer.
+        task: With "generation", decoding gives the text back, with each run of white space as one space.
+            "classification" gives a word the same tokens whatever its case, accents, quote marks or spacing.
+        whole_words: Further words to keep as one token each, such as those that have pretrained vectors.
+
+    >>> tokenizer = train_tokenizer(["It works. Does it?"])
+    >>> tokenizer.decode(tokenizer("Ça marche 🙂")["input_ids"], skip_special_tokens=True)
+    'Ça marche 🙂'
+    """
+    if task not in ("generation", "classification"):
+        raise ValueError(f"task is {task!r}, but must be 'generation' or 'classification'.")
+    if isinstance(texts, str):
+        raise TypeError("texts must be several texts, not one string.")
+    tokenizer = _untrained(fold=task == "classification")
+    marker = tokenizer.pre_tokenizer.pre_tokenize_str(SENTENCE_END)[0][0]
+    trainer = trainers.BpeTrainer(
+        vocab_size=vocab_size,
+        min_frequency=2,
+        special_tokens=[PAD, BOS, EOS, marker],
+        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+        show_progress=False,
+    )
+    tokenizer.train_from_iterator(texts, trainer)
+
+    saved = json.loads(tokenizer.to_str())
+    # The marker was special only to fix its id. As an added token it would match the letter that spells its byte.
+    saved["added_tokens"] = [token for token in saved["added_tokens"] if token["content"] != marker]
+    vocabulary = saved["model"]["vocab"]
+    for word in (*whole_words, *([_CONTRACTIONS] if task == "classification" else [])):
+        for piece, _ in tokenizer.pre_tokenizer.pre_tokenize_str(tokenizer.normalizer.normalize_str(word)):
+            vocabulary.setdefault(piece, len(vocabulary))
+    return _finished(Tokenizer.from_str(json.dumps(saved)), EOS)
+
+
+def with_sentence_ends(pretrained: PreTrainedTokenizerFast) -> tuple[PreTrainedTokenizerFast, int]:
+    """A language model's tokenizer, made to mark sentence ends and to have three distinct special tokens.
+
+    The marker is a byte that the vocabulary has already, and that text does not use. Returns its id too.
+    """
+    tokenizer = Tokenizer.from_str(pretrained.backend_tokenizer.to_str())
+    tokenizer.normalizer = normalizers.Sequence([*_marking(), *filter(None, [tokenizer.normalizer])])
+    split = pre_tokenizers.Split(SENTENCE_END, "isolated")
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([split, *filter(None, [tokenizer.pre_tokenizer])])
+    marker = tokenizer.encode("A.", add_special_tokens=False).ids[-1]
+    if pretrained.eos_token is None or tokenizer.decode([marker]) != SENTENCE_END:
+        raise ValueError(
+            f"The tokenizer of {pretrained.name_or_path} must have an end token, and a token for each byte."
+        )
+    tokenizer.decoder = decoders.Sequence([tokenizer.decoder, decoders.Replace(SENTENCE_END, "")])
+    tokenizer.add_special_tokens([PAD, BOS])
+    return _finished(tokenizer, pretrained.eos_token), marker
+
+
+def _marking() -> list[normalizers.Normalizer]:
+    return [
+        normalizers.Replace(Regex(rf"[\s{SENTENCE_END}]+"), " "),
+        normalizers.Strip(),
+        normalizers.Replace(Regex(_SENTENCE_ENDS), SENTENCE_END),
+    ]
+
+
+def _untrained(fold: bool) -> Tokenizer:
+    tokenizer = Tokenizer(models.BPE(ignore_merges=True))
+    cleaning = _marking()
+    splitting = [
+        pre_tokenizers.Split(SENTENCE_END, "isolated"),
+        pre_tokenizers.Split(Regex(f"{_NEGATION}|{_PIECES}" if fold else _PIECES), "isolated"),
+    ]
+    if fold:
+        cleaning += [
+            normalizers.NFKD(),
+            normalizers.Replace(Regex(r"(?<=\p{Latin})[\u0300-\u036f]+"), ""),
+            normalizers.NFC(),
+            normalizers.Lowercase(),
+            normalizers.Replace(Regex("[‘’`]"), "'"),
+            normalizers.Replace(Regex("[“”]"), '"'),
+        ]
+        # With spaces taken out and one put before every piece, "good,but" and "good, but" are the same tokens.
+        splitting += [pre_tokenizers.Split(" ", "removed")]
+    tokenizer.normalizer = normalizers.Sequence(cleaning)
+    to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=fold, use_regex=False)
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([*splitting, to_bytes])
+    tokenizer.decoder = decoders.Sequence([decoders.ByteLevel(), decoders.Replace(SENTENCE_END, "")])
+    return tokenizer
+
+
+def _finished(tokenizer: Tokenizer, end: str) -> PreTrainedTokenizerFast:
+    tokenizer.post_processor = processors.TemplateProcessing(
+        single=f"{BOS} $A {end}",
+        pair=f"{BOS} $A {end} $B:1 {end}:1",
+        special_tokens=[(token, tokenizer.token_to_id(token)) for token in (BOS, end)],
+    )
+    return PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer,
+        pad_token=PAD,
+        bos_token=BOS,
+        eos_token=end,
+        model_max_length=MAX_TOKENS,
+        model_input_names=["input_ids", "attention_mask"],
+        split_special_tokens=True,
+        clean_up_tokenization_spaces=False,
+    )

@@ -1,0 +1,104 @@
+"""Start AR-Tree's embeddings from a GloVe or word2vec text file, or from a Hub model's embedding table."""
+
+import itertools
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+from transformers import AutoModel, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
+
+from ...data.files import open_text
+
+_FILE_ENDINGS = (".txt", ".vec", ".gz", ".bin", ".zip")
+_MOST_WORDS = 1_000_000  # such files list the commonest words first
+
+
+class WordVectors(Protocol):
+    """A source of pretrained vectors."""
+
+    words: list[str]  # the words that it knows whole, commonest first
+    table: Tensor
+
+    def rows(self, words: list[str]) -> list[list[int]]:
+        """For each word, the rows of `table` to average. None at all if it is unknown."""
+
+
+class VectorFile:
+    """A word and its numbers on each line. word2vec's first line, which gives the counts, is passed over."""
+
+    def __init__(self, path: Path) -> None:
+        self.index: dict[str, int] = {}
+        vectors: list[np.ndarray] = []
+        with open_text(path) as lines:
+            for number, line in enumerate(itertools.islice(lines, _MOST_WORDS), 1):
+                fields = line.rstrip().replace("\t", " ").split(" ")
+                if fields == [""] or (number == 1 and len(fields) == 2 and all(map(str.isdigit, fields))):
+                    continue
+                width = len(vectors[0]) if vectors else len(fields) - 1
+                try:  # a few of GloVe's words hold spaces, so the numbers are counted from the end
+                    vector = np.array(fields[1:][-width:], dtype=np.float32).reshape(max(width, 1))
+                except ValueError:
+                    raise ValueError(f"{path}, line {number}: expected a word and then its numbers.") from None
+                if self.index.setdefault(" ".join(fields[:-width]).lower(), len(vectors)) == len(vectors):
+                    vectors.append(vector)
+        if not vectors:
+            raise ValueError(f"{path} holds no word vectors.")
+        self.words, self.table = list(self.index), torch.from_numpy(np.stack(vectors))
+
+    def rows(self, words: list[str]) -> list[list[int]]:
+        return [[self.index[word]] if word in self.index else [] for word in words]
+
+
+class ModelTable:
+    """The input embeddings of a transformers model. A word that its tokenizer splits gets the mean of the pieces."""
+
+    def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
+        self.tokenizer = tokenizer
+        self.table = model.get_input_embeddings().weight.detach().float()
+        spellings = [text.strip() for text in self.tokenizer.batch_decode([[i] for i in range(len(self.tokenizer))])]
+        self.words = [word for word, rows in zip(spellings, self.rows(spellings), strict=True) if len(rows) == 1]
+
+    def rows(self, words: list[str]) -> list[list[int]]:
+        pieces = self.tokenizer([f" {word}" if word else "" for word in words], add_special_tokens=False)["input_ids"]
+        return [[] if self.tokenizer.unk_token_id in ids else ids for ids in pieces]
+
+
+def load_word_vectors(source: str) -> WordVectors:
+    """Read a file, or else a model's folder or Hub id."""
+    path = Path(source)
+    if path.is_file() or path.suffix.lower() in _FILE_ENDINGS:
+        return VectorFile(path)
+    return ModelTable(AutoModel.from_pretrained(source, use_safetensors=True), AutoTokenizer.from_pretrained(source))
+
+
+def spellings(tokenizer: PreTrainedTokenizerBase) -> list[str]:
+    """Each token's text, which is empty for the special ones."""
+    texts = tokenizer.batch_decode([[index] for index in range(len(tokenizer))], skip_special_tokens=True)
+    return [text.strip() for text in texts]
+
+
+def principal_components(vectors: Tensor, width: int) -> Tensor:
+    """Centre the vectors, and reduce them by PCA if they are wider than `width`."""
+    vectors = vectors - vectors.mean(0)
+    if vectors.shape[1] <= width:
+        return vectors
+    return vectors @ torch.linalg.eigh(vectors.T @ vectors).eigenvectors[:, -width:]
+
+
+def like_new(vectors: Tensor, width: int) -> Tensor:
+    """Scale them to the size of new embeddings of that width, so one learning rate suits both."""
+    return vectors / vectors.square().mean().sqrt() * width**-0.5
+
+
+def fill_embeddings(weight: Tensor, tokenizer: PreTrainedTokenizerBase, vectors: WordVectors, spare: int = 0) -> int:
+    """Overwrite the rows of the tokens that `vectors` knows, but for the last `spare` columns. Returns their number."""
+    found = {index: rows for index, rows in enumerate(vectors.rows(spellings(tokenizer))) if rows}
+    if len(found) < 2:
+        raise ValueError("The pretrained vectors have no words in common with the training texts.")
+    known = torch.stack([vectors.table[rows].mean(0) for rows in found.values()])
+    known = principal_components(known, weight.shape[1] - spare)
+    with torch.no_grad():
+        weight[list(found), : known.shape[1]] = like_new(known, weight.shape[1])
+    return len(found)

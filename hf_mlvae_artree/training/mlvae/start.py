@@ -1,0 +1,67 @@
+"""The model that `mlvae train` starts from."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from transformers import AutoTokenizer
+
+from ...catalogue.token_kinds import token_kinds
+from ...configuration.mlvae import MLVAEConfig
+from ...modeling.mlvae.models import MLVAEForCausalLM
+from ...running.loading import ENCODER_TOKENIZER, load
+from ...text.tokenization import train_tokenizer
+from ...writing.latent_space import LatentSpace
+from ..pretrained_parts import load_decoder, load_encoder, without_dropout
+from ..splits import Splits
+
+
+class Parts(NamedTuple):
+    """The Hub models to build on."""
+
+    encoder: str | None = None
+    decoder: str | None = None
+
+
+def new_space(splits: Splits, values: dict[str, Any], parts: Parts) -> LatentSpace:
+    """With a tokenizer trained on the texts, unless the decoder brings one."""
+    encoder = encoder_tokenizer = decoder = None
+    if parts.encoder:
+        encoder, encoder_tokenizer = load_encoder(parts.encoder)
+        values = values | {"encoder_config": without_dropout(encoder.config)}
+    if parts.decoder:
+        decoder, tokenizer, marker = load_decoder(parts.decoder)
+        ids = {f"{name}_token_id": getattr(tokenizer, f"{name}_token_id") for name in ("pad", "bos", "eos")}
+        fitted = {"decoder_config": without_dropout(decoder.config), "vocab_size": decoder.config.vocab_size}
+        config = MLVAEConfig(**values | ids | fitted | {"sentence_end_token_ids": [marker]})
+    else:
+        config = MLVAEConfig(**values)
+        tokenizer = train_tokenizer(splits.sample()["text"], config.vocab_size)
+        config.vocab_size = len(tokenizer)
+    if config.sentence_encoder == "ar-tree":
+        config.token_kinds = token_kinds(tokenizer)
+    model = MLVAEForCausalLM(config)
+    if encoder is not None:
+        model.model.encoder.backbone.load_state_dict(encoder.state_dict())
+    if decoder is not None:
+        model.decoder.language_model.load_state_dict(decoder.state_dict())
+    return LatentSpace(model, tokenizer, encoder_tokenizer=encoder_tokenizer)
+
+
+def saved_space(name: str, changes: dict[str, Any]) -> LatentSpace:
+    """To be fine-tuned, which moves the codes, so its saved directions are left behind."""
+    model, tokenizer = load(MLVAEForCausalLM, name, "cpu", **changes)
+    model.config.attributes = {}
+    has_own = model.config.encoder_config is not None
+    encoder_tokenizer = AutoTokenizer.from_pretrained(name, subfolder=ENCODER_TOKENIZER) if has_own else None
+    return LatentSpace(model, tokenizer, encoder_tokenizer=encoder_tokenizer)
+
+
+def empty_space(checkpoint: Path, parts: Parts, saved: str | None) -> LatentSpace:
+    """Of a checkpoint's shape, for Trainer to fill once any adapters are in place."""
+    config, encoder_tokenizer = MLVAEConfig.from_pretrained(checkpoint), None
+    if parts.encoder:
+        encoder_tokenizer = load_encoder(parts.encoder)[1]
+    elif config.encoder_config is not None:
+        encoder_tokenizer = AutoTokenizer.from_pretrained(saved, subfolder=ENCODER_TOKENIZER)
+    tokenizer = AutoTokenizer.from_pretrained(checkpoint)
+    return LatentSpace(MLVAEForCausalLM(config), tokenizer, encoder_tokenizer=encoder_tokenizer)

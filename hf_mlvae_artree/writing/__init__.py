@@ -1,0 +1,1 @@
+"""Turn texts into an ml-VAE's codes, and codes into texts."""
