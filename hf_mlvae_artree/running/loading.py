@@ -8,7 +8,7 @@ import torch
 from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerFast
 
 from ..starters import STARTERS, starter
-from .devices import default_device
+from .devices import chosen_device
 
 ENCODER_TOKENIZER = "encoder_tokenizer"  # the subfolder for a pretrained encoder's
 
@@ -19,6 +19,7 @@ def load(
     model_class: type[Model], name: str, device: str | torch.device | None = None, **settings: Any
 ) -> tuple[Model, PreTrainedTokenizerFast]:
     """Load a folder, starter or Hub id, and say so if the model is of another kind. `settings` change its config."""
+    device = chosen_device(device)
     if name in STARTERS and not Path(name).exists():
         name = starter(name)
     path = Path(name)
@@ -36,4 +37,4 @@ def load(
     if report["missing_keys"]:
         raise ValueError(f"{name} has no weights for {', '.join(sorted(report['missing_keys'])[:3])}.")
     model.config.validate()
-    return model.to(device or default_device()), AutoTokenizer.from_pretrained(name)
+    return model.to(device), AutoTokenizer.from_pretrained(name)
