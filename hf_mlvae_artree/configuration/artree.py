@@ -6,6 +6,7 @@ from huggingface_hub.dataclasses import strict
 from transformers import AutoConfig, PreTrainedConfig
 
 from ..catalogue.names import ENCODERS, POLICIES
+from ..catalogue.sentence_ends import sentence_end_ids
 from ..catalogue.token_kinds import token_kinds
 from .base import VersionedConfig
 
@@ -30,16 +31,20 @@ class ARTreeConfig(VersionedConfig):
         attention_hops: The hops of self-attentive.
         sentence_pairs: Each input is two texts, as `tokenizer(first, second)` gives them.
         class_weights: A weight for each label in the loss. With multiple labels, for its positive examples.
+        label_smoothing: Share of each label's probability to spread over all classes. Use it in place of the
+            `Trainer`'s `label_smoothing_factor`, which keeps the labels from the tree's policy.
         label_mean: For regression, the centre of the labels. `artree train` measures it.
         label_std: Their spread. The loss is in these units, so that prices or years are learned as easily as ratings.
         freeze_embeddings: Do not train the embeddings.
         backbone_config: The config of a transformers encoder to take the place of the embeddings and the BiLSTM.
         freeze_backbone: Do not train it.
         token_kinds: Which tokens continue a word. `from_tokenizer` fills it in; without it each token is a word.
+        join_sentence_ends: A run of sentence-end tokens, such as "?!", ends one sentence. `from_tokenizer` sets it for
+            a tokenizer that has no marker of its own for a sentence's end.
     """
 
     model_type = "artree"
-    keys_to_ignore_at_inference = ["word_ids", "importance", "parents"]  # noqa: RUF012
+    keys_to_ignore_at_inference = ["word_ids", "importance", "parents", "hidden_states"]  # noqa: RUF012
     auto_classes = {  # noqa: RUF012
         "AutoConfig": "ARTreeConfig",
         "AutoModel": "ARTreeModel",
@@ -61,22 +66,26 @@ class ARTreeConfig(VersionedConfig):
     attention_hops: int = 4
     sentence_pairs: bool = False
     class_weights: list[float | int] | None = None
+    label_smoothing: float | int = 0.0
     label_mean: float | int = 0.0
     label_std: float | int = 1.0
     freeze_embeddings: bool = False
     backbone_config: dict | PreTrainedConfig | None = None
     freeze_backbone: bool = False
     token_kinds: str | None = None
+    join_sentence_ends: bool = False
 
     @classmethod
     def from_tokenizer(cls, tokenizer: Any, **settings: Any) -> "ARTreeConfig":
         """A config that fits the tokenizer, and so makes one node of a word that the tokenizer splits."""
+        ends = sentence_end_ids(tokenizer)
         fitted = {
             "vocab_size": len(tokenizer),
             "pad_token_id": tokenizer.pad_token_id,
             "bos_token_id": tokenizer.cls_token_id if tokenizer.bos_token is None else tokenizer.bos_token_id,
             "eos_token_id": tokenizer.sep_token_id if tokenizer.eos_token is None else tokenizer.eos_token_id,
-            "sentence_end_token_ids": tokenizer.encode("A.", add_special_tokens=False)[-1:],
+            "sentence_end_token_ids": ends,
+            "join_sentence_ends": len(ends) > 1,
             "token_kinds": token_kinds(tokenizer),
         }
         return cls(**fitted | settings)
@@ -94,7 +103,7 @@ class ARTreeConfig(VersionedConfig):
         self._require_choice("tree_policy", POLICIES)
         sizes = ("vocab_size", "embedding_size", "hidden_size", "scorer_size", "head_size")
         self._require_range(*sizes, "num_sampled_trees", "attention_hops", low=1)
-        self._require_range("dropout", "word_dropout", low=0, high=1)
+        self._require_range("dropout", "word_dropout", "label_smoothing", low=0, high=1)
         if self.hidden_size % 2:
             raise ValueError(f"hidden_size is {self.hidden_size}, but must be even: the BiLSTM has half each way.")
         if not self.label_std > 0:

@@ -14,7 +14,9 @@ class Classification(LocalMetric):
 
     inputs = {"predictions": INTEGER, "references": INTEGER}  # noqa: RUF012
 
-    def _compute(self, predictions: Any, references: Any, num_labels: int) -> dict[str, Any]:
+    def _compute(self, predictions: Any, references: Any, num_labels: int | None = None) -> dict[str, Any]:
+        if num_labels is None:
+            num_labels = max([*predictions, *references]) + 1
         confusion = np.zeros((num_labels, num_labels), dtype=int)
         np.add.at(confusion, (list(references), list(predictions)), 1)
         return {

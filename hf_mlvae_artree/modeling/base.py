@@ -10,6 +10,8 @@ from transformers.utils import ModelOutput
 
 from .layers import Gates, Silent
 
+IGNORED_LABEL = -100
+
 
 class PackedModel(PreTrainedModel):
     """A model that takes padded `input_ids`, and works on the real tokens alone."""
@@ -18,6 +20,8 @@ class PackedModel(PreTrainedModel):
     # Otherwise Trainer takes the loss for a sum that it need not divide under gradient accumulation.
     accepts_loss_kwargs = False
     _supports_sdpa = True  # for pretrained parts
+    supports_gradient_checkpointing = True
+    gradient_checkpointing = False  # so that a model with no layer worth recomputing takes the setting too
 
     @classmethod
     def from_pretrained(cls, *args: Any, **kwargs: Any) -> Any:
@@ -33,6 +37,14 @@ class PackedModel(PreTrainedModel):
         super().post_init()
         self.all_tied_weights_keys = self.get_expanded_tied_weights_keys(all_submodels=True)
 
+    def resize_token_embeddings(self, *args: Any, **kwargs: Any) -> nn.Embedding:
+        """As in transformers, and also each part that keeps a row for each token and has `resize_vocabulary`."""
+        table = super().resize_token_embeddings(*args, **kwargs)
+        for module in list(self.modules()):
+            if resize := getattr(module, "resize_vocabulary", None):
+                resize(self.config.vocab_size)
+        return table
+
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:
         if isinstance(module, nn.Linear):
@@ -46,6 +58,9 @@ class PackedModel(PreTrainedModel):
             init.normal_(module.weight, std=module.embedding_dim**-0.5)
         else:
             super()._init_weights(module)
+
+    def _wants_hidden_states(self, asked: bool | None) -> bool:
+        return self.config.output_hidden_states if asked is None else asked
 
     def _as_requested(self, output: ModelOutput, kwargs: dict[str, Any]) -> Any:
         return_dict = kwargs.get("return_dict")

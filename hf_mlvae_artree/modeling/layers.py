@@ -1,5 +1,7 @@
 """Small layers that both model families use."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -41,6 +43,30 @@ class Dropout(nn.Dropout):
         draws = torch.empty((count + 3) // 4, dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
         keep = draws[:count].view(input.shape) >= int(self.p * 2**16) - 2**15
         return input * keep.to(input.dtype).mul_(1 / (1 - self.p))
+
+
+def weight_and_bias(layer: nn.Module) -> tuple[Tensor, Tensor | None]:
+    """Of a linear layer that is used without being called, with any adapter that peft has wrapped it in.
+
+    An adapter leaves `weight` as it was, so the wrapped layer is measured on the unit vectors and on zero.
+    """
+    if isinstance(layer, nn.Linear):
+        return layer.weight, layer.bias
+    like: Any = layer.weight
+    inputs = like.shape[1]
+    with torch.autocast(like.device.type, enabled=False):
+        outputs = layer(torch.eye(inputs + 1, inputs, dtype=like.dtype, device=like.device))
+    return (outputs[:-1] - outputs[-1]).T, outputs[-1]
+
+
+def weight_of(layer: nn.Linear) -> Tensor:
+    """The first of `weight_and_bias`."""
+    return weight_and_bias(layer)[0]
+
+
+def with_rows(values: Tensor, rows: int) -> Tensor:
+    """Cut to this many rows, or add rows of zeros."""
+    return torch.cat([values[:rows], values.new_zeros(max(rows - len(values), 0), *values.shape[1:])])
 
 
 def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:

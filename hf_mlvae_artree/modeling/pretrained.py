@@ -22,7 +22,7 @@ def token_states(model: PreTrainedModel, mask: Tensor, **inputs: Tensor) -> Tens
     firsts = lengths.cumsum(0) - lengths
     order = lengths.argsort(descending=True, stable=True)
     sizes = [size for size in lengths[order].tolist() if size]
-    states = [torch.zeros(0, model.config.hidden_size, dtype=model.dtype, device=mask.device)]
+    states = [model.get_input_embeddings().weight.new_zeros(0, model.config.hidden_size)]
     places, start = [firsts[:0]], 0
     while start < len(sizes):
         width = sizes[start]

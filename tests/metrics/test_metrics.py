@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from hf_mlvae_artree.metrics.classification import score
+from hf_mlvae_artree.metrics.classification import Classification, score
 from hf_mlvae_artree.metrics.latent import MutualInformation, active_units
 
 
@@ -14,6 +14,11 @@ def test_single_label_scores():
         "f1": pytest.approx((2 / 3 + 4 / 5) / 2),
         "confusion_matrix": [[1, 0, 0], [1, 2, 0], [0, 0, 0]],
     }
+
+
+def test_the_classes_are_counted_if_their_number_is_not_given():
+    figures = Classification().compute(predictions=[0, 2], references=[0, 1])
+    assert figures["confusion_matrix"] == [[1, 0, 0], [0, 0, 1], [0, 0, 0]]
 
 
 def test_multi_label_and_regression_scores():

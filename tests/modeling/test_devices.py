@@ -7,6 +7,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from hf_mlvae_artree.modeling.mlvae.decoder import DecoderState
+from hf_mlvae_artree.modeling.ops.lstm import packed_lstm
 
 WAITING = {"item", "tolist", "nonzero", "unique", "bincount", "__bool__", "__int__", "__float__", "__index__", "cpu"}
 
@@ -56,6 +57,20 @@ def test_the_update_for_devices_equals_the_one_for_cpus(make_mlvae):
         state = decoder.start(torch.randn(3, 4))
         results = [state.update(mask, decoder.next_sentence) for mask in (where, where.as_subclass(OffCpu))]
     torch.testing.assert_close(results[0], DecoderState(*(part.as_subclass(torch.Tensor) for part in results[1])))
+
+
+def test_the_lstm_is_right_on_a_device_that_loses_products_added_to_a_slice():
+    class OldMps(torch.Tensor):
+        is_mps = True
+
+        def baddbmm_(self, *factors):
+            return super().baddbmm_(*factors) if self.is_contiguous() else self
+
+    gates, weight, results = torch.randn(2, 5, 12), torch.randn(2, 12, 3), []
+    for kind in (torch.Tensor, OldMps):
+        results.append(packed_lstm(gates.as_subclass(kind), weight, [2, 2, 1])[0])
+    assert isinstance(results[1], OldMps)
+    torch.testing.assert_close(results[0], results[1].as_subclass(torch.Tensor))
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])

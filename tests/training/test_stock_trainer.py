@@ -64,3 +64,42 @@ def test_gradient_accumulation_leaves_the_step_alone(
         changes.append([new - old for new, old in zip(model.parameters(), start.parameters(), strict=True)])
     assert max(change.abs().max() for change in changes[0]) > 0.01
     torch.testing.assert_close(*changes, atol=1e-4, rtol=1e-4)
+
+
+def cross_entropy(outputs, labels, num_items_in_batch):
+    return torch.nn.functional.cross_entropy(outputs.logits, labels)
+
+
+@pytest.mark.parametrize("setting", ["label_smoothing_factor", "compute_loss_func"])
+def test_a_loss_that_would_leave_the_scorer_untrained_is_refused(make_artree, tokenizer, rows, tmp_path, setting):
+    def train(model):
+        smoothing = 0.1 * (setting == "label_smoothing_factor")
+        trainer = trainer_for(model, tokenizer, rows[:8], tmp_path, max_steps=1, label_smoothing_factor=smoothing)
+        trainer.compute_loss_func = None if smoothing else cross_entropy
+        trainer.train()
+
+    with pytest.raises(ValueError, match=f"with {setting} the Trainer withholds them"):
+        train(make_artree())
+    model = make_artree(tree_policy="gumbel")  # whose scorer learns from any loss
+    before = model.model.encoder.tree.policy.scorer[0].weight.clone()
+    train(model)
+    assert not torch.equal(model.model.encoder.tree.policy.scorer[0].weight, before)
+
+
+def test_a_loop_with_its_own_loss_goes_on_with_a_warning(make_artree):
+    model = make_artree().train()
+    with pytest.warns(UserWarning, match="pass labels"):
+        model(torch.tensor([[50, 60]])).logits.sum().backward()
+    assert model.head.output.weight.grad.any()
+
+
+@pytest.mark.parametrize("family", ["artree"])
+def test_neftune_adds_noise_to_the_embeddings(make_artree, make_mlvae, tokenizer, rows, tmp_path, family):
+    start, losses = make_artree() if family == "artree" else make_mlvae(), []
+    for alpha in (None, 1e-6, 50):
+        settings = {"max_steps": 1, "neftune_noise_alpha": alpha, "gradient_checkpointing": True}
+        losses.append(
+            trainer_for(copy.deepcopy(start), tokenizer, rows[:8], tmp_path, **settings).train().training_loss
+        )
+    assert losses[0] == pytest.approx(losses[1], rel=0.05)
+    assert losses[2] != pytest.approx(losses[1], rel=1e-4)

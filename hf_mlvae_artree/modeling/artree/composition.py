@@ -6,17 +6,18 @@ The backward pass is written out, since autograd would copy the whole buffer of 
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.autograd.function import once_differentiable
+from transformers import GradientCheckpointingLayer
 
-from ..layers import Gates, Linear
+from ..layers import Gates, Linear, weight_of
 from ..ops.cell import cell_slopes, run_cell, run_cell_backward
 from ..ops.matmul import product, recurrent_dtype, weight_gradient
 from .cartesian import Trees
 from .schedule import Schedule, schedule
 
 
-class TreeLSTM(nn.Module):
+class TreeLSTM(GradientCheckpointingLayer):
     """The gates: input, forget left, forget word, forget right, candidate, output. A leaf keeps its word's state."""
 
     def __init__(self, hidden: int) -> None:
@@ -38,7 +39,7 @@ class TreeLSTM(nn.Module):
         else:
             gates = self.from_word(h.index_select(0, inner_words))
         states = (h.index_select(0, words), c.index_select(0, words))
-        roots = _Composition.apply(gates, *states, self.from_left.weight, self.from_right.weight, plan)
+        roots = _Composition.apply(gates, *states, weight_of(self.from_left), weight_of(self.from_right), plan)
         owners = trees.segments.owner[plan.nodes[: plan.roots]]
         return roots.new_zeros(trees.segments.count, h.shape[1]).index_copy(0, owners, roots)
 

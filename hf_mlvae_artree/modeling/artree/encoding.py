@@ -20,7 +20,14 @@ class Encoding(NamedTuple):
 
 
 class Encoder(nn.Module):
-    """Word vectors in, one vector for each text out."""
+    """Word vectors in, one vector for each text out.
+
+    An encoder, or any module in it, may also have:
+    - `resize_vocabulary(size)`, if it keeps a row for each token. `resize_token_embeddings` calls it.
+    - `depends_on_labels = True`, if it starts afresh for other labels. peft then trains and saves it whole.
+
+    A layer whose weight is used without calling it must be read with `weight_of`, which includes its adapter.
+    """
 
     def __init__(self, config: ARTreeConfig) -> None:
         super().__init__()

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ...configuration.artree import ARTreeConfig
-from ..layers import Linear, mlp
+from ..layers import Linear, mlp, with_rows
 from ..ops.matmul import at_least_float32
 from ..ops.segments import Segments
 from .composition import TreeLSTM
@@ -52,7 +52,8 @@ class Evidence(Policy):
     def loss(self, nodes: Nodes, cell: TreeLSTM, task: Task) -> Tensor:
         examples = task.examples(nodes.segments)
         lengths = examples.lengths.clamp(min=1)
-        logits = examples.sum(precise(self.vote, nodes.vectors)) / lengths.sqrt()[:, None] + self.base_rate.weight
+        base_rate = self.base_rate(lengths.new_zeros(1))
+        logits = examples.sum(precise(self.vote, nodes.vectors)) / lengths.sqrt()[:, None] + base_rate
         # The label of a short text says more about each of its words.
         loss = task.objective.loss(logits) * _TYPICAL_LENGTH / lengths
         if self.guess is not None:
@@ -77,6 +78,10 @@ class PhraseEvidence(Evidence):
         self.register_buffer("label_counts", torch.zeros(config.vocab_size, config.num_labels))
         self.register_buffer("counts", torch.zeros(config.vocab_size, 1))
 
+    def resize_vocabulary(self, size: int) -> None:
+        """A new token has been seen with no label."""
+        self.label_counts, self.counts = with_rows(self.label_counts, size), with_rows(self.counts, size)
+
     def score(self, vectors: Tensor, h: Tensor, segments: Segments, words: Words | None) -> Tensor:
         scores = super().score(vectors, h, segments, words)
         if words is None:
@@ -93,7 +98,7 @@ class PhraseEvidence(Evidence):
 
     @torch.no_grad()
     def _count(self, words: Words, examples: Segments, labels: Tensor) -> None:
-        labels = functional.one_hot(labels, self.config.num_labels) if labels.dim() == 1 else labels
+        labels = functional.one_hot(labels, self.config.num_labels) if labels.dim() == 1 else labels.clamp(min=0)
         example, token_ids = examples.owner[words.pieces.owner], words.token_ids.clamp(max=len(self.counts) - 1)
         weights = examples.lengths[example, None].to(self.counts.dtype) ** -_LENGTH_POWER
         self.label_counts.index_add_(0, token_ids, weights * labels[example].to(weights.dtype))

@@ -12,6 +12,8 @@ from ..ops.matmul import at_least_float32
 class Head(nn.Module):
     """An MLP. For a pair it reads [first; second; |first - second|; first * second]."""
 
+    depends_on_labels = True
+
     def __init__(self, config: ARTreeConfig) -> None:
         super().__init__()
         self.pairs = config.sentence_pairs

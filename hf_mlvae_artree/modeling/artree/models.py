@@ -1,20 +1,21 @@
 """AR-Tree's `PreTrainedModel`s."""
 
+import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from transformers import AutoModel
 from transformers import initialization as init
 from transformers.utils import ModelOutput
 
 from ...catalogue.names import ENCODERS, model_part
 from ...configuration.artree import ARTreeConfig
-from ..base import PackedModel, at_every_position, is_any
+from ..base import PackedModel, at_every_position
+from ..embedded import token_ids_of
+from ..internals import is_hooked, is_replica, save_with_adapters, withholding_setting
 from ..layers import Dropout
-from ..pretrained import token_states
 from .cartesian import cartesian_trees
 from .encoding import Encoding
 from .evidence import PhraseEvidence
@@ -22,7 +23,8 @@ from .head import Head
 from .objectives import in_label_units, make_objective
 from .policy import Task
 from .tree_encoders import TfidfTreeEncoder
-from .words import Words, find_words
+from .word_vectors import word_source
+from .words import Tokens, Words, find_words
 
 
 @dataclass
@@ -34,6 +36,8 @@ class ARTreeEncoderOutput(ModelOutput):
         word_ids: With `output_tree`, (batch, tokens): each token's word, or -1.
         importance: With `output_tree`, (batch, words): each word's score, padded with -inf.
         parents: With `output_tree`, (batch, words): each word's parent. -1 is a root, and -2 is padding.
+        hidden_states: With `output_hidden_states`, each (batch, tokens, width): the token embeddings, a backbone's
+            last states if there is one, and `last_hidden_state`.
     """
 
     last_hidden_state: Tensor | None = None
@@ -41,6 +45,7 @@ class ARTreeEncoderOutput(ModelOutput):
     word_ids: Tensor | None = None
     importance: Tensor | None = None
     parents: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
 
 
 @dataclass
@@ -52,6 +57,7 @@ class ARTreeClassifierOutput(ModelOutput):
         word_ids: As in `ARTreeEncoderOutput`.
         importance: As in `ARTreeEncoderOutput`.
         parents: As in `ARTreeEncoderOutput`.
+        hidden_states: As in `ARTreeEncoderOutput`.
     """
 
     loss: Tensor | None = None
@@ -59,6 +65,21 @@ class ARTreeClassifierOutput(ModelOutput):
     word_ids: Tensor | None = None
     importance: Tensor | None = None
     parents: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+
+
+class Reading(NamedTuple):
+    """A batch, and what the encoder made of it."""
+
+    tokens: Tokens
+    words: Words
+    encoding: Encoding
+    token_states: tuple[Tensor, ...]
+
+    @property
+    def pooled(self) -> Tensor:
+        """(batch, hidden). For a pair, the two vectors side by side."""
+        return self.encoding.vectors.reshape(len(self.tokens.ids), -1)
 
 
 class ARTreePreTrainedModel(PackedModel):
@@ -73,6 +94,23 @@ class ARTreePreTrainedModel(PackedModel):
         else:
             super()._init_weights(module)
 
+    def _details(self, reading: Reading, output_tree: bool, output_hidden_states: bool) -> dict[str, Any]:
+        """The outputs that both models give on request."""
+        tokens, words, encoding, token_states = reading
+        details: dict[str, Any] = {}
+        if output_tree:
+            importance = encoding.importance()
+            parents = encoding.parents() if encoding.parents else cartesian_trees(importance, words.texts).parent
+            word_ids, importance, parents = words.padded(importance, parents, tokens.ids)
+            if is_replica(self):  # the replicas' outputs are joined, so they must be equally wide
+                missing = (0, tokens.ids.shape[1] - parents.shape[1])
+                importance = functional.pad(importance, missing, value=-torch.inf)
+                parents = functional.pad(parents, missing, value=-2)
+            details |= {"word_ids": word_ids, "importance": importance, "parents": parents}
+        if output_hidden_states:
+            details["hidden_states"] = (tokens.embeddings, *token_states, at_every_position(reading.pooled, tokens.ids))
+        return details
+
 
 class ARTreeModel(ARTreePreTrainedModel):
     """The sentence encoder."""
@@ -81,65 +119,57 @@ class ARTreeModel(ARTreePreTrainedModel):
 
     def __init__(self, config: ARTreeConfig) -> None:
         super().__init__(config)
-        if config.backbone_config is None:
-            self.embed_tokens = nn.Embedding(config.vocab_size, config.embedding_size)
-        else:
-            self.backbone = AutoModel.from_config(config.backbone_config)
+        self.source = word_source(config)
+        self.add_module(self.source.part, self.source.build())
         self.dropout, self.word_dropout = Dropout(config.dropout), Dropout(config.word_dropout)
         self.encoder = model_part(ENCODERS[config.encoder_type])(config)
         self.post_init()
 
     def get_input_embeddings(self) -> nn.Embedding:
-        return self.embed_tokens if self.config.backbone_config is None else self.backbone.get_input_embeddings()
+        return self.source.table(self)
 
-    def encode(self, words: Words, input_ids: Tensor, attention_mask: Tensor | None) -> Encoding:
-        """A word's vector is the mean of its tokens', scaled so that new embeddings have unit variance."""
-        if self.config.backbone_config is not None:
-            with torch.set_grad_enabled(
-                torch.is_grad_enabled() and not (self.config.freeze_backbone and self.training)
-            ):
-                vectors = words.pieces.mean(self._backbone_states(input_ids, attention_mask, words.places))
-            table = self.get_input_embeddings().weight.detach()
-            alone = functional.layer_norm(words.pieces.mean(table[words.token_ids]), table.shape[1:])
-            alone = functional.pad(alone, (0, vectors.shape[1] - alone.shape[1]))  # as in ALBERT and ELECTRA
-            return self.encoder(
-                self.dropout(functional.layer_norm(vectors, vectors.shape[1:])), words._replace(alone=alone)
-            )
-        vectors = self.embed_tokens(words.token_ids)
-        if self.config.freeze_embeddings and self.training:  # `from_pretrained` would undo `requires_grad_(False)`
-            vectors = vectors.detach()
-        if words.pieces.count < len(vectors):
-            vectors = words.pieces.mean(vectors)
-        scale = self.word_dropout(vectors.new_full((len(vectors), 1), self.config.embedding_size**0.5))
-        return self.encoder(self.dropout(vectors * scale), words)
+    def set_input_embeddings(self, value: Any) -> None:
+        self.source.set_table(self, value)
 
-    def _backbone_states(self, input_ids: Tensor, attention_mask: Tensor | None, places: Tensor) -> Tensor:
-        mask = ~is_any(input_ids, self.config.pad_token_id)
-        if attention_mask is not None:
-            mask &= attention_mask.bool()
-        inputs = {"input_ids": input_ids}
-        if self.config.sentence_pairs and getattr(self.backbone.config, "type_vocab_size", 1) > 1:
-            is_separator = (is_any(input_ids, self.config.eos_token_id) & mask).long()
-            inputs["token_type_ids"] = (is_separator.cumsum(1) - is_separator).clamp(max=1)
-        if self.config.freeze_backbone:
-            self.backbone.eval()
-        return token_states(self.backbone, mask, **inputs).index_select(0, mask.flatten().cumsum(0)[places] - 1)
+    def tokens(
+        self,
+        input_ids: Tensor | None,
+        attention_mask: Tensor | None,
+        token_type_ids: Tensor | None,
+        word_ids: Tensor | None,
+        inputs_embeds: Tensor | None,
+        output_hidden_states: bool,
+    ) -> Tokens:
+        """Gather `forward`'s arguments. Whoever looks at the embeddings gets them as (batch, tokens, width)."""
+        table = self.get_input_embeddings()
+        input_ids = token_ids_of(input_ids, inputs_embeds, table.weight)
+        if inputs_embeds is None and (output_hidden_states or is_hooked(table)):
+            inputs_embeds = self.source.embed(self, input_ids)
+        return Tokens(input_ids, attention_mask, token_type_ids, word_ids, inputs_embeds)
+
+    def read(self, tokens: Tokens) -> Reading:
+        """Find the words, give each a vector, and encode those."""
+        words = find_words(self.config, tokens.ids, tokens.attention_mask, tokens.token_type_ids, tokens.word_ids)
+        vectors, words, token_states = self.source.read(self, tokens, words)
+        return Reading(tokens, words, self.encoder(self.dropout(vectors), words), token_states)
 
     def forward(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         token_type_ids: Tensor | None = None,
         word_ids: Tensor | None = None,
         output_tree: bool = False,
+        inputs_embeds: Tensor | None = None,
+        output_hidden_states: bool | None = None,
         **kwargs: Any,
     ) -> ARTreeEncoderOutput:
         """Encode texts. The arguments are those of `ARTreeForSequenceClassification.forward`."""
-        words = find_words(self.config, input_ids, attention_mask, token_type_ids, word_ids)
-        encoding = self.encode(words, input_ids, attention_mask)
-        vectors = encoding.vectors.reshape(len(input_ids), -1)
-        tree = _padded_tree(words, encoding, input_ids) if output_tree else ()
-        return self._as_requested(ARTreeEncoderOutput(at_every_position(vectors, input_ids), vectors, *tree), kwargs)
+        wants_states = self._wants_hidden_states(output_hidden_states)
+        tokens = self.tokens(input_ids, attention_mask, token_type_ids, word_ids, inputs_embeds, wants_states)
+        reading = self.read(tokens)
+        pooled, details = reading.pooled, self._details(reading, output_tree, wants_states)
+        return self._as_requested(ARTreeEncoderOutput(at_every_position(pooled, tokens.ids), pooled, **details), kwargs)
 
 
 class ARTreeForSequenceClassification(ARTreePreTrainedModel):
@@ -151,14 +181,28 @@ class ARTreeForSequenceClassification(ARTreePreTrainedModel):
         self.head = Head(config)
         self.post_init()
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "peft_config":
+            parts = [name for name, part in self.named_modules() if getattr(part, "depends_on_labels", False)]
+            save_with_adapters(self, [part for part in parts if part.rpartition(".")[0] not in parts], value)
+        super().__setattr__(name, value)
+
+    def get_input_embeddings(self) -> nn.Embedding:
+        return self.model.get_input_embeddings()
+
+    def set_input_embeddings(self, value: Any) -> None:
+        self.model.set_input_embeddings(value)
+
     def forward(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         token_type_ids: Tensor | None = None,
         word_ids: Tensor | None = None,
         labels: Tensor | None = None,
         output_tree: bool = False,
+        inputs_embeds: Tensor | None = None,
+        output_hidden_states: bool | None = None,
         **kwargs: Any,
     ) -> ARTreeClassifierOutput:
         """Classify texts.
@@ -169,23 +213,48 @@ class ARTreeForSequenceClassification(ARTreePreTrainedModel):
             token_type_ids: For pairs, 1 on the second text. Without it, that starts after the first end token.
             word_ids: (batch, tokens): your own grouping of tokens into words, with -1 for none.
             labels: (batch,) class ids or numbers, or (batch, labels) for distributions, several labels or numbers.
+                A class of -100 is not scored.
             output_tree: Return `word_ids`, `importance` and `parents` too.
+            inputs_embeds: (batch, tokens, embedding), in place of the looked-up embeddings. The words are found in
+                `input_ids` if those are given too, or else in the tokens whose embeddings are nearest.
+            output_hidden_states: Return `hidden_states` too.
         """
-        words = find_words(self.config, input_ids, attention_mask, token_type_ids, word_ids)
-        encoding = self.model.encode(words, input_ids, attention_mask)
-        logits = self.head(encoding.vectors)
-        loss = None
-        if labels is not None:
-            objective = make_objective(self.config, labels, logits)
-            loss = objective.loss(logits).mean()
-            if self.training and encoding.loss is not None:
-                example = torch.arange(words.texts.count, device=logits.device) // (1 + self.config.sentence_pairs)
-                loss = loss + encoding.loss(Task(objective, self.head.without_noise, example, words.types))
-        tree = _padded_tree(words, encoding, input_ids) if output_tree else ()
-        return self._as_requested(ARTreeClassifierOutput(loss, in_label_units(self.config, logits), *tree), kwargs)
+        wants_states = self._wants_hidden_states(output_hidden_states)
+        tokens = self.model.tokens(input_ids, attention_mask, token_type_ids, word_ids, inputs_embeds, wants_states)
+        reading = self.model.read(tokens)
+        logits = self._logits(reading.encoding)
+        if labels is None:
+            self._check_that_labels_are_not_needed(reading.encoding)
+        loss = None if labels is None else self._loss(reading, logits, labels)
+        details = self._details(reading, output_tree, wants_states)
+        return self._as_requested(ARTreeClassifierOutput(loss, in_label_units(self.config, logits), **details), kwargs)
 
+    def _logits(self, encoding: Encoding) -> Tensor:
+        return self.head(encoding.vectors)
 
-def _padded_tree(words: Words, encoding: Encoding, input_ids: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    importance = encoding.importance()
-    parents = encoding.parents() if encoding.parents else cartesian_trees(importance, words.texts).parent
-    return words.padded(importance, parents, input_ids)
+    def _loss(self, reading: Reading, logits: Tensor, labels: Tensor) -> Tensor:
+        """The mean over the rows that have a label. In training, the encoder's own loss is added."""
+        objective = make_objective(self.config, labels, logits)
+        is_labelled, own_loss = objective.is_labelled(), reading.encoding.loss if self.training else None
+        loss = (objective.loss(logits) * is_labelled).sum() / is_labelled.sum().clamp(min=1)
+        if own_loss is None:
+            return loss
+        if is_labelled.all():
+            example = torch.arange(reading.words.texts.count, device=logits.device) // (1 + self.config.sentence_pairs)
+            return loss + own_loss(Task(objective, self.head.without_noise, example, reading.words.types))
+        if not is_labelled.any():
+            return loss
+        # The labelled rows are read again by themselves, so that no encoder's loss has to know of the others.
+        reading = self.model.read(reading.tokens.select(is_labelled))
+        return self._loss(reading, self._logits(reading.encoding), labels[is_labelled])
+
+    def _check_that_labels_are_not_needed(self, encoding: Encoding) -> None:
+        if not (self.training and torch.is_grad_enabled()) or encoding.loss is None:
+            return
+        reason = f"{self.config.encoder_type} has a loss of its own, which is computed only when it is given labels"
+        if setting := withholding_setting(self):
+            raise ValueError(
+                f"{reason}, and with {setting} the Trainer withholds them. Set label_smoothing or class_weights in "
+                "the model's config, or override compute_loss to pass the labels and add your term to outputs.loss."
+            )
+        warnings.warn(f"{reason}. To train all of it, pass labels and add your term to outputs.loss.", stacklevel=2)

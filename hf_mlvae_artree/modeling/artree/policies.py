@@ -71,6 +71,8 @@ class MacroReinforce(MicroReinforce):
 class StraightThroughGumbel(LearnedScores):
     """A node's word state is the sampled root's going forward, and the softmax over its span going backward."""
 
+    has_loss = False
+
     def build(self, nodes: Nodes) -> tuple[Trees, Tensor]:
         if not self.training:
             return super().build(nodes)

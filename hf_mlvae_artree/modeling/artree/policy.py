@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ...configuration.artree import ARTreeConfig
+from ..layers import weight_and_bias
 from ..ops.matmul import at_least_float32
 from ..ops.segments import Segments
 from .cartesian import Trees, cartesian_trees
@@ -47,6 +48,8 @@ class Policy(nn.Module):
     """The interface of every policy."""
 
     weight = 1.0  # of its loss, unless the config gives one
+    has_loss = True  # unless the task's own loss reaches the scores
+    depends_on_labels = True
 
     def __init__(self, config: ARTreeConfig, inputs: int) -> None:
         super().__init__()
@@ -62,12 +65,14 @@ class Policy(nn.Module):
 
     def loss(self, nodes: Nodes, cell: TreeLSTM, task: Task) -> Tensor:
         """What to add to the task's loss."""
-        return nodes.scores.new_zeros(())
+        raise NotImplementedError
 
 
 def precise(network: Any, inputs: Tensor) -> Tensor:
     """Run an MLP with its last layer in float32. In bf16 many scores would tie, and ties lean the tree to the left."""
     first, _, last = network
     hidden = at_least_float32(first(inputs)).relu()
+    weight, bias = weight_and_bias(last)
+    assert bias is not None
     with torch.autocast(inputs.device.type, enabled=False):
-        return functional.linear(hidden, last.weight.to(hidden.dtype), last.bias.to(hidden.dtype))
+        return functional.linear(hidden, weight.to(hidden.dtype), bias.to(hidden.dtype))

@@ -1,10 +1,13 @@
 """The encoders that put the top-scoring word at the root."""
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
 from ...catalogue.names import POLICIES, model_part
 from ...configuration.artree import ARTreeConfig
+from ..layers import with_rows
 from ..ops.segments import Segments
 from .bilstm import BiLSTM, word_states
 from .cartesian import cartesian_trees
@@ -46,7 +49,8 @@ class ARTreeEncoder(Encoder):
 
     def forward(self, vectors: Tensor, words: Words) -> Encoding:
         roots, nodes = self.tree(vectors, words.texts, words)
-        return Encoding(roots, lambda: nodes.scores, loss=lambda task: self.tree.loss(nodes, task))
+        loss = partial(self.tree.loss, nodes) if self.tree.policy.has_loss else None
+        return Encoding(roots, lambda: nodes.scores, loss=loss)
 
 
 class ARForestEncoder(Encoder):
@@ -77,7 +81,7 @@ class ARForestEncoder(Encoder):
             sentence_task = task._replace(types=lambda: torch.arange(sentence_words.count, device=roots.device))
             return self.word_tree.loss(word_nodes, word_task) + self.sentence_tree.loss(sentence_nodes, sentence_task)
 
-        return Encoding(roots, lambda: word_nodes.scores, parents, loss)
+        return Encoding(roots, lambda: word_nodes.scores, parents, loss if self.word_tree.policy.has_loss else None)
 
 
 class TfidfTreeEncoder(Encoder):
@@ -96,6 +100,10 @@ class TfidfTreeEncoder(Encoder):
         self.cell = TreeLSTM(config.hidden_size)
         self.register_buffer("document_counts", torch.zeros(config.vocab_size, dtype=torch.long))
         self.register_buffer("documents", torch.zeros((), dtype=torch.long))
+
+    def resize_vocabulary(self, size: int) -> None:
+        """A new token has been seen in no document."""
+        self.document_counts = with_rows(self.document_counts, size)
 
     def forward(self, vectors: Tensor, words: Words) -> Encoding:
         size = len(self.document_counts)

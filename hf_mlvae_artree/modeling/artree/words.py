@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from ...catalogue.token_kinds import IS_OPEN, JOINS, NOT_A_WORD, TAIL
 from ...configuration.artree import ARTreeConfig
@@ -12,6 +13,20 @@ from ..base import is_any
 from ..ops.segments import Segments
 
 _HASH_MULTIPLIER = 1_000_003
+
+
+class Tokens(NamedTuple):
+    """A padded batch, as `forward` is given it. Each tensor is (batch, tokens, ...)."""
+
+    ids: Tensor
+    attention_mask: Tensor | None = None
+    token_type_ids: Tensor | None = None
+    word_ids: Tensor | None = None
+    embeddings: Tensor | None = None  # without them, only the tokens that are needed are looked up
+
+    def select(self, rows: Tensor) -> "Tokens":
+        """Keep some rows."""
+        return Tokens(self.ids[rows], *(None if values is None else values[rows] for values in self[1:]))
 
 
 class Words(NamedTuple):
@@ -52,7 +67,7 @@ def find_words(
 ) -> Words:
     """Group the tokens by `word_ids`, where a negative id is no word, or else by the config's table."""
     special = (config.pad_token_id, config.bos_token_id, config.eos_token_id)
-    is_end = is_any(input_ids, *config.sentence_end_token_ids)
+    is_end = _is_sentence_end(input_ids, config.sentence_end_token_ids)
     if config.token_kinds is None:
         kinds = (is_any(input_ids, *special) | is_end) * NOT_A_WORD
     else:
@@ -78,6 +93,8 @@ def find_words(
     is_start = ~continues | (text != text.roll(1))
     is_start[:1] = True
     firsts = is_start.nonzero()[:, 0]
+    if config.join_sentence_ends:
+        is_end = is_end & ~functional.pad(is_end, (0, 1))[:, 1:]
     return Words(
         texts=Segments(text[firsts], len(input_ids) * (1 + config.sentence_pairs)),
         pieces=Segments(is_start.cumsum(0) - 1, len(firsts)),
@@ -85,6 +102,10 @@ def find_words(
         places=places,
         sentence=(is_end.cumsum(1) - is_end.long()).flatten()[places[firsts]],
     )
+
+
+def _is_sentence_end(input_ids: Tensor, end_ids: list[int]) -> Tensor:
+    return torch.isin(input_ids, input_ids.new_tensor(end_ids)) if len(end_ids) > 1 else is_any(input_ids, *end_ids)
 
 
 def _continues(kinds: Tensor) -> Tensor:

@@ -82,7 +82,8 @@ class _PackedLSTM(torch.autograd.Function):
 
 
 def _add_product(total: Tensor, inputs: Tensor, weight: Tensor) -> None:
-    if weight.dtype == total.dtype:
+    # Before macOS 15, MPS gives wrong results when `baddbmm_` writes to a slice.
+    if weight.dtype == total.dtype and not total.is_mps:
         total.baddbmm_(inputs, weight)
     else:
         total.add_(product(inputs, weight))

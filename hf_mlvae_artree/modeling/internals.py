@@ -1,0 +1,58 @@
+"""Every use of a private part of transformers, torch or peft, each with its reason.
+
+These are the lines to read first when a new release of one of them breaks something.
+"""
+
+import inspect
+import sys
+import threading
+from types import FrameType
+from typing import Any
+
+from torch import nn
+
+
+def is_hooked(module: nn.Module) -> bool:
+    """Whether a tool such as Captum or NEFTune reads or changes the module's output. torch has no public way to ask."""
+    return bool(module._forward_hooks or module._forward_pre_hooks)
+
+
+def is_replica(module: nn.Module) -> bool:
+    """Whether `DataParallel` made this copy, for its share of a batch. It leaves no other mark."""
+    return getattr(module, "_is_replica", False)
+
+
+def withholding_setting(model: nn.Module) -> str | None:
+    """The setting, if any, for which the stock `Trainer` has kept this call's labels to compute a loss of its own.
+
+    The model is called just as in a user's own loop, and is told nothing, so the call stack is the one place to look.
+    """
+    frame: FrameType | None = inspect.currentframe()
+    if is_replica(model):  # which runs in a thread of its own, while the Trainer waits
+        frame = sys._current_frames()[threading.main_thread().ident or 0]
+    while frame is not None:
+        if frame.f_code.co_name == "compute_loss" and frame.f_globals["__name__"] == "transformers.trainer":
+            trainer = frame.f_locals["self"]
+            if trainer.compute_loss_func is not None:
+                return "compute_loss_func"
+            return None if trainer.label_smoother is None else "label_smoothing_factor"
+        frame = frame.f_back
+    return None
+
+
+def save_with_adapters(model: nn.Module, names: list[str], configs: dict[str, Any]) -> None:
+    """Have peft train and save these parts of a classifier whole.
+
+    peft does that only for parts named "classifier" or "score", and the names of ours are those of saved weights. It
+    hands the model its configs after it has put the adapters in, and before it wraps the parts to save.
+    """
+    from peft.tuners.tuners_utils import BaseTunerLayer
+
+    adapted = {name: layer for name, layer in model.named_modules() if isinstance(layer, BaseTunerLayer)}
+    inside = [name for name in adapted if any(name.startswith(f"{part}.") for part in names)]
+    for config in configs.values():
+        # A saved adapter lists the parts that it holds, and a user who adapts these parts alone wants no more.
+        if config.task_type == "SEQ_CLS" and not config.inference_mode and len(inside) < len(adapted):
+            config.modules_to_save = list(dict.fromkeys([*(config.modules_to_save or ()), *names]))
+            for name in inside:
+                model.set_submodule(name, adapted[name].get_base_layer())
