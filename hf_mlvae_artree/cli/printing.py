@@ -1,17 +1,24 @@
 """How results go to standard output."""
 
-import json
+import io
+import sys
 from collections.abc import Iterable
 from typing import Any
 
+from ..data.json_lines import to_json
 from ..plots.tree_layout import printable
 
-_JSON = json.JSONEncoder(ensure_ascii=False, default=str)
+
+def use_utf8() -> None:
+    """Write UTF-8 to standard output and standard error, whatever the platform or locale would choose."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def print_json(value: Any) -> None:
     """One line of JSON."""
-    print(_JSON.encode(value))
+    print(to_json(value))
 
 
 def print_lines(texts: Iterable[str]) -> None:

@@ -10,7 +10,7 @@ from .options import Command, with_options
 
 _COLUMNS = {
     "text": "The column of texts.  [default: text, or another usual name]",
-    "label": "The column of labels.  [default: label, or another usual name]",
+    "label": "The column of labels, or A,B with a 0/1 column for each.  [default: label, or another usual name]",
     "pair": "The column of second texts, for sentence pairs.",
     "condition": "The column that the encoder reads in place of the text, such as titles.",
 }
@@ -22,16 +22,22 @@ def source(*columns: str) -> Callable[[Command], Command]:
 
     def decorate(command: Command) -> Command:
         @wraps(command)
-        def with_source(data: str | None, encoding: str | None, streaming: bool = False, **values: Any) -> Any:
+        def with_source(
+            data: str | None, encoding: str | None, no_header: bool, streaming: bool = False, **values: Any
+        ) -> Any:
             from ..data.source import Source
 
             chosen = {f"{name}_column": values.pop(f"{name}_column") for name in names}
-            found = None if data is None else Source(data, encoding=encoding, streaming=streaming, **chosen)
+            chosen |= {"encoding": encoding, "streaming": streaming, "header": not no_header}
+            found = None if data is None else Source(data, **chosen)
             return command(source=found, **values)
 
         options = [click.option(f"--{name}-column", metavar="NAME", help=_COLUMNS[name]) for name in names]
         encoding = click.option("--encoding", callback=_known_encoding, help="Of text files.  [default: UTF-8]")
-        return with_options(with_source, [*options, encoding])
+        no_header = click.option(
+            "--no-header", is_flag=True, help="The table has none: its columns are named 1, 2, ..."
+        )
+        return with_options(with_source, [*options, no_header, encoding])
 
     return decorate
 

@@ -1,16 +1,19 @@
 """From a `Source` to `datasets` objects with fixed column names."""
 
 import logging
-import os
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 import datasets
 
-from .hub import Withheld
+from ..catalogue.names import SINGLE
+from .frames import label_note
 from .labels import Labels
-from .source import Row, Source
+from .rows import Row, Withheld
+from .source import Source, is_labelled
+
+__all__ = ["STREAM_SAMPLE", "is_labelled", "load_corpus", "survey", "to_dataset"]
 
 logger = logging.getLogger(__name__)
 
@@ -18,7 +21,7 @@ STREAM_SAMPLE = 200_000  # rows of a streamed Hub dataset from which its labels 
 
 
 def load_corpus(
-    data: str | os.PathLike[str],
+    data: Any,
     text_column: str | None = None,
     label_column: str | None = None,
     pair_column: str | None = None,
@@ -26,23 +29,26 @@ def load_corpus(
     task: str | None = None,
     encoding: str | None = None,
     streaming: bool = False,
+    header: bool = True,
 ) -> datasets.DatasetDict | datasets.IterableDatasetDict:
-    """Read a file, a folder of splits or a Hub dataset.
+    """Read a file, a folder, a Hub dataset or a table in memory.
 
     Args:
-        data: A JSONL, JSON, CSV, TSV, Excel, Parquet or text file, which becomes the split "train"; a folder of files
-            named for their splits; or a Hub id. "sst2", "sst5", "snli", "yelp" and "arxiv" name the papers' datasets.
+        data: A JSONL, JSON, CSV, TSV, Excel, Parquet or text file, "-" for standard input, a `Dataset` or a DataFrame,
+            each of which becomes the split "train"; a `DatasetDict`; a folder of files named for their splits, or of
+            text files for each class; or a Hub id. "sst2", "sst5", "snli", "yelp" and "arxiv" are the papers' datasets.
         text_column: Becomes "text". By default a usual name, such as "text" or "sentence".
-        label_column: Becomes "label": a `ClassLabel`, a number, or a 0 or 1 for each label. A split whose first
-            rows have no labels has no such column.
+        label_column: Becomes "label": a `ClassLabel`, a number, or a 0 or 1 for each label. A split without labels
+            has no such column. "a,b" names a column of 0s and 1s for each label.
         pair_column: Becomes "text_pair".
         condition_column: Becomes "condition".
         task: "single-label", "multi-label" or "regression". By default the labels decide.
         encoding: Of text files, if not UTF-8.
         streaming: Read the rows as they are used, not into memory.
+        header: Whether a table's columns have names. If not, they are named "1", "2" and so on.
     """
-    source = Source(os.fspath(data), text_column, label_column, pair_column, condition_column, encoding, streaming)
-    labelled = [split for split in source.splits if any(map(is_labelled, islice(source.rows(split), 100)))]
+    source = Source(data, text_column, label_column, pair_column, condition_column, encoding, streaming, header)
+    labelled = [split for split in source.splits if _has_labels(source, split)]
     labels = Labels.find((row for split in labelled for row in survey(source, split)), task) if labelled else None
     splits = {split: to_dataset(source, split, labels if split in labelled else None) for split in source.splits}
     return datasets.IterableDatasetDict(splits) if streaming else datasets.DatasetDict(splits)
@@ -63,8 +69,17 @@ def to_dataset(source: Source, split: str, labels: Labels | None) -> Any:
     if labels is not None:
         features["label"] = labels.feature
     if source.streaming:
-        return datasets.IterableDataset.from_generator(lambda: _examples(source, split, labels), features=features)
-    return datasets.Dataset.from_list(list(_examples(source, split, labels)), features=features)
+        dataset = datasets.IterableDataset.from_generator(lambda: _examples(source, split, labels), features=features)
+    else:
+        dataset = datasets.Dataset.from_list(list(_examples(source, split, labels)), features=features)
+    if labels is not None and labels.problem_type != SINGLE:
+        dataset.info.description = label_note(labels.problem_type, labels.names)
+    return dataset
+
+
+def _has_labels(source: Source, split: str) -> bool:
+    """Any row may be the first with a label, but a Hub dataset has the same columns throughout."""
+    return any(map(is_labelled, takewhile(lambda row: source.is_local or row.has_label_column, survey(source, split))))
 
 
 def _examples(source: Source, split: str, labels: Labels | None) -> Iterator[dict[str, Any]]:
@@ -81,8 +96,3 @@ def _examples(source: Source, split: str, labels: Labels | None) -> Iterator[dic
     for reason, count in skipped.items():
         if count:
             logger.warning(f"{source.name}, {split}: skipped {count:,} rows with {reason}.")
-
-
-def is_labelled(row: Row) -> bool:
-    """Whether the row has a label."""
-    return row.label is not Withheld and row.label not in (None, "")

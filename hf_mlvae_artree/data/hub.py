@@ -1,35 +1,28 @@
 """Datasets on the Hub, and what is particular to those that the papers use."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import datasets
-from datasets.exceptions import DatasetsError
-
-from .files import Rows
+from .frames import dataset_split
+from .rows import Rows, Split
 
 
 class KnownDataset(NamedTuple):
     """Where a dataset is, and which of its columns to read unless the user names others."""
 
     hub_id: str
-    text: str = "text"
+    text: str | None = None
     label: str | None = "label"
     escaped: bool = False  # line breaks and quotes are stored as \n and \"
 
 
 KNOWN_DATASETS = {
-    "sst2": KnownDataset("stanfordnlp/sst2", text="sentence"),
+    "sst2": KnownDataset("stanfordnlp/sst2"),
     "sst5": KnownDataset("SetFit/sst5", label="label_text"),
-    "snli": KnownDataset("stanfordnlp/snli", text="premise"),
+    "snli": KnownDataset("stanfordnlp/snli"),
     "yelp": KnownDataset("Yelp/yelp_review_full", escaped=True),
     "arxiv": KnownDataset("gfissore/arxiv-abstracts-2021", text="abstract", label=None),
 }
-
-
-class Withheld:
-    """The label -1 of a `ClassLabel`: hidden in SST-2's test split, and in SNLI where the annotators disagreed."""
 
 
 def known_dataset(name: str) -> KnownDataset | None:
@@ -38,29 +31,23 @@ def known_dataset(name: str) -> KnownDataset | None:
     return next(matches, None)
 
 
-def hub_splits(name: str, streaming: bool) -> dict[str, Callable[[], Rows]]:
+def hub_splits(name: str, streaming: bool) -> dict[str, Split]:
     """Open "user/dataset", or "user/dataset:subset"."""
+    import datasets
+    from datasets.exceptions import DatasetsError
+
     known = known_dataset(name)
     hub_id, _, subset = (known.hub_id if known else name).partition(":")
     try:
-        splits = datasets.load_dataset(hub_id, subset or None, streaming=streaming)
+        found = datasets.load_dataset(hub_id, subset or None, streaming=streaming)
     except (DatasetsError, OSError) as error:
         raise ValueError(f"{name} is not a file or folder, and cannot be loaded from the Hub: {error}") from None
-    escaped = known is not None and known.escaped
-    return {split: partial(_rows, f"{name}, {split}", rows, escaped) for split, rows in splits.items()}
+    splits = {split: dataset_split(rows, f"{name}'s {split} split") for split, rows in found.items()}
+    if known is None or not known.escaped:
+        return splits
+    return {split: Split(partial(_unescaped, rows), rows.declared) for split, rows in splits.items()}
 
 
-def _rows(place: str, dataset: Any, escaped: bool) -> Rows:
-    features = dataset.features or {}
-    for number, row in enumerate(dataset, 1):
-        if escaped:
-            row["text"] = row["text"].replace("\\n", "\n").replace('\\"', '"')
-        yield f"{place} row {number}", {key: _named(value, features.get(key)) for key, value in row.items()}
-
-
-def _named(value: Any, feature: Any) -> Any:
-    if isinstance(value, list):
-        return [_named(item, getattr(feature, "feature", None)) for item in value]
-    if isinstance(feature, datasets.ClassLabel) and value is not None:
-        return Withheld if value < 0 else feature.names[value]
-    return value
+def _unescaped(split: Split) -> Rows:
+    for where, row in split.read():
+        yield where, row | {"text": row["text"].replace("\\n", "\n").replace('\\"', '"')}

@@ -1,24 +1,28 @@
 """Turn labels as people write them into class ids, multi-hot vectors or numbers."""
 
-import math
+import logging
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
-import datasets
-
 from ..catalogue.names import MULTI, REGRESSION, SINGLE, TASKS
-from .hub import Withheld
-from .source import Row, missing_column
+from .label_cells import DECIMAL_COMMA, as_list, as_number, is_blank, label_key, names_in
+from .label_doubts import check_lists, task_of
+from .rows import Declared, Row, Withheld, listed, missing_column
+
+__all__ = ["Labels", "label_key"]
+
+logger = logging.getLogger(__name__)
+
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
 @dataclass(frozen=True)
 class Labels:
-    """A task and its label names. Case, outer spaces, Unicode form and a number's spelling make no new label."""
+    """A task and its label names. Case, outer spaces, Unicode form and a whole number's ".0" make no new label."""
 
     problem_type: str
     names: tuple[str, ...]
@@ -31,29 +35,37 @@ class Labels:
 
     @classmethod
     def find(cls, rows: Iterable[Row], task: str | None = None) -> "Labels":
-        """Without `task`, lists mean several labels, and numbers that are not all whole mean regression."""
+        """Without `task`, lists mean several labels, and numbers that are not all whole mean regression.
+
+        Names that the data declares keep their order. The others are sorted, numbers first.
+        """
         if task is not None and task not in TASKS:
             raise ValueError(f"task is {task!r}, but must be one of {', '.join(TASKS)}.")
-        problem_type = TASKS.get(task or "")
+        cells, declared = _distinct_cells(rows)
+        problem_type = TASKS.get(task or "") or next((found.problem_type for found in declared), None)
+        if problem_type is None and any(as_list(row.label) is not None for row, _ in cells):
+            problem_type = MULTI
         spellings: Counter[str] = Counter()
-        for row in rows:
-            if problem_type is None and isinstance(row.label, list):
-                problem_type = MULTI
-            if row.label is not Withheld:
-                spellings.update(_names(row, several=problem_type == MULTI))
-        keys = {label_key(spelling): spelling for spelling, _ in reversed(spellings.most_common())}
-        numbers = [key for key in keys if isinstance(key, float)]
-        if problem_type is None:
-            is_continuous = len(numbers) == len(keys) and not all(map(float.is_integer, numbers))
-            problem_type = REGRESSION if is_continuous else SINGLE
+        places: dict[str, str] = {}
+        for row, count in cells:
+            for name in _names(row, several=problem_type == MULTI):
+                spellings[name] += count
+                places.setdefault(name, row.where)
+        problem_type = problem_type or task_of(places)
         if problem_type == REGRESSION:
             return cls(REGRESSION, ("value",))
-        ordered: list[str | float] = [*sorted(numbers), *sorted(key for key in keys if isinstance(key, str))]
-        return cls(problem_type, tuple(keys[key] for key in ordered))
+        if problem_type == MULTI and not declared:
+            check_lists(places)
+        names = dict.fromkeys(name for found in declared if found.problem_type != REGRESSION for name in found.names)
+        taken = set(map(label_key, names))
+        keys = {label_key(spelling): spelling for spelling, _ in reversed(spellings.most_common())}
+        return cls(problem_type, (*names, *sorted((keys[key] for key in keys.keys() - taken), key=_numbers_first)))
 
     @property
     def feature(self) -> Any:
         """The `datasets` type of what `encode` gives."""
+        import datasets
+
         if self.problem_type == SINGLE:
             return datasets.ClassLabel(names=list(self.names))
         number = datasets.Value("float32")
@@ -61,52 +73,99 @@ class Labels:
 
     def covers(self, other: "Labels") -> bool:
         """Whether a model with these labels can go on learning from data with the others."""
-        return self.problem_type == other.problem_type and other._ids.keys() <= self._ids.keys()
+        known = set(map(label_key, self.names))
+        return self.problem_type == other.problem_type and known.issuperset(map(label_key, other.names))
 
     def encode(self, row: Row) -> int | float | list[float]:
-        """A row's label as the model takes it."""
+        """A row's label as the model takes it. Where no label is named by a number, 0 stands for the first."""
         names = _names(row, several=self.problem_type == MULTI)
         if self.problem_type == REGRESSION:
-            number = label_key(names[0])
-            if isinstance(number, str):
-                raise ValueError(f"{row.where}: the label {names[0]!r} is not a number.")
-            return number
-        for name in names:
-            if label_key(name) not in self._ids:
-                known = ", ".join(map(repr, self.names[:20]))
-                raise ValueError(f"{row.where}: the label {name!r} was not seen in training, which had {known}.")
-        ids = [self._ids[label_key(name)] for name in names]
+            return _number(names[0], row.where)
+        ids = [self._id(name, row) for name in names]
         return ids[0] if self.problem_type == SINGLE else [float(index in ids) for index in range(len(self.names))]
+
+    def _id(self, name: str, row: Row) -> int:
+        index = self._ids.get(name, self._ids.get(label_key(name)))
+        if index is not None:
+            return index
+        number = as_number(name)
+        if number is None and row.declared and name in row.declared.names and self._is_numbered:
+            number = float(row.declared.names.index(name))
+        if number is None or number not in self._ids_by_number:
+            raise ValueError(
+                f"{row.where}: the label {name!r} was not seen in training, which had {listed(self.names)}."
+            )
+        return self._ids_by_number[number]
 
     @cached_property
     def _ids(self) -> dict[str | float, int]:
-        return {label_key(name): index for index, name in enumerate(self.names)}
+        """By key, and by exact name too, since a `ClassLabel` may have both "a" and "A"."""
+        ids = {label_key(name): index for index, name in enumerate(self.names)}
+        return ids | {name.strip(): index for index, name in enumerate(self.names)}
+
+    @cached_property
+    def _is_numbered(self) -> bool:
+        return all(re.fullmatch(r"(LABEL_)?\d+", name) for name in self.names)
+
+    @cached_property
+    def _ids_by_number(self) -> dict[float, int]:
+        numbers = list(map(as_number, self.names))
+        if any(number is not None for number in numbers):
+            counts = Counter(numbers)
+            return {n: index for index, n in enumerate(numbers) if n is not None and n.is_integer() and counts[n] == 1}
+        logger.warning(f"Labels that are numbers stand for {listed(self.names)}, counted from 0.")
+        return {float(index): index for index in range(len(self.names))}
+
+
+def _distinct_cells(rows: Iterable[Row]) -> tuple[list[tuple[Row, int]], list[Declared]]:
+    """Each different label with its first row and its count, and what the rows declare."""
+    first: dict[str, Row] = {}
+    counts: Counter[str] = Counter()
+    declared: list[Declared] = []
+    bare = None
+    for row in rows:
+        if row.declared and row.declared not in declared:
+            declared.append(row.declared)
+        if not row.has_label_column:
+            bare = bare or row
+        elif row.label is not Withheld:
+            cell = repr(row.label)
+            counts[cell] += 1
+            if cell not in first:
+                first[cell] = row._replace(values={}, texts={})
+    if bare is not None:
+        late = next((row for row in first.values() if not is_blank(row.label)), None)
+        absent = missing_column(bare.where, "label", "label", bare.values)
+        raise ValueError(absent if late is None else f"{bare.where} has no label, though {late.where} has one.")
+    return [(row, counts[cell]) for cell, row in first.items()], declared
 
 
 def _names(row: Row, several: bool) -> list[str]:
     if not row.has_label_column:
         raise ValueError(missing_column(row.where, "label", "label", row.values))
     label = row.label
-    if isinstance(label, dict) or (isinstance(label, list) and not several):
-        raise ValueError(f"{row.where}: the label is a {type(label).__name__}, where one label is expected.")
-    if several and isinstance(label, str):
-        label = re.split(r"[,;|]", label)
-    values = label if isinstance(label, list) else [label]
-    names = [str(value).strip() for value in values if value is not None and value == value]  # NaN is not
-    names = [name for name in names if name]
+    is_list = isinstance(label, list)
+    if isinstance(label, dict) or (is_list and any(isinstance(item, list | dict) for item in label)):
+        raise ValueError(f"{row.where}: the label is a nested value, where names or numbers are expected.")
+    if is_list and not several and not (row.declared and len(label) == 1):
+        raise ValueError(f"{row.where}: the label is a list of {len(label)}, where one label is expected.")
+    names = names_in(label, several)
     if not names and (label is None or not several):
         raise ValueError(f"{row.where} has no label.")
     if len(names) > 2 and {label_key(name) for name in names} <= {0.0, 1.0}:
-        raise ValueError(f"{row.where}: list the labels that apply by name or number, not as a row of 0s and 1s.")
+        raise ValueError(f"{row.where}: a row of 0s and 1s must be a list, such as [0, 1, 0], as long as the others.")
     return names
 
 
-@lru_cache(maxsize=4096)
-def label_key(name: str) -> str | float:
-    """What all spellings of a label share."""
-    name = unicodedata.normalize("NFC", name).casefold()
-    try:
-        number = float(name)
-    except ValueError:
-        return name
-    return number if math.isfinite(number) else name
+def _number(name: str, where: str) -> float:
+    if _THOUSANDS.fullmatch(name):
+        raise ValueError(f"{where}: the comma in {name!r} could mark decimals or thousands. Write a point, or no mark.")
+    number = as_number(name.replace(",", ".") if DECIMAL_COMMA.fullmatch(name) else name)
+    if number is None:
+        raise ValueError(f"{where}: the label {name!r} is not a number.")
+    return number
+
+
+def _numbers_first(name: str) -> tuple[bool, float, str]:
+    number = as_number(name)
+    return number is None, number or 0.0, str(label_key(name))

@@ -1,177 +1,176 @@
 """Find the splits of DATA, and the text and label in each of its rows."""
 
+import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+import sys
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from ..catalogue.names import MULTI, REGRESSION
 from ..text.limits import check_text
-from .files import DEFAULT_ENCODING, Rows, file_format, read_rows
+from .columns import Columns, declared_by_marks, from_columns, from_ids, from_marks
+from .files import File, kept_copy
+from .folders import Folder
+from .formats.choice import file_format, split_of
+from .frames import fixed_columns, splits_in
 from .hub import hub_splits, known_dataset
+from .label_cells import as_list, is_blank
+from .rows import DEFAULT_ENCODING, Declared, Reading, Row, Split, Withheld, listed, missing_column
 
-_SPLIT_WORDS = {
-    "train": ("train", "training"),
-    "validation": ("validation", "valid", "val", "dev"),
-    "test": ("test", "testing"),
-}
-_USUAL_NAMES = {
-    "text": ("text", "sentence", "review", "abstract", "premise", "sentence1"),
-    "label": ("label", "labels", "class", "sentiment", "category", "target"),
-}
-_USUAL_PAIRS = {"premise": "hypothesis", "sentence1": "sentence2"}
+__all__ = ["Row", "Source", "is_labelled", "missing_column"]
+
+_HUB_ID = re.compile(r"\w[\w.-]*(/[\w.-]+)?(:[\w.-]+)?")
+_MARKS_SEARCH = 10_000  # rows
+
+LabelReader = Callable[[Any, Declared, str], Any]
 
 
-class Row(NamedTuple):
-    """One row of the data."""
-
-    where: str  # the file and line, for messages
-    values: dict[str, Any]  # all of it, untouched
-    texts: dict[str, str]  # "text", and "text_pair" or "condition" if there is one
-    label: Any
-    has_label_column: bool
-
-
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Source:
-    """A file, a folder of splits or a Hub dataset, and how to read it. Column names match in any letter case."""
+    """Data, and how to read it. Column names match in any letter case.
 
-    name: str
+    `data` is a file, a folder, "-" for standard input, a Hub id, a `Dataset`, a `DatasetDict` or a DataFrame.
+    """
+
+    data: Any
     text_column: str | None = None
     label_column: str | None = None
     pair_column: str | None = None
     condition_column: str | None = None
     encoding: str | None = None
     streaming: bool = False
+    header: bool = True
+
+    def __post_init__(self) -> None:
+        if isinstance(self.data, os.PathLike):
+            self.data = os.fspath(self.data)
+        for option in ("text_column", "label_column", "pair_column", "condition_column"):
+            name = getattr(self, option)
+            if not isinstance(name, str | None):  # a column's number, or a list of label columns
+                setattr(self, option, ",".join(map(str, name)) if isinstance(name, list | tuple) else str(name))
+        fixed = fixed_columns(self.data) if self.text_column in (None, "text") else set()
+        self.pair_column = self.pair_column or ("text_pair" if "text_pair" in fixed else None)
+        self.condition_column = self.condition_column or ("condition" if "condition" in fixed else None)
+
+    @property
+    def name(self) -> str:
+        """What messages call it: the path or Hub id as it was given, "standard input", or such as "the DataFrame"."""
+        if not isinstance(self.data, str):
+            return f"the {type(self.data).__name__}"
+        return "standard input" if self.data == "-" else self.data
 
     @cached_property
     def is_local(self) -> bool:
         """Whether it is on this machine, not on the Hub."""
-        return Path(self.name).exists()
+        return not isinstance(self.data, str) or self.data == "-" or os.path.exists(self.data)
 
     @cached_property
-    def splits(self) -> dict[str, Callable[[], Rows]]:
-        """A reader for each split. A single file is the train split."""
-        path = Path(self.name)
-        if path.is_file():
-            return {"train": partial(self._read_files, [path])}
+    def splits(self) -> dict[str, Split]:
+        """A reader for each split. A single file or table is the train split."""
+        if not isinstance(self.data, str):
+            return splits_in(self.data, self.name)
+        path = Path(self.data)
+        if self.data == "-":
+            return {"train": split_of([kept_copy(sys.stdin, self.name)], self._reading)}
+        if not self.is_local:
+            if file_format(path) or path.suffix.lower() == ".zip" or not _HUB_ID.fullmatch(self.data):
+                raise FileNotFoundError(f"There is no file or folder {self.name}.")
+            return hub_splits(self.data, self.streaming)
         if path.is_dir():
-            return {split: partial(self._read_files, files) for split, files in _split_files(path).items()}
-        if file_format(path) or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?(:[\w.-]+)?", self.name):
-            raise FileNotFoundError(f"There is no file or folder {self.name}.")
-        return hub_splits(self.name, self.streaming)
+            return self._folder.splits
+        if path.is_fifo():
+            with path.open("rb") as pipe:
+                return {"train": split_of([kept_copy(pipe, self.name)], self._reading)}
+        return {"train": split_of([File(path, self.name)], self._reading)}
 
     def reads(self, path: Path) -> bool:
         """Whether this existing file is one of those on this machine that hold the rows."""
-        own = Path(self.name)
-        files = [own] if own.is_file() else [file for files in _split_files(own).values() for file in files]
-        return any(map(path.samefile, files))
+        if not isinstance(self.data, str) or self.data == "-" or not self.is_local:
+            return False
+        return any(map(path.samefile, self._folder.files() if os.path.isdir(self.data) else [self.data]))
 
     def choose_split(self, split: str | None = None, labelled: bool = False) -> str:
         """The split to predict or score: the one named, or the only one, or else test and failing that validation."""
         if split is not None:
             if split not in self.splits:
-                raise ValueError(f"{self.name} has no split {split!r}. Its splits are {_listed(self.splits)}.")
+                raise ValueError(f"{self.name} has no split {split!r}. Its splits are {listed(self.splits)}.")
             return split
         if len(self.splits) == 1:
             return next(iter(self.splits))
         for name in ("test", "validation"):
-            if name in self.splits and (not labelled or any(isinstance(row.label, _LABELS) for row in self.rows(name))):
+            if name in self.splits and (not labelled or any(map(is_labelled, self.rows(name)))):
                 return name
         raise ValueError(f"{self.name} has no test or validation split to use: choose one with --split.")
 
+    def columns(self, split: str) -> Columns | None:
+        """Those of the split's first row, if it has one."""
+        return next((self._columns(values, where) for where, values in self.splits[split].read()), None)
+
     def rows(self, split: str) -> Iterator[Row]:
-        """Read a split. Its first row settles the columns."""
-        columns = None
-        for where, values in self.splits[split]():
-            keys = _by_lower_case(tuple(values))
-            columns = columns or self._columns(keys, where)
-            if len(keys) < len(values):
-                _refuse_twins(where, values, columns.values())
-            found = {role: values[keys[name]] if name in keys else None for role, name in columns.items()}
-            label = found.pop("label", None)
-            missing = [name for role, name in columns.items() if role != "label" and name not in keys]
-            if missing:
-                raise ValueError(f"{where} has no {missing[0]!r}.")
-            texts = {role: _as_text(value, where) for role, value in found.items()}
-            yield Row(where, values, texts, label, "label" in columns)
+        """Read a split. Its first row settles the columns, though a label's may come later."""
+        columns, keys, labels = None, None, ()
+        is_settled, declared, read_label = False, None, None
+        for where, values in self.splits[split].read():
+            if columns is None or tuple(values) != keys:
+                keys = tuple(values)
+                columns = (columns or self._columns(values, where)).respelled(keys, where, self.is_local)
+                roles, labels = list(columns.texts.items()), columns.labels
+            texts = {}
+            for role, key in roles:
+                text = values[key]
+                texts[role] = check_text(text if type(text) is str else _as_text(text, where), where)
+            label = None
+            if len(labels) == 1:
+                label = values.get(labels[0])
+                if not is_settled and not is_blank(label):
+                    is_settled, (declared, read_label) = True, self._label_reader(split, labels[0], label)
+                if read_label and declared:
+                    label = read_label(label, declared, where)
+            elif labels:
+                label, declared = from_columns(values, labels, where), Declared(MULTI, labels)
+            yield Row(where, values, texts, label, bool(labels), declared)
 
-    def _read_files(self, files: list[Path]) -> Rows:
-        headings = (self.text_column.strip().lower(),) if self.text_column else _USUAL_NAMES["text"]
-        for path in files:
-            yield from read_rows(path, self.encoding or DEFAULT_ENCODING, headings)
+    @cached_property
+    def _reading(self) -> Reading:
+        text, label = (name and name.strip().lower() for name in (self.text_column, self.label_column))
+        is_utf8 = (self.encoding or "utf8").lower().replace("-", "").replace("_", "") == "utf8"
+        return Reading(DEFAULT_ENCODING if is_utf8 else str(self.encoding), self.header, text, label)
 
-    def _columns(self, keys: dict[str, str], where: str) -> dict[str, str]:
-        known = None if self.is_local else known_dataset(self.name)
+    @cached_property
+    def _folder(self) -> Folder:
+        return Folder(Path(self.data), self._reading)
+
+    def _columns(self, values: dict[str, Any], where: str) -> Columns:
+        known = None if self.is_local else known_dataset(self.data)
         wanted = {
-            "text": self.text_column or (known and known.text) or _first_of(_USUAL_NAMES["text"], keys) or "text",
-            "label": self.label_column or (known.label if known else _first_of(_USUAL_NAMES["label"], keys)),
+            "text": self.text_column or (known.text if known else None),
+            "label": self.label_column or ((known.label or "") if known else None),
+            "text_pair": self.pair_column,
             "condition": self.condition_column,
         }
-        usual_pair = None if self.text_column else _USUAL_PAIRS.get(str(wanted["text"]))
-        wanted["text_pair"] = self.pair_column or (usual_pair if usual_pair in keys else None)
-        columns = {role: name.strip().lower() for role, name in wanted.items() if name}
-        for role, name in columns.items():
-            if name not in keys:
-                raise ValueError(missing_column(where, str(wanted[role]), role.removeprefix("text_"), keys.values()))
-        return columns
+        return Columns.find(values, wanted, where)
+
+    def _label_reader(self, split: str, column: str, first: Any) -> tuple[Declared | None, LabelReader | None]:
+        declared = self.splits[split].declared().get(column)
+        if declared is not None:
+            return declared, None if declared.problem_type == REGRESSION else from_ids
+        if as_list(first) is None:
+            return None, None
+        # Every split has a say, or [0, 1] could be read in two ways within one corpus.
+        rows = (row for rows in self.splits.values() for _, row in islice(rows.read(), _MARKS_SEARCH))
+        return declared_by_marks(row.get(column) for row in rows), from_marks
 
 
-_LABELS = (str, int, float, list)
-
-
-def missing_column(where: str, name: str, role: str, columns: Iterable[str]) -> str:
-    """The message for a column that is not there."""
-    return (
-        f"{where.rpartition(', ')[0]} has no column {name!r}. "
-        f"Its columns are {_listed(columns)}: choose one with --{role}-column."
-    )
-
-
-def _split_files(folder: Path) -> dict[str, list[Path]]:
-    splits: dict[str, list[Path]] = {}
-    files = [path for path in sorted(folder.rglob("*")) if path.is_file() and file_format(path)]
-    for path in files:
-        relative = path.relative_to(folder)
-        if any(part.startswith(".") for part in relative.parts):
-            continue
-        words = set(re.split(r"[^a-z]+", str(relative).lower()))
-        named = [split for split, spellings in _SPLIT_WORDS.items() if words.intersection(spellings)]
-        if len(named) > 1:
-            raise ValueError(f"{path} could be the {' or the '.join(named)} split: rename it.")
-        if named:
-            splits.setdefault(named[0], []).append(path)
-    for split, paths in splits.items():
-        if len({file_format(path) for path in paths}) > 1:
-            raise ValueError(f"{folder} has its {split} split in several formats: {_listed(p.name for p in paths)}.")
-    if not splits:
-        raise ValueError(f"{folder} has no data files named train, validation or test. To read one file, name it.")
-    return splits
-
-
-@lru_cache(maxsize=16)
-def _by_lower_case(keys: tuple[str, ...]) -> dict[str, str]:
-    return {key.strip().lower(): key for key in keys}
-
-
-def _refuse_twins(where: str, names: Iterable[str], wanted: Iterable[str]) -> None:
-    for column in wanted:
-        twins = [name for name in names if name.strip().lower() == column]
-        if len(twins) > 1:
-            raise ValueError(f"{where} has both {twins[0]!r} and {twins[1]!r}: rename one.")
-
-
-def _first_of(names: tuple[str, ...], keys: dict[str, str]) -> str | None:
-    return next((name for name in names if name in keys), None)
+def is_labelled(row: Row) -> bool:
+    """Whether the row has a label."""
+    return row.label is not Withheld and not is_blank(row.label)
 
 
 def _as_text(value: Any, where: str) -> str:
     if isinstance(value, list | dict | bytes):
         raise ValueError(f"{where}: the text is a {type(value).__name__}, not a string.")
-    return check_text("" if value is None else str(value), where)
-
-
-def _listed(names: Iterable[str]) -> str:
-    *most, last = [repr(name if len(name) <= 40 else f"{name[:40]}...") for name in names] or ["none"]
-    return f"{', '.join(most)} and {last}" if most else last
+    return "" if is_blank(value) else str(value)

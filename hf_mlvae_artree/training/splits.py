@@ -3,6 +3,7 @@
 import heapq
 import logging
 import zlib
+from collections import Counter
 from collections.abc import Callable
 from itertools import islice
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ import datasets
 from ..data.corpus import STREAM_SAMPLE, to_dataset
 from ..data.labels import Labels
 from ..data.source import Source
+from ..data.summary import Tally, describe
 from ..text.cuts import summed_cuts
 
 logger = logging.getLogger(__name__)
@@ -45,15 +47,22 @@ class Splits(NamedTuple):
 
 
 def load_splits(source: Source, labels: Labels | None, seed: int) -> Splits:
-    """Without a validation split, hold out a tenth of the texts, up to 1,000. Copies of a text stay together."""
+    """Read the data, and log what it holds.
+
+    Without a validation split, hold out a tenth of the texts, up to 1,000. Copies of a text stay together.
+    """
     train = to_dataset(source, train_split(source), labels)
     seen = train.take(STREAM_SAMPLE) if source.streaming and not source.is_local else train
-    rows = sum(len(batch["text"]) for batch in seen.iter(1000)) if source.streaming else len(train)
+    tallies = {"train": _tally(seen)}
+    rows = tallies["train"].rows
     if "validation" in source.splits:
         validation = to_dataset(source, "validation", labels)
         if source.streaming:
             validation = datasets.Dataset.from_list(list(islice(validation, _MOST_STREAMED_VALIDATION)), train.features)
-    else:
+        else:
+            tallies["validation"] = Tally(len(validation), Counter())
+    logger.info(describe(source, labels, tallies))
+    if "validation" not in source.splits:
         examples = heapq.nsmallest(
             min(max(rows // 10, 1), _MOST_HELD_OUT),
             seen,
@@ -74,3 +83,7 @@ def load_splits(source: Source, labels: Labels | None, seed: int) -> Splits:
 def train_split(source: Source) -> str:
     """Check that there is one."""
     return source.choose_split("train")
+
+
+def _tally(split: Any) -> Tally:
+    return Tally.of(label for batch in split.iter(1000) for label in batch.get("label", [None] * len(batch["text"])))

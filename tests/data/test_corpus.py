@@ -159,7 +159,7 @@ def test_the_papers_datasets_are_known_by_name(monkeypatch, caplog):
     assert sst2["train"][:] == {"text": ["dull", "fun"], "label": [0, 1]}
     assert sst2["test"][:] == {"text": ["hidden"]}
     assert Source("sst2").choose_split(labelled=True) == "validation"
-    assert load_corpus("stanfordnlp/snli")["train"][:] == {"text": ["a", "c"], "text_pair": ["x", "z"], "label": [0, 1]}
+    assert load_corpus("stanfordnlp/snli")["train"][:] == {"text": ["a", "c"], "text_pair": ["x", "z"], "label": [2, 0]}
     assert "skipped 1 rows with the label -1" in caplog.text
     assert load_corpus("sst5")["train"].features["label"].names == ["very positive"]
     assert load_corpus("yelp")["train"][0]["text"] == 'Good.\n\nA "gem".'

@@ -1,0 +1,150 @@
+"""Find the splits in a folder: files named for them, or a folder of text files for each class."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+from .files import File, is_hidden, plain_ending
+from .formats.choice import file_format, split_of
+from .rows import SPLIT_WORDS, Reading, Rows, Split, listed
+
+Documents = list[tuple[Path, str | None]]  # files that are one text each, and their classes
+
+_WORD = "|".join(word for words in SPLIT_WORDS.values() for word in words)
+_SHARD = re.compile(rf"({_WORD})[-_. ]?((part|shard)[-_]?)?\d+(-of-\d+(-[0-9a-f]+)?)?")
+
+
+class Folder:
+    """The files that hold each split. Paths are relative to the folder."""
+
+    def __init__(self, path: Path, reading: Reading) -> None:
+        self.path, self.reading = path, reading
+        files = sorted(self._walk())
+        self.documents = _documents(files)
+        taken = {file for documents in self.documents.values() for file, _ in documents}
+        others = [file for file in files if file not in taken]
+        readable = [file for file in others if file_format(file) and _splits_named(file)]
+        if self.documents:
+            readable = [file for file in readable if not self.documents.keys() & _splits_named(file)]
+            self._leave_out([file for file in others if file not in readable], "they are no class's text files")
+        elif not readable:
+            readable = [file for file in others if file.suffix.lower() == ".zip" and _splits_named(file)]
+        self.tables = {split: self._chosen(split, named) for split, named in self._by_split(readable).items()}
+        if not self.tables and not self.documents:
+            raise ValueError(
+                f"{path} has no data files named train, validation or test, and no folder of text files for each "
+                "class. To read one file, name it."
+            )
+
+    @property
+    def splits(self) -> dict[str, Split]:
+        """A reader for each."""
+        return {
+            split: split_of([File.at(self.path / file) for file in files], self.reading)
+            for split, files in self.tables.items()
+        } | {split: Split(partial(self._read, documents)) for split, documents in self.documents.items()}
+
+    def files(self) -> Iterator[Path]:
+        """All that are read."""
+        yield from (self.path / file for files in self.tables.values() for file in files)
+        yield from (self.path / file for documents in self.documents.values() for file, _ in documents)
+
+    def _walk(self) -> Iterator[Path]:
+        def skip(error: OSError) -> None:
+            if Path(error.filename) == self.path:
+                raise error
+            self.reading.warn(f"{error.filename} is left out: {error.strerror}.")
+
+        for parent, folders, names in os.walk(self.path, onerror=skip):
+            folders[:] = [name for name in folders if not is_hidden(name)]
+            yield from (Path(parent, name).relative_to(self.path) for name in names if not is_hidden(name))
+
+    def _by_split(self, files: list[Path]) -> dict[str, list[Path]]:
+        splits: dict[str, list[Path]] = {}
+        exact = {named[0] for file in files if len(named := _splits_named(file)) == 1 and _is_exact(file)}
+        for file in files:
+            named = _splits_named(file)
+            if len(named) == 1:
+                splits.setdefault(named[0], []).append(file)
+            elif exact.intersection(named):
+                self._leave_out([file], "their names fit several splits")
+            else:
+                raise ValueError(f"{self.path / file} could be the {' or the '.join(named)} split: rename it.")
+        return splits
+
+    def _chosen(self, split: str, files: list[Path]) -> list[Path]:
+        """A file with the split's exact name wins. Failing that, shards and the split's own folder do."""
+        exact = list(filter(_is_exact, files))
+        shards = [file for file in files if _SHARD.fullmatch(_stem(file)) or _splits_named(file.parent)]
+        if exact and not all(_splits_named(file.parent) for file in exact):
+            chosen = [file for file in exact if len(file.parts) == min(len(other.parts) for other in exact)]
+        else:
+            chosen = shards or files
+            stems = set(map(_stem, chosen))
+            chosen = [file for file in chosen if not _extends(_stem(file), stems)]
+        names = list(map(str, chosen))
+        if len(set(map(file_format, chosen))) > 1 or len({(file.parent, _stem(file)) for file in chosen}) < len(chosen):
+            raise ValueError(f"{self.path} has its {split} split in several formats: {listed(names)}.")
+        kept = set(chosen)
+        self._leave_out([file for file in files if file not in kept], f"the {split} split is {listed(names, 3)}")
+        if len(chosen) > 1 and not kept <= set(shards):
+            self.reading.warn(f"{self.path}: the {split} split joins {listed(names)}.")
+        return chosen
+
+    def _leave_out(self, files: list[Path], reason: str) -> None:
+        if files:
+            self.reading.warn(f"{self.path}: these files are left out, as {reason}: {listed(map(str, files), 5)}.")
+
+    def _read(self, documents: Documents) -> Rows:
+        for file, label in documents:
+            with File.at(self.path / file).text(self.reading.encoding) as text:
+                row = {"file": file.as_posix(), "text": text.read().strip()}
+            yield f"{self.path}, {file}", row if label is None else row | {"label": label}
+
+
+def _documents(files: list[Path]) -> dict[str, Documents]:
+    """The files laid out as split/class/file, or as class/file."""
+    texts = [file for file in files if len(file.parts) > 1 and re.fullmatch(r"\.txt|\.\d+|", plain_ending(file))]
+    tabled = {split for file in files if _is_table(file) for split in _splits_named(file)}
+    classed: dict[str, Documents] = {}
+    loose: dict[str, Documents] = {}
+    for file in texts:
+        for depth, part in enumerate(file.parts[:-1], 1):
+            if len(named := _splits_named(Path(part))) == 1:
+                if named[0] not in tabled:
+                    label = file.parts[depth] if depth < len(file.parts) - 1 else None
+                    (loose if label is None else classed).setdefault(named[0], []).append((file, label))
+                break
+    if classed:
+        return classed | {split: documents for split, documents in loose.items() if split not in classed}
+    if tabled or "train" in loose or 2 * sum(bool(_splits_named(file)) for file in texts) >= len(texts):
+        return {}
+    return {"train": [(file, file.parts[0]) for file in texts]}
+
+
+def _is_table(file: Path) -> bool:
+    """Whether the file holds many rows: a text file does so outside the subfolders, or under a split's exact name."""
+    ending = file_format(file)
+    return ending is not None and (
+        ending != ".txt" or len(file.parts) == 1 or (_is_exact(file) and len(file.parts) == 2)
+    )
+
+
+def _splits_named(path: Path) -> list[str]:
+    words = set(re.split(r"[^a-z]+", str(path).lower()))
+    return [split for split, spellings in SPLIT_WORDS.items() if words.intersection(spellings)]
+
+
+def _stem(file: Path) -> str:
+    return Path(file.name.lower().removesuffix(".gz").removesuffix(".zip")).stem
+
+
+def _is_exact(file: Path) -> bool:
+    return re.fullmatch(_WORD, _stem(file)) is not None
+
+
+def _extends(stem: str, stems: Iterable[str]) -> bool:
+    """Whether a name is another with words added, as copies are named: "shop_train_old", "shop_train (1)"."""
+    return any(stem[: added.start()] in stems for added in re.finditer(r"[-_. ]+(?=[a-z(])(?!part|shard)", stem))

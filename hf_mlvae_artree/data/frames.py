@@ -1,0 +1,98 @@
+"""Data that Python holds already: `datasets`' objects and pandas' frames."""
+
+import json
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from ..catalogue.names import MULTI, SINGLE
+from .rows import SPLIT_WORDS, Declared, Rows, Split
+
+_FIXED_COLUMNS = {"text", "text_pair", "condition", "label"}  # those of `load_corpus`
+_NOTE_START = '{"problem_type": '
+
+
+def splits_in(data: Any, name: str) -> dict[str, Split]:
+    """A table alone is the train split."""
+    if not isinstance(data, Mapping):
+        return {"train": _split(data, name)}
+    usual = {word: split for split, words in SPLIT_WORDS.items() if split not in data for word in words}
+    renamed = [usual.get(split, str(split)) for split in data]
+    names = renamed if len(set(renamed)) == len(data) else map(str, data)
+    return {split: _split(table, f"{name}'s {split} split") for split, table in zip(names, data.values(), strict=True)}
+
+
+def fixed_columns(data: Any) -> set[str]:
+    """The columns of a `Dataset` or `DatasetDict`, if it has only such as `load_corpus` gives."""
+    table = next(iter(data.values()), None) if isinstance(data, Mapping) else data
+    columns = set(getattr(table, "column_names", None) or ())
+    return columns if columns <= _FIXED_COLUMNS else set()
+
+
+def dataset_split(dataset: Any, name: str) -> Split:
+    """In its rows, the ids of a `ClassLabel` are replaced by their names."""
+    declared = declared_by(dataset.features.to_dict()) if dataset.features else {}
+    note, noted = dataset.info.description or "", {}
+    if note.startswith(_NOTE_START) and "label" not in declared and "label" in (dataset.column_names or ()):
+        problem_type, names = json.loads(note).values()
+        noted["label"] = Declared(problem_type, tuple(names))
+    read = partial(_dataset_rows, dataset.with_format(None), name, declared, noted.get("label"))
+    return Split(read, (declared | noted).copy)
+
+
+def label_note(problem_type: str, names: tuple[str, ...]) -> str:
+    """For a dataset's `info.description`: what a column of numbers cannot say of its labels."""
+    return json.dumps({"problem_type": problem_type, "names": names}, ensure_ascii=False)
+
+
+def declared_by(features: dict[str, Any]) -> dict[str, Declared]:
+    """The columns that hold a `ClassLabel` or a list of them, from what `Features.to_dict` gives."""
+    declared = {}
+    for column, feature in features.items():
+        inner = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+        if isinstance(inner, dict) and inner.get("_type") == "ClassLabel":
+            declared[column] = Declared(SINGLE if inner is feature else MULTI, tuple(map(str, inner["names"])))
+    return declared
+
+
+def _split(table: Any, name: str) -> Split:
+    if hasattr(table, "itertuples"):
+        return Split(partial(_frame_rows, table, name))
+    if hasattr(table, "with_format"):
+        return dataset_split(table, name)
+    raise TypeError(
+        f"The data is a {type(table).__name__}, but must be a path, a Hub id, a Dataset, a DatasetDict or a DataFrame."
+    )
+
+
+def _dataset_rows(dataset: Any, name: str, classes: dict[str, Declared], noted: Declared | None) -> Rows:
+    for number, row in enumerate(dataset, 1):
+        for column, declared in classes.items():
+            row[column] = _named(row[column], declared.names)
+        if noted and isinstance(row["label"], list) and len(row["label"]) == len(noted.names):
+            row["label"] = [label for label, mark in zip(noted.names, row["label"], strict=True) if mark]
+        yield f"{name}, row {number}", row
+
+
+def _named(value: Any, names: tuple[str, ...]) -> Any:
+    if isinstance(value, list):
+        return [_named(item, names) for item in value]
+    return names[value] if value is not None and 0 <= value < len(names) else value
+
+
+def _frame_rows(frame: Any, name: str) -> Rows:
+    if any(level is not None for level in frame.index.names) and not set(frame.index.names) & set(frame.columns):
+        frame = frame.reset_index()
+    columns = list(map(str, frame.columns))
+    if len(set(columns)) < len(columns):
+        raise ValueError(f"{name} has two columns named {max(columns, key=columns.count)!r}.")
+    rows = zip(frame.itertuples(index=False, name=None), frame.isna().to_numpy(), strict=True)
+    for number, (cells, gaps) in enumerate(rows, 1):
+        values = (None if is_gap else _python(cell) for cell, is_gap in zip(cells, gaps, strict=True))
+        yield f"{name}, row {number}", dict(zip(columns, values, strict=True))
+
+
+def _python(cell: Any) -> Any:
+    if isinstance(cell, tuple | set | frozenset):
+        return list(cell)
+    return cell.tolist() if hasattr(cell, "tolist") else cell

@@ -1,0 +1,45 @@
+"""Write any value that a row can hold as one line of valid JSON."""
+
+import json
+import math
+import re
+from typing import Any
+
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+
+
+def to_json(value: Any) -> str:
+    """NaN and the infinities become null, NumPy's values become Python's, and dates and bytes become strings.
+
+    >>> to_json({"text": "Très bien", "stars": float("nan")})
+    '{"text": "Très bien", "stars": null}'
+    """
+    try:
+        line = _encode(value)
+    except (ValueError, TypeError):  # a number or a key that JSON lacks
+        line = _encode(_valid(value))
+    # Half of a character has no UTF-8 spelling, but JSON has an escape for it.
+    return line if line.isascii() else _SURROGATE.sub(lambda half: f"\\u{ord(half[0]):04x}", line)
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return None if type(value).__name__ in ("NAType", "NaTType") else str(value)  # pandas' missing values
+
+
+def _valid(value: Any) -> Any:
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, dict):
+        return {key if isinstance(key, int | None) else str(key): _valid(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_valid(item) for item in value]
+    return value if isinstance(value, str | int | None) else _valid(_plain(value))
+
+
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False, default=_plain).encode

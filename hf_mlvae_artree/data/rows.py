@@ -1,0 +1,96 @@
+"""What the readers give, and what they are told."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+logger = logging.getLogger(__name__)
+
+Rows = Iterator[tuple[str, dict[str, Any]]]  # where the row is, and its values
+
+DEFAULT_ENCODING = "utf-8-sig"
+USUAL_TEXTS = ("text", "sentence", "review", "abstract", "premise", "sentence1")
+USUAL_LABELS = ("label", "labels", "class", "sentiment", "category", "target")
+SPLIT_WORDS = {
+    "train": ("train", "training"),
+    "validation": ("validation", "valid", "val", "dev"),
+    "test": ("test", "testing"),
+}
+
+
+class Withheld:
+    """The label -1 of a `ClassLabel`: hidden in SST-2's test split, and in SNLI where the annotators disagreed."""
+
+
+class Declared(NamedTuple):
+    """What the data itself says of its labels, as a `ClassLabel` does."""
+
+    problem_type: str
+    names: tuple[str, ...]  # in the order of their ids
+
+
+class Row(NamedTuple):
+    """One row of the data."""
+
+    where: str  # the file and line, for messages
+    values: dict[str, Any]  # all of it, untouched
+    texts: dict[str, str]  # "text", and "text_pair" or "condition" if there is one
+    label: Any  # where `declared` has names, one of them or a list of them
+    has_label_column: bool
+    declared: Declared | None = None
+
+
+class Split(NamedTuple):
+    """A split, which can be read any number of times."""
+
+    read: Callable[[], Rows]
+    declared: Callable[[], dict[str, Declared]] = dict  # by column
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The user's choices that bear on how a file is read. Column names are in lower case."""
+
+    encoding: str = DEFAULT_ENCODING
+    header: bool = True
+    text_column: str | None = None
+    label_column: str | None = None
+    _told: set[str] = field(default_factory=set)
+
+    @property
+    def text_names(self) -> tuple[str, ...]:
+        """The names that the column of texts may have."""
+        return (self.text_column,) if self.text_column else USUAL_TEXTS
+
+    @property
+    def label_names(self) -> tuple[str, ...]:
+        """The names that a column of labels may have."""
+        chosen = self.label_column
+        return (chosen, *map(str.strip, chosen.split(","))) if chosen else USUAL_LABELS
+
+    def warn(self, message: str) -> None:
+        """Say it once, however often the rows are read."""
+        if message not in self._told:
+            self._told.add(message)
+            logger.warning(message)
+
+
+def missing_column(where: str, name: str, role: str, columns: Iterable[str]) -> str:
+    """The message for a column that is not there."""
+    return (
+        f"{where.rpartition(', ')[0]} has no column {name!r}. "
+        f"Its columns are {listed(columns, 50)}: choose one with --{role}-column."
+    )
+
+
+def listed(names: Iterable[str], most: int = 20) -> str:
+    """Names as a message gives them.
+
+    >>> listed("abcd", most=2)
+    "'a', 'b' and 2 more"
+    """
+    names = list(names)
+    shown = [repr(name if len(name) <= 60 else f"{name[:60]}...") for name in names[:most]] or ["none"]
+    *others, last = [*shown, f"{len(names) - most:,} more"] if len(names) > most else shown
+    return f"{', '.join(others)} and {last}" if others else last
