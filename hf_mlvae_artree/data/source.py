@@ -112,7 +112,7 @@ class Source:
 
     def rows(self, split: str) -> Iterator[Row]:
         """Read a split. Its first row settles the columns, though a label's may come later."""
-        columns, keys, labels = None, None, ()
+        columns, keys = None, None
         is_settled, declared, read_label = False, None, None
         for where, values in self.splits[split].read():
             if columns is None or tuple(values) != keys:

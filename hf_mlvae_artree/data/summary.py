@@ -51,12 +51,13 @@ def describe(source: Source, labels: Labels | None, tallies: Mapping[str, Tally]
     used = [f"{_ROLES[role]} from {name!r}" for role, name in columns.texts.items()] if columns else []
     if labels and columns and columns.labels:
         used.append(f"label from {listed(columns.labels)}")
+    splits = sorted(source.splits, key=lambda split: (split != "train", split != "validation"))
     tasks = {problem_type: task for task, problem_type in TASKS.items()}
     lines = {
         "Data": source.name,
         "Columns": ", ".join(used),
         "Task": tasks[labels.problem_type] if labels else "generation",
-        "Rows": ", ".join(f"{split} {_size(source, split, tallies.get(split))}" for split in source.splits),
+        "Rows": ", ".join(f"{split} {_size(source, split, tallies.get(split))}" for split in splits),
     }
     if labels:
         lines["Labels"] = _labels(labels, tallies[main].counts)

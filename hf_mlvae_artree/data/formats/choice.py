@@ -52,6 +52,8 @@ def _declared(file: File) -> dict[str, Declared]:
 
 def _reader(file: File, reading: Reading) -> Reader:
     ending = file.ending
+    if ending in (".jsonl", ".ndjson") and "".join(file.first_lines(reading.encoding, 1)).lstrip().startswith("["):
+        return read_json
     if ending in _READERS and ending != ".txt":
         return _READERS[ending]
     if ending in (".txt", ""):

@@ -27,7 +27,7 @@ def header_fit(cells: list[str], reading: Reading) -> Fit:
     has_text = any(name in reading.text_names for name in names)
     has_label = has_text and any(name in reading.label_names and not name.isdigit() for name in names)
     is_chosen = reading.text_column is not None and not reading.text_column.isdigit()
-    if has_text and not has_label and not is_chosen:
+    if has_text and not (has_label or is_chosen or "text" in names):
         has_text = not any(map(_is_sentence, names))
     return Fit(has_text, has_label, max((place for place, name in enumerate(names, 1) if name), default=0))
 
