@@ -8,20 +8,12 @@ from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_toke
 from transformers import PreTrainedTokenizerFast
 
 from .limits import MAX_TOKENS
+from .sentence_ends import SENTENCE_ENDS
 
 PAD, BOS, EOS = "[PAD]", "[BOS]", "[EOS]"
 # ASCII's record separator. Typed by a user it counts as white space, so only the tokenizer can insert it.
 SENTENCE_END = "\x1e"
 
-_ABBREVIATIONS = r"e\.g|i\.e|et al|vs|cf|approx|resp|[Ff]igs?|[Ee]qs?|[Rr]efs?|Sec|Dr|Mrs?|Ms|Prof|St|Jr|U\.S|a\.m|p\.m"
-# `\K` makes the match empty, after the punctuation. One mark is matched, as `[.!?]+` is quadratic on a run of dots.
-_SENTENCE_ENDS = "|".join(
-    [
-        rf"""(?:[!?]|(?<!\b(?:{_ABBREVIATIONS}))\.)["'”’)\]]{{0,3}}\K(?= |\z)""",
-        r"(?<=\p{Ll}\p{Ll}|[.!?])[.!?]\K(?=\p{Lu}\p{Ll}|I\b|A )",  # the space is missing
-        r"[。！？][」』”）]?+\K(?![。！？])",
-    ]
-)
 # Words, and runs of one symbol. The runs are bounded so that BPE stays linear on any input.
 _PIECES = r"(?<=\p{L})['’](?i:s|t|d|m|re|ve|ll)\b| ?[\p{L}\p{M}\p{N}]{1,64}| ?(\S)\1{0,15}"
 _NEGATION = r" ?\p{L}{1,16}(?=n't\b)|n't\b"  # one token for the negation in isn't, don't and the rest
@@ -52,7 +44,7 @@ def train_tokenizer(
     if isinstance(texts, str):
         raise TypeError("texts must be several texts, not one string.")
     tokenizer = _untrained(fold=task == "classification")
-    marker = tokenizer.pre_tokenizer.pre_tokenize_str(SENTENCE_END)[0][0]
+    marker = tokenizer.pre_tokenizer.pre_tokenize_str(f" {SENTENCE_END}")[0][0]
     trainer = trainers.BpeTrainer(
         vocab_size=vocab_size,
         min_frequency=2,
@@ -69,7 +61,14 @@ def train_tokenizer(
     for word in (*whole_words, *([_CONTRACTIONS] if task == "classification" else [])):
         for piece, _ in tokenizer.pre_tokenizer.pre_tokenize_str(tokenizer.normalizer.normalize_str(word)):
             vocabulary.setdefault(piece, len(vocabulary))
-    return _finished(Tokenizer.from_str(json.dumps(saved)), EOS)
+    tokenizer = Tokenizer.from_str(json.dumps(saved))
+    # An inserted character shares the offsets of the one before it, so the marker would repeat the full stop.
+    if task == "classification":
+        tokenizer.post_processor = _template(tokenizer, marker, EOS)  # the last marker, with no offsets
+    else:
+        trim = processors.ByteLevel(add_prefix_space=False, trim_offsets=True)  # by the marker's space, to nothing
+        tokenizer.post_processor = processors.Sequence([trim, _template(tokenizer, EOS)])
+    return _finished(tokenizer, EOS)
 
 
 def with_sentence_ends(pretrained: PreTrainedTokenizerFast) -> tuple[PreTrainedTokenizerFast, int]:
@@ -78,7 +77,7 @@ def with_sentence_ends(pretrained: PreTrainedTokenizerFast) -> tuple[PreTrainedT
     The marker is a byte that the vocabulary has already, and that text does not use. Returns its id too.
     """
     tokenizer = Tokenizer.from_str(pretrained.backend_tokenizer.to_str())
-    tokenizer.normalizer = normalizers.Sequence([*_marking(), *filter(None, [tokenizer.normalizer])])
+    tokenizer.normalizer = normalizers.Sequence([*_marking(SENTENCE_END), *filter(None, [tokenizer.normalizer])])
     split = pre_tokenizers.Split(SENTENCE_END, "isolated")
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence([split, *filter(None, [tokenizer.pre_tokenizer])])
     marker = tokenizer.encode("A.", add_special_tokens=False).ids[-1]
@@ -88,26 +87,33 @@ def with_sentence_ends(pretrained: PreTrainedTokenizerFast) -> tuple[PreTrainedT
         )
     tokenizer.decoder = decoders.Sequence([tokenizer.decoder, decoders.Replace(SENTENCE_END, "")])
     tokenizer.add_special_tokens([PAD, BOS])
+    tokenizer.post_processor = _template(tokenizer, pretrained.eos_token)
     return _finished(tokenizer, pretrained.eos_token), marker
 
 
-def _marking() -> list[normalizers.Normalizer]:
+def _marking(marker: str) -> list[normalizers.Normalizer]:
     return [
-        normalizers.Replace(Regex(rf"[\s{SENTENCE_END}]+"), " "),
+        normalizers.Replace(SENTENCE_END, " "),
+        normalizers.Replace(Regex(SENTENCE_ENDS), marker),
+        normalizers.Replace(Regex(r"\s+"), " "),
         normalizers.Strip(),
-        normalizers.Replace(Regex(_SENTENCE_ENDS), SENTENCE_END),
     ]
 
 
 def _untrained(fold: bool) -> Tokenizer:
     tokenizer = Tokenizer(models.BPE(ignore_merges=True))
-    cleaning = _marking()
+    marker = SENTENCE_END if fold else f" {SENTENCE_END}"
+    cleaning = _marking(marker)
     splitting = [
-        pre_tokenizers.Split(SENTENCE_END, "isolated"),
+        pre_tokenizers.Split(marker, "isolated"),
         pre_tokenizers.Split(Regex(f"{_NEGATION}|{_PIECES}" if fold else _PIECES), "isolated"),
     ]
     if fold:
         cleaning += [
+            # Trimming offsets would cut into these words, whose spaces are made up. So the marker takes the place of
+            # the space after it, and the last is left to the template.
+            normalizers.Replace(f"{SENTENCE_END} ", SENTENCE_END),
+            normalizers.Replace(Regex(rf"{SENTENCE_END}\z"), ""),
             normalizers.NFKD(),
             normalizers.Replace(Regex(r"(?<=\p{Latin})[\u0300-\u036f]+"), ""),
             normalizers.NFC(),
@@ -120,16 +126,20 @@ def _untrained(fold: bool) -> Tokenizer:
     tokenizer.normalizer = normalizers.Sequence(cleaning)
     to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=fold, use_regex=False)
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence([*splitting, to_bytes])
-    tokenizer.decoder = decoders.Sequence([decoders.ByteLevel(), decoders.Replace(SENTENCE_END, "")])
+    tokenizer.decoder = decoders.Sequence([decoders.ByteLevel(), decoders.Replace(Regex(f" ?{SENTENCE_END}"), "")])
     return tokenizer
 
 
-def _finished(tokenizer: Tokenizer, end: str) -> PreTrainedTokenizerFast:
-    tokenizer.post_processor = processors.TemplateProcessing(
-        single=f"{BOS} $A {end}",
-        pair=f"{BOS} $A {end} $B:1 {end}:1",
-        special_tokens=[(token, tokenizer.token_to_id(token)) for token in (BOS, end)],
+def _template(tokenizer: Tokenizer, *ends: str) -> processors.TemplateProcessing:
+    first = [BOS, "$A", *ends]
+    return processors.TemplateProcessing(
+        single=first,
+        pair=[*first, *(f"{piece}:1" for piece in ("$B", *ends))],
+        special_tokens=[(token, tokenizer.token_to_id(token)) for token in (BOS, *ends)],
     )
+
+
+def _finished(tokenizer: Tokenizer, end: str) -> PreTrainedTokenizerFast:
     return PreTrainedTokenizerFast(
         tokenizer_object=tokenizer,
         pad_token=PAD,

@@ -35,12 +35,27 @@ def test_any_text_comes_back_with_single_spaces(loaded, text):
         "the food was good .| i liked it .|",
         "Wait...| what?!|",
         "很好。|谢谢！|",
+        "खाना अच्छा था।| धन्यवाद।|",
+        "هل وصل الطرد؟| نعم",
+        "A title|\r\n \r\nA line that\nis wrapped.|\n\nThe end\n\n",
+        "To do:|\n- ring them|\n  * pay.|\n• wait\n-5 degrees",
+        "1. Open it|\n2. Count to 3.|\n 10) Close it",
     ],
 )
 def test_markers_stand_where_sentences_end(loaded, marked):
     ids = loaded(marked.replace("|", ""), add_special_tokens=False)["input_ids"]
     bar = loaded.convert_tokens_to_ids("|")
-    assert loaded.decode([bar if token == 3 else token for token in ids]) == marked
+    assert loaded.decode([bar if token == 3 else token for token in ids]) == " ".join(marked.split())
+
+
+@pytest.mark.parametrize("task", ["generation", "classification"])
+def test_text_rebuilt_from_offsets_has_each_mark_once(task, tmp_path):
+    text = "It works. Does it?\n\nA title\n\nYes."
+    train_tokenizer([text] * 2, task=task).save_pretrained(tmp_path)
+    encoded = AutoTokenizer.from_pretrained(tmp_path)(text, return_offsets_mapping=True)
+    pieces = [text[start:stop].strip() for start, stop in encoded["offset_mapping"]]
+    assert list(filter(None, pieces)) == ["It", "works", ".", "Does", "it", "?", "A", "title", "Yes", "."]
+    assert encoded["input_ids"].count(3) == 4
 
 
 def test_the_classification_tokenizer_ignores_case_accents_quotes_and_spacing(rows):
