@@ -4,13 +4,23 @@ BIN := .venv/bin
 # Compiling every module of torch and transformers at install takes minutes, so Python caches those that get imported.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint
+.PHONY: demo test test-gpu lint
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
 
 test: .venv/installed
 	$(BIN)/python -m pytest -n 2
+
+# DEVICE is the accelerator unless it is given, as in DEVICE=cuda:1. DATA is the benchmarks' folder of corpora.
+DEVICE ?= $(shell $(BIN)/python -c "import torch; print(torch.accelerator.current_accelerator(check_available=True) or '')")
+
+test-gpu: .venv/installed
+	@device="$(DEVICE)"; set -e; \
+	if [ -z "$$device" ]; then echo "torch finds no CUDA or MPS device. DEVICE=cpu runs the same checks on the CPU." >&2; exit 1; fi; \
+	TEST_DEVICE=$$device $(BIN)/python -m pytest tests/on_device; \
+	if [ -n "$(DATA)" ]; then $(BIN)/python -m benchmarks.speed "$(DATA)" --device $$device; \
+	else echo "The speed benchmark was not run: give DATA=FOLDER, as docs/benchmarks.md describes it." >&2; fi
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -37,10 +37,10 @@ def save_encoder(family, texts, folder, auto_class=AutoModel, **settings):
     return folder
 
 
-def save_decoder(family, texts, folder):
+def save_decoder(family, texts, folder, auto_class=AutoModelForCausalLM, **settings):
     backend = trained("byte-level", texts)
     PreTrainedTokenizerFast(tokenizer_object=backend, bos_token="</s>", eos_token="</s>").save_pretrained(folder)
     ids = {"vocab_size": backend.get_vocab_size(), "bos_token_id": 2, "eos_token_id": 2}
-    config = AutoConfig.for_model(family, max_position_embeddings=128, **ids, **SIZES)
-    AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    config = AutoConfig.for_model(family, **ids | SIZES | {"max_position_embeddings": 128} | settings)
+    auto_class.from_config(config).save_pretrained(folder)
     return folder

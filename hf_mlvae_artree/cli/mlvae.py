@@ -1,25 +1,23 @@
 """The `mlvae` command."""
 
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..catalogue.names import SENTENCE_ENCODERS, VARIANTS
 from . import options, reading
+from .decoding import decoding_options, finite
 from .printing import print_figures, print_json, print_lines, print_table
 from .program import Program
 
 if TYPE_CHECKING:
     from ..data.source import Source
-    from ..training.request import Request
     from ..writing.latent_space import LatentSpace
-
-
-sentences = click.option("--sentences", type=options.POSITIVE, help="[default: each paragraph ends by itself]")
-temperature = click.option(
-    "--temperature", type=click.FloatRange(min=0), default=0.7, show_default=True, help="0 takes the likeliest words."
-)
 
 
 @click.group(cls=Program)
@@ -37,23 +35,13 @@ def mlvae() -> None:
 @click.option("--encoder-model", metavar="MODEL", help="Build on this Hub encoder.")
 @click.option("--decoder-model", metavar="MODEL", help="Build on this causal language model.")
 @click.option("--lora", type=options.POSITIVE, metavar="RANK", help="Train adapters in place of those two.")
-@options.request("mlvae")
+@options.training("mlvae")
 @reading.source("condition")
-def train(
-    source: "Source",
-    request: "Request",
-    variant: str | None,
-    sentence_encoder: str | None,
-    encoder_model: str | None,
-    decoder_model: str | None,
-    lora: int | None,
-) -> None:
+def train(source: "Source", output: Path, **chosen: object) -> None:
     """Train a model on DATA, and keep its best checkpoint."""
-    from ..training.mlvae.recipe import train_mlvae
-    from ..training.mlvae.start import Parts
+    from ..training import api
 
-    request.settings.update(options.given(vae_type=variant, sentence_encoder=sentence_encoder, lora_rank=lora))
-    print_figures(train_mlvae(source, request, Parts(encoder_model, decoder_model)))
+    print_figures(api.train("mlvae", source, output, chosen))
 
 
 @mlvae.command()
@@ -61,46 +49,48 @@ def train(
 @click.option("--prompt", help="How each paragraph starts.")
 @click.option("--condition", help="For a conditional model: what to write about, such as a title.")
 @click.option("--attribute", metavar="NAME", help="Move each code along this saved direction.")
-@sentences
-@temperature
+@decoding_options
 @options.seed
 @options.model("abstracts")
+@options.device
 def generate(
     count: int,
     prompt: str | None,
     condition: str | None,
     attribute: str | None,
-    sentences: int | None,
-    temperature: float,
+    decoding: dict[str, Any],
     seed: int | None,
     model: str,
+    device: str | None,
 ) -> None:
     """Write new paragraphs, one a line."""
-    space = _space(model, temperature=temperature)
-    if prompt is None:
-        paragraphs = space.sample(count, condition, sentences, seed, attribute)
-    elif sentences is None and attribute is None:
-        from ..writing.prompting import continue_prompt
+    from ..writing.prompting import continue_prompt
 
-        paragraphs = continue_prompt(space, prompt, count, condition, seed)
+    if prompt is not None and attribute is not None:
+        raise click.UsageError("--attribute cannot be used with --prompt.")
+    space = _space(model, device, **decoding)
+    if prompt is None:
+        paragraphs = space.stream(count, condition, seed=seed, attribute=attribute)
     else:
-        raise click.UsageError("--sentences and --attribute cannot be used with --prompt.")
-    print_lines(paragraphs)
+        paragraphs = continue_prompt(space, prompt, count, condition, seed)
+    for paragraph in paragraphs:
+        print_lines([paragraph])
+        sys.stdout.flush()
 
 
 @mlvae.command()
 @click.argument("text_a")
 @click.argument("text_b")
 @click.option("--steps", type=click.IntRange(min=2), default=5, show_default=True, help="With both ends.")
-@sentences
-@temperature
+@decoding_options
 @options.seed
 @options.model("abstracts")
+@options.device
 def interpolate(
-    text_a: str, text_b: str, steps: int, sentences: int | None, temperature: float, seed: int | None, model: str
+    text_a: str, text_b: str, steps: int, decoding: dict[str, Any], seed: int | None, model: str, device: str | None
 ) -> None:
     """Write the paragraphs on the way from one text's code to another's."""
-    print_lines(_space(model, temperature=temperature).interpolate(text_a, text_b, steps, sentences, seed or 0))
+    print_lines(_space(model, device, **decoding).interpolate(text_a, text_b, steps, seed=seed or 0))
 
 
 @mlvae.command()
@@ -110,71 +100,79 @@ def interpolate(
 @click.option("--name", required=True, help="To save it under.")
 @click.option("-m", "--model", metavar="DIR", required=True, help="The model's folder, where it is saved.")
 @click.option("--split", default="train", show_default=True)
+@options.device
 @reading.source()
-def attribute(source: "Source", away_from: str | None, toward: str, name: str, model: str, split: str) -> None:
+def attribute(
+    source: "Source", away_from: str | None, toward: str, name: str, model: str, split: str, device: str | None
+) -> None:
     """Find the direction between two labels' mean codes, and save it with the model."""
-    from ..training.folder import save_config
+    from ..training.saving import save_config
     from ..writing.corpus_codes import label_direction
 
     if not Path(model).is_dir():
         raise ValueError(f"{model} is not a folder. Copy the model into one with LatentSpace.save_pretrained.")
-    space = _space(model)
+    space = _space(model, device)
     direction = label_direction(space, source.rows(source.choose_split(split)), toward, away_from)
+    was_saved = name in space.model.config.attributes
     space.model.config.attributes[name] = [round(value, 6) for value in direction.tolist()]
     save_config(space.model.config, Path(model))
+    click.echo(f"{'Replaced' if was_saved else 'Saved'} the direction {name!r} in {model}.", err=True)
 
 
 @mlvae.command()
 @click.argument("texts", nargs=-1, required=True)
 @click.option("--attribute", metavar="NAME", required=True, help="A direction that `mlvae attribute` saved.")
-@click.option("--strength", default=1.0, show_default=True, help="How far to move. Below 0 is the other way.")
-@sentences
-@temperature
+@click.option(
+    "--strength", default=1.0, show_default=True, callback=finite, help="How far to move. Below 0 is the other way."
+)
+@decoding_options
 @options.seed
 @options.model("abstracts")
+@options.device
 def transfer(
     texts: tuple[str, ...],
     attribute: str,
     strength: float,
-    sentences: int | None,
-    temperature: float,
+    decoding: dict[str, Any],
     seed: int | None,
     model: str,
+    device: str | None,
 ) -> None:
     """Write each text anew, with its code moved along a direction."""
-    print_lines(_space(model, temperature=temperature).transfer(texts, attribute, strength, sentences, seed or 0))
+    print_lines(_space(model, device, **decoding).transfer(texts, attribute, strength, seed=seed or 0))
 
 
 @mlvae.command()
 @click.argument("texts", nargs=-1, required=True)
 @options.as_json
 @options.model("abstracts")
-def explain(texts: tuple[str, ...], as_json: bool, model: str) -> None:
+@options.device
+def explain(texts: tuple[str, ...], as_json: bool, model: str, device: str | None) -> None:
     """Draw the trees of a model trained with --sentence-encoder ar-tree."""
-    from rich.console import Console
+    from ..plots.tree_view import TreeView
+    from .results import print_trees
 
-    from ..plots.tree_text import tree_text
-
-    for result in _space(model).explain(texts):
+    for result in _space(model, device).explain(texts):
         if as_json:
             print_json(result)
         else:
-            Console(soft_wrap=True).print(tree_text(result, ()), end="\n\n")
+            print_trees([TreeView(result)])
 
 
 @mlvae.command()
 @click.argument("data")
 @click.option("-o", "--output", required=True, type=Path, metavar="FILE", help="An .npy or .jsonl file.")
 @options.model("abstracts")
+@options.device
 @options.split
 @reading.source()
-def embed(source: "Source", output: Path, model: str, split: str | None) -> None:
+def embed(source: "Source", output: Path, model: str, device: str | None, split: str | None) -> None:
     """Write the code of each row of DATA, in order."""
     from ..writing.corpus_codes import save_codes
 
     if output.exists() and source.is_local and source.reads(output):
         raise ValueError(f"{output} is part of the data: write to another file.")
-    count = save_codes(_space(model), source.rows(source.choose_split(split)), output)
+    count = save_codes(_space(model, device), source.rows(source.choose_split(split)), output)
     click.echo(f"Wrote {count:,} codes to {output}.", err=True)
 
 
@@ -184,20 +182,39 @@ def embed(source: "Source", output: Path, model: str, split: str | None) -> None
 @click.option("--max-texts", type=click.IntRange(min=3), default=3000, show_default=True)
 @options.seed
 @options.model("abstracts")
+@options.device
 @options.split
 @reading.source()
-def plot(source: "Source", output: Path, max_texts: int, seed: int | None, model: str, split: str | None) -> None:
+def plot(
+    source: "Source", output: Path, max_texts: int, seed: int | None, model: str, device: str | None, split: str | None
+) -> None:
     """Draw a t-SNE map of the codes, coloured by label. The page shows each text on hover."""
     from ..plots.latent_map import check_map_path, save_map
     from ..writing.corpus_codes import sample_rows
 
     check_map_path(output)
     texts, labels = sample_rows(source.rows(source.choose_split(split)), max_texts, seed or 0)
-    save_map(_space(model).encode(texts).numpy(), texts, labels, output, seed or 0)
+    save_map(_space(model, device).encode(texts).numpy(), texts, labels, output, seed or 0)
+
+
+def _data_after_nearest(command: options.Command) -> options.Command:
+    """In `--nearest FILE` with no other file, `--nearest` is a bare flag and the file is DATA."""
+
+    @wraps(command)
+    def with_data(data: str | None, nearest: str | None, **values: Any) -> Any:
+        if data is None and not nearest:
+            raise click.UsageError("Missing argument 'DATA'.")
+        return (
+            command(data=nearest, nearest="", **values)
+            if data is None
+            else command(data=data, nearest=nearest, **values)
+        )
+
+    return with_data
 
 
 @mlvae.command()
-@click.argument("data")
+@click.argument("data", required=False, metavar="DATA")
 @click.option("--samples", type=options.POSITIVE, default=10, show_default=True, help="Codes drawn for each text.")
 @click.option(
     "-n",
@@ -205,33 +222,46 @@ def plot(source: "Source", output: Path, max_texts: int, seed: int | None, model
     type=click.IntRange(min=0),
     help="Paragraphs to write for BLEU and variety.  [default: one for each text, up to 1,000]",
 )
-@click.option("--nearest", is_flag=True, help="Find each one's nearest text in the train split, and count copies.")
-@temperature
+@click.option(
+    "--nearest",
+    is_flag=False,
+    flag_value="",
+    metavar="[TRAINING_DATA]",
+    help="Find each one's nearest text in the training data, and count copies.  [default: DATA's train split]",
+)
+@decoding_options
 @options.as_json
 @options.seed
 @options.model("abstracts")
+@options.device
 @options.split
+@_data_after_nearest
 @reading.source("condition")
 def evaluate(
     source: "Source",
     samples: int,
     count: int | None,
-    nearest: bool,
-    temperature: float,
+    nearest: str | None,
+    decoding: dict[str, Any],
     as_json: bool,
     seed: int | None,
     model: str,
+    device: str | None,
     split: str | None,
 ) -> None:
     """Score a model on DATA: how well it predicts the texts, how much its codes say, and what it writes."""
     from ..data.corpus import to_dataset
     from ..evaluation.mlvae import likelihood_figures, sample_figures
 
-    space, columns = _space(model, temperature=temperature), to_dataset(source, source.choose_split(split), None)[:]
-    training = (row.texts["text"] for row in source.rows(source.choose_split("train"))) if nearest else None
+    space, split = _space(model, device, **decoding), source.choose_split(split)
+    columns, training, compared = to_dataset(source, split, None)[:], None, {}
+    if nearest is not None:
+        training, description = _training_texts(source, split, nearest)
+        compared = {"compared_with": description}
     figures = likelihood_figures(space, columns, samples, seed or 0)
     if count != 0:
-        figures |= sample_figures(space, columns, count or min(max(figures["texts"], 2), 1000), seed or 0, training)
+        count = count or min(max(figures["texts"], 2), 1000)
+        figures |= sample_figures(space, columns, count, seed or 0, training) | compared
     matches = [] if as_json else figures.pop("nearest", [])
     print_figures(figures, as_json)
     rows = [
@@ -241,7 +271,17 @@ def evaluate(
     print_table(["overlap", "sample", "nearest training text"], sorted(rows, reverse=True))
 
 
-def _space(name: str, **sampling: float) -> "LatentSpace":
+def _training_texts(source: "Source", scored: str, path: str) -> tuple[Iterator[str], str]:
+    """The texts to look for copies of, and what they are."""
+    known = replace(source, data=path) if path else source
+    split = known.choose_split("train")
+    description = known.name if len(known.splits) == 1 else f"the train split of {known.name}"
+    if not path and scored == split:
+        description += ", the texts being scored: if the model was trained on others, give --nearest their path"
+    return (row.texts["text"] for row in known.rows(split)), description
+
+
+def _space(name: str, device: str | None, **decoding: Any) -> "LatentSpace":
     from ..writing.latent_space import LatentSpace
 
-    return LatentSpace.from_pretrained(name, None, **sampling)
+    return LatentSpace.from_pretrained(name, device, **decoding)

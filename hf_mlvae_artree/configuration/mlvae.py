@@ -1,6 +1,7 @@
 """The settings of an ml-VAE."""
 
 from dataclasses import field
+from typing import Any
 
 from huggingface_hub.dataclasses import strict
 from transformers import AutoConfig, PreTrainedConfig
@@ -27,6 +28,8 @@ class MLVAEConfig(VersionedConfig):
         token_kinds: As in `ARTreeConfig`.
         encoder_config: The config of a transformers encoder to take the place of ours.
         decoder_config: The config of a causal language model to take the word LSTM's place.
+        scale_logits: Scale and cap the logits as that language model does, as Granite, Cohere and Gemma 2 do. A saved
+            config without this field was trained without, and gets False.
         attributes: Named directions in the latent space, as `mlvae attribute` saves them.
         dropout: On the decoder's input and output.
         kl_weight: Weight of the KL in training. Lower gives more faithful codes, higher gives better prior samples.
@@ -41,7 +44,7 @@ class MLVAEConfig(VersionedConfig):
     """
 
     model_type = "mlvae"
-    keys_to_ignore_at_inference = ["logits", "latent", "state"]  # noqa: RUF012
+    keys_to_ignore_at_inference = ["logits", "latent", "state", "hidden_states"]  # noqa: RUF012
     sub_configs = {"encoder_config": AutoConfig, "decoder_config": AutoConfig}  # noqa: RUF012
     auto_classes = {  # noqa: RUF012
         "AutoConfig": "MLVAEConfig",
@@ -65,6 +68,7 @@ class MLVAEConfig(VersionedConfig):
     token_kinds: str | None = None
     encoder_config: dict | PreTrainedConfig | None = None
     decoder_config: dict | PreTrainedConfig | None = None
+    scale_logits: bool = True
     attributes: dict[str, list[float]] = field(default_factory=dict)
     dropout: float | int = 0.0
     kl_weight: float | int = 1.0
@@ -76,6 +80,11 @@ class MLVAEConfig(VersionedConfig):
     opening_rate: float | int = 0.0
     adversarial_weight: float | int = 10.0
     tie_word_embeddings: bool = True
+
+    @classmethod
+    def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
+        """As in transformers."""
+        return super().from_dict({"scale_logits": config_dict.get("decoder_config") is None} | config_dict, **kwargs)
 
     @property
     def variant(self) -> Variant:

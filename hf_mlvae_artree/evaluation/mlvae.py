@@ -11,11 +11,14 @@ from ..metrics.bleu import Bleu, SelfBleu
 from ..metrics.diversity import Diversity, nearest_texts
 from ..metrics.latent import MutualInformation, active_units
 from ..metrics.perplexity import Perplexity
+from ..modeling.base import IGNORED_LABEL
 from ..modeling.mlvae.latent import Gaussian, GaussianChain
-from ..modeling.mlvae.models import IGNORED_LABEL
 from ..running.batching import map_by_length, pad
 from ..text.limits import tokenize
 from ..writing.latent_space import LatentSpace
+
+_BATCH_TOKENS = 8192
+_FEWEST_ROWS = 5  # of a batch: a step of the LSTM takes about as long for these as for one
 
 
 @torch.no_grad()
@@ -28,12 +31,16 @@ def likelihood_figures(space: LatentSpace, columns: dict[str, list[str]], sample
     generator = torch.Generator().manual_seed(seed)
 
     def log_likelihood(codes: Tensor) -> Tensor:
-        def run(batch: list[int]) -> Tensor:
-            input_ids = pad([rows[index] for index in batch], tokenizer).to(model.device)
-            labels = input_ids.masked_fill(input_ids == tokenizer.pad_token_id, IGNORED_LABEL)
-            return -model(input_ids, labels=labels, latent=codes[batch], output_logits=False).reconstruction
+        """(draws, texts, latent) -> (draws, texts). The draws share batches."""
+        repeated, flat = rows * len(codes), codes.flatten(0, 1)
 
-        return map_by_length(run, rows)
+        def run(batch: list[int]) -> Tensor:
+            input_ids = pad([repeated[index] for index in batch], tokenizer).to(model.device)
+            labels = input_ids.masked_fill(input_ids == tokenizer.pad_token_id, IGNORED_LABEL)
+            return -model(input_ids, labels=labels, latent=flat[batch], output_logits=False).reconstruction
+
+        tokens = max(_BATCH_TOKENS, _FEWEST_ROWS * max(map(len, rows)))
+        return map_by_length(run, repeated, tokens).view(codes.shape[:2])
 
     def perplexity(log_probabilities: Tensor) -> dict[str, float]:
         # A text that was cut counts only the words that were scored.
@@ -43,7 +50,7 @@ def likelihood_figures(space: LatentSpace, columns: dict[str, list[str]], sample
 
     figures: dict[str, Any] = {"texts": len(rows)}
     if not model.model.has_latent:
-        return figures | perplexity(log_likelihood(model.model.sample_prior(len(rows))))
+        return figures | perplexity(log_likelihood(model.model.sample_prior(len(rows))[None])[0])
 
     encoder_rows = tokenize(space.encoder_tokenizer, columns.get("condition", columns["text"]))
 
@@ -57,7 +64,7 @@ def likelihood_figures(space: LatentSpace, columns: dict[str, list[str]], sample
     ]
     chain = model.model.latent
     has_density = isinstance(chain, GaussianChain)
-    likelihoods = torch.stack([log_likelihood(draw[:, 0]) for draw in draws[: None if has_density else 1]])
+    likelihoods = log_likelihood(torch.stack(draws[: None if has_density else 1])[:, :, 0])
     if isinstance(chain, GaussianChain):
         layer_kl = torch.stack([chain.kl(posterior, draw) for draw in draws]).mean((0, 1))
         ratios = torch.stack([(chain.prior(z).log_density(z) - posterior.log_density(z)).sum(1) for z in draws]).cpu()
@@ -77,7 +84,7 @@ def likelihood_figures(space: LatentSpace, columns: dict[str, list[str]], sample
     units = active_units(mean).tolist()
     return figures | {
         "reconstruction": -likelihoods.mean().item(),
-        "reconstruction_with_shuffled_codes": -log_likelihood(shuffled).mean().item(),
+        "reconstruction_with_shuffled_codes": -log_likelihood(shuffled[None]).mean().item(),
         **MutualInformation().compute(mean=mean[:, 0], log_variance=log_variance[:, 0], seed=seed),
         "active_units": sum(units),
         "layer_active_units": units,

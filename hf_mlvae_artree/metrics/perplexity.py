@@ -15,6 +15,7 @@ class Perplexity(LocalMetric):
 
     inputs = {"log_probabilities": NUMBER, "words": INTEGER, "tokens": INTEGER}  # noqa: RUF012
 
+    @np.errstate(over="ignore")  # a text of one very long word has an infinite perplexity for each word
     def _compute(self, log_probabilities: Any, words: Any, tokens: Any) -> dict[str, float]:
         total = -np.sum(log_probabilities)
         return {

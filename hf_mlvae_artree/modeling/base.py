@@ -8,6 +8,7 @@ from transformers import PreTrainedModel
 from transformers import initialization as init
 from transformers.utils import ModelOutput
 
+from .internals import find_tied_weights
 from .layers import Gates, Silent
 
 IGNORED_LABEL = -100
@@ -33,9 +34,8 @@ class PackedModel(PreTrainedModel):
         """Do nothing, as in the configs."""
 
     def post_init(self) -> None:
-        """transformers looks for tied weights in direct children alone, and pretrained parts lie deeper."""
         super().post_init()
-        self.all_tied_weights_keys = self.get_expanded_tied_weights_keys(all_submodels=True)
+        find_tied_weights(self)
 
     def resize_token_embeddings(self, *args: Any, **kwargs: Any) -> nn.Embedding:
         """As in transformers, and also each part that keeps a row for each token and has `resize_vocabulary`."""

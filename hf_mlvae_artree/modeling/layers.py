@@ -69,6 +69,15 @@ def with_rows(values: Tensor, rows: int) -> Tensor:
     return torch.cat([values[:rows], values.new_zeros(max(rows - len(values), 0), *values.shape[1:])])
 
 
+def resized_table(table: nn.Embedding, rows: int) -> nn.Embedding:
+    """With this many rows. A new one is the mean of the others."""
+    if rows == len(table.weight):
+        return table
+    weight = with_rows(table.weight.detach(), rows)
+    weight[len(table.weight) :] = table.weight.detach().mean(0)
+    return nn.Embedding.from_pretrained(weight, freeze=not table.weight.requires_grad)
+
+
 def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     """Two linear layers around a ReLU."""
     return nn.Sequential(Linear(inputs, hidden), nn.ReLU(), Linear(hidden, outputs))

@@ -22,8 +22,11 @@ def token_states(model: PreTrainedModel, mask: Tensor, **inputs: Tensor) -> Tens
     firsts = lengths.cumsum(0) - lengths
     order = lengths.argsort(descending=True, stable=True)
     sizes = [size for size in lengths[order].tolist() if size]
-    states = [model.get_input_embeddings().weight.new_zeros(0, model.config.hidden_size)]
-    places, start = [firsts[:0]], 0
+    if not sizes:
+        # OPT's last states may be narrower than its layers.
+        width = getattr(model.config, "word_embed_proj_dim", model.config.hidden_size)
+        return model.get_input_embeddings().weight.new_zeros(0, width)
+    states, places, start = [], [], 0
     while start < len(sizes):
         width = sizes[start]
         stop = min(start + max(_CPU_GROUP_TOKENS // width, 1), len(sizes)) if mask.is_cpu else len(sizes)

@@ -2,6 +2,8 @@
 
 import torch
 
+from ..modeling.internals import cpu_multiplies_bf16
+
 
 def default_device() -> torch.device:
     """The accelerator if there is one, or else the CPU."""
@@ -27,5 +29,5 @@ def chosen_device(name: str | torch.device | None) -> torch.device:
 def has_bf16(device: torch.device) -> bool:
     """Whether the processor itself multiplies in bf16. Emulated, it is slower than float32."""
     if device.type == "cpu":
-        return torch.cpu._is_avx512_bf16_supported()
+        return cpu_multiplies_bf16()
     return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)

@@ -1,6 +1,5 @@
 """The codes of a whole split: written to a file, averaged by label, or sampled for a map."""
 
-import json
 import logging
 import random
 from collections import Counter
@@ -12,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ..data.corpus import is_labelled
+from ..data.json_lines import to_json
 from ..data.labels import label_key
 from ..data.source import Row, missing_column
 from ..running.batching import chunks
@@ -41,7 +41,7 @@ def save_codes(space: LatentSpace, rows: Iterable[Row], path: Path) -> int:
             for chunk, codes in row_codes(space, rows):
                 count += len(chunk)
                 lines = (
-                    json.dumps({"embedding": code, "input": row.values}, default=str).encode() + b"\n"
+                    to_json({"embedding": code, "input": row.values}).encode() + b"\n"
                     for row, code in zip(chunk, codes.tolist(), strict=True)
                 )
                 file.writelines([codes.numpy().astype("<f4").tobytes()] if is_array else lines)

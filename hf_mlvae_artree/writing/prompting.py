@@ -1,5 +1,6 @@
 """Continue a prompt with a `LatentSpace`'s settings."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -9,23 +10,28 @@ from ..text.limits import tokenize
 from .latent_space import PARAGRAPHS_AT_ONCE, LatentSpace
 
 _NEW_TOKENS = 1024
+_PROMPT_TOKENS_AT_ONCE = 32_768
 
 
-def continue_prompt(space: LatentSpace, prompt: str, count: int, condition: str | None, seed: int | None) -> list[str]:
-    """Write `count` paragraphs that start with `prompt`. Each code is drawn given the condition, or else the prompt."""
+def continue_prompt(
+    space: LatentSpace, prompt: str, count: int, condition: str | None, seed: int | None
+) -> Iterator[str]:
+    """Write `count` paragraphs that start with `prompt`. Each code is drawn given the condition, or else the prompt.
+
+    Of the decoding rules, only those that the space was given apply.
+    """
     if space.model.config.conditional and condition is None:
         raise ValueError("This model is conditional: give --condition too.")
     if seed is not None:
         torch.manual_seed(seed)
-    settings: dict[str, Any] = {"do_sample": False}
+    settings: dict[str, Any] = {"max_new_tokens": _NEW_TOKENS, "do_sample": bool(space.temperature)} | space.rules
     if space.temperature:
-        settings = {"do_sample": True, "temperature": space.temperature, "top_k": space.top_k}
-    if condition is not None or (prompt.strip() and space.model.config.encoder_config is not None):
+        settings |= {"temperature": space.temperature, "top_k": space.top_k}
+    if condition is not None or (prompt.strip() and space.model.model.has_own_tokenizer):
         read = prompt if condition is None else condition
         settings["encoder_input_ids"] = torch.tensor(tokenize(space.encoder_tokenizer, [read]))
     input_ids = torch.tensor(tokenize(space.tokenizer, [prompt]))
-    texts = []
-    for batch in chunks(range(count), PARAGRAPHS_AT_ONCE):
-        ids = space.model.generate(input_ids, num_return_sequences=len(batch), max_new_tokens=_NEW_TOKENS, **settings)
-        texts += space.tokenizer.batch_decode(ids, skip_special_tokens=True)
-    return texts
+    longest = max(input_ids.shape[1], settings.get("encoder_input_ids", input_ids).shape[1])
+    for batch in chunks(range(count), min(PARAGRAPHS_AT_ONCE, max(_PROMPT_TOKENS_AT_ONCE // longest, 1))):
+        ids = space.model.generate(input_ids, num_return_sequences=len(batch), **settings)
+        yield from space.tokenizer.batch_decode(ids, skip_special_tokens=True)

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from ..modeling.mlvae.decoder import DecoderState
-from ..modeling.mlvae.models import MLVAEForCausalLM, State
+from ..modeling.mlvae.decoder import State
+from ..modeling.mlvae.models import MLVAEForCausalLM
+from ..modeling.mlvae.rules.chosen import rules_for
+from ..modeling.mlvae.rules.rule import Step
 from ..modeling.mlvae.sampling import write
 
 Paragraph = list[list[int]]  # the token ids of each sentence
@@ -28,90 +30,88 @@ class SentenceWriter:
     model: MLVAEForCausalLM
     temperature: float
     top_k: int
-    topic_pull: float = 0.0
+    rules: Mapping[str, Any]  # the setting of each decoding rule
 
-    def __call__(
-        self, codes: Tensor, seeds: Tensor, sentences: int | None, kept: Mapping[int, list[int]]
-    ) -> list[Paragraph]:
-        """Write until each paragraph ends by itself, or else exactly `sentences` sentences.
+    @property
+    def sentences(self) -> int | None:
+        """How many to write, unless each paragraph is to end by itself."""
+        return self.rules.get("sentences") or None
+
+    def __call__(self, codes: Tensor, seeds: Tensor, kept: Mapping[int, list[int]]) -> list[Paragraph]:
+        """Write a paragraph for each code, a wave of sentences at a time.
 
         `kept` gives sentences, by their place and with their markers, to stand in for those that would be written.
         """
-        decoder = self.model.decoder
         paragraphs: list[Paragraph] = [[] for _ in codes]
-        going, state, slot = list(range(len(codes))), decoder.start(codes), 0
-        limit = sentences or MAX_SENTENCES
-        while going and slot < limit:
-            width = min(sentences or _WAVE, limit - slot) if decoder.restarts else 1
-            states = [state]
-            for _ in range(width - 1):
-                states.append(decoder.next_sentence(states[-1]))
-            slots = torch.arange(slot, slot + width, device=codes.device).repeat_interleave(len(going))
-            starts = DecoderState(*map(torch.cat, zip(*states, strict=True))) if width > 1 else state
-            written = self._sentences(starts, slots, seeds[going].repeat(width), may_end=sentences is None)
-            written = [kept.get(slot + index // len(going), ids) for index, ids in enumerate(written)]
-            ended = set()
-            for index, ids in enumerate(written):
-                row = index % len(going)
-                if row not in ended and self._add(paragraphs[going[row]], ids, keep_unfinished=sentences is not None):
-                    ended.add(row)
-            rest = [row for row in range(len(going)) if row not in ended]
-            state = decoder.next_sentence(states[-1]) if decoder.restarts else self._after(starts, slots, written)
-            state = state.select(torch.tensor(rest, dtype=torch.long, device=codes.device))
-            going, slot = [going[row] for row in rest], slot + width
+        going, state = list(range(len(codes))), self.model.decoder.start(codes)
+        for places in self._waves():
+            written, state = self._write_wave(state, places, seeds[going], kept)
+            rest = [row for row, text in enumerate(going) if self._extend(paragraphs[text], written[row :: len(going)])]
+            if not rest:
+                break
+            going, state = [going[row] for row in rest], state.select(torch.tensor(rest, device=codes.device))
         return paragraphs
 
-    def _add(self, paragraph: Paragraph, ids: list[int], keep_unfinished: bool) -> bool:
-        """Add a sentence, unless it ran on without end. Returns whether the paragraph is over."""
+    def _waves(self) -> list[range]:
+        """The places of the sentences that are written side by side."""
+        limit = self.sentences or MAX_SENTENCES
+        width = (self.sentences or _WAVE) if self.model.decoder.restarts else 1
+        return [range(first, min(first + width, limit)) for first in range(0, limit, width)]
+
+    def _write_wave(
+        self, state: State, places: range, seeds: Tensor, kept: Mapping[int, list[int]]
+    ) -> tuple[list[list[int]], State]:
+        """The sentences, by place and then by paragraph, and each paragraph's state after them."""
+        decoder, count = self.model.decoder, len(seeds)
+        starts, after = decoder.sentence_starts(state, len(places)) if decoder.restarts else (state, None)
+        slots = torch.tensor(places, device=seeds.device).repeat_interleave(count)
+        written = self._write_sentences(starts, slots, seeds.repeat(len(places)))
+        written = [kept.get(places[index // count], ids) for index, ids in enumerate(written)]
+        return written, self._read(starts, slots, written) if after is None else after
+
+    def _extend(self, paragraph: Paragraph, sentences: list[list[int]]) -> bool:
+        """Add the sentences up to the paragraph's end. Returns whether it goes on.
+
+        Unless their number is fixed, one that ran on without end is left out, and ends the paragraph.
+        """
         config = self.model.config
-        if ids[-1] == config.eos_token_id:
-            paragraph.extend([ids[:-1]] if ids[:-1] else [])
-            return True
-        is_whole = ids[-1] in config.sentence_end_token_ids
-        if is_whole or keep_unfinished or not paragraph:
+        for ids in sentences:
+            if ids[-1] == config.eos_token_id:
+                paragraph.extend([ids[:-1]] if ids[:-1] else [])
+                return False
+            if ids[-1] not in config.sentence_end_token_ids and self.sentences is None:
+                paragraph.extend([] if paragraph else [ids])
+                return False
             paragraph.append(ids)
-        return not (is_whole or keep_unfinished)
+        return True
 
     def _openers(self, slots: Tensor) -> Tensor:
         config = self.model.config
         return torch.where(slots == 0, config.bos_token_id, config.sentence_end_token_ids[0])[:, None]
 
-    def _sentences(self, state: State, slots: Tensor, seeds: Tensor, may_end: bool) -> list[list[int]]:
-        config = self.model.config
+    def _write_sentences(self, state: State, slots: Tensor, seeds: Tensor) -> list[list[int]]:
+        config, rules = self.model.config, rules_for(self.rules, self.model.writer, state.latent)
         streams = (seeds * MAX_SENTENCES + slots) * _SENTENCE_TOKENS
-        can_end = (slots > 0) & may_end
-        pull = self.topic_pull * self.model.bag_of_words.lift(state.latent) if self.topic_pull else None
 
         def choose(rows: Tensor, so_far: Tensor, logits: Tensor) -> Tensor:
-            step = so_far.shape[1] - 1
-            if pull is not None:
-                # Only toward tokens that the sentence lacks, or it would say its topic's words over and over.
-                logits += functional.pad(pull[rows], (0, logits.shape[1] - pull.shape[1])).scatter_(1, so_far, 0.0)
-            logits[:, [config.pad_token_id, config.bos_token_id]] = -torch.inf
-            if not (step and may_end):
-                logits[:, config.eos_token_id].masked_fill_(~can_end[rows], -torch.inf)
-            _ban_repeats(so_far, logits)
+            step = Step(rows, so_far, slots[rows])
+            for rule in rules:
+                rule(logits, step)
             scores, candidates = logits.topk(min(self.top_k or logits.shape[1], logits.shape[1]))
-            noise = _gumbel_noise((streams[rows, None] + step) * logits.shape[1] + candidates)
+            noise = _gumbel_noise((streams[rows, None] + so_far.shape[1] - 1) * logits.shape[1] + candidates)
             return candidates.gather(1, (scores + self.temperature * noise).argmax(1, keepdim=True))[:, 0]
 
         stops = [config.eos_token_id, *config.sentence_end_token_ids]
         ids = write(self.model, self._openers(slots), None, state, choose, stops, _SENTENCE_TOKENS, config.pad_token_id)
-        return [[token for token in row if token != config.pad_token_id] for row in ids[:, 1:].tolist()]
+        pad = config.pad_token_id
+        return [[token for token in row if token != pad] or [pad] for row in ids[:, 1:].tolist()]
 
-    def _after(self, state: State, slots: Tensor, written: list[list[int]]) -> State:
+    def _read(self, state: State, slots: Tensor, written: list[list[int]]) -> State:
         """Read the sentences up to their markers, which open the next ones."""
         rows = [torch.tensor(ids[:-1], dtype=torch.long) for ids in written]
         padded = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=self.model.config.pad_token_id)
         ids = torch.cat([self._openers(slots), padded.to(slots.device)], dim=1)
-        return self.model.decoder.read(self.model.embed(ids), ids, ids != self.model.config.pad_token_id, state)[1]
-
-
-def _ban_repeats(so_far: Tensor, logits: Tensor) -> None:
-    """Forbid the token that would repeat three tokens of the sentence, which is how a loop starts."""
-    if so_far.shape[1] > 2:
-        repeats = (so_far[:, :-2] == so_far[:, -2:-1]) & (so_far[:, 1:-1] == so_far[:, -1:])
-        logits.scatter_add_(1, so_far[:, 2:], torch.where(repeats, -torch.inf, 0.0))
+        return self.model(ids, state=state, logits_to_keep=1).state
 
 
 def _gumbel_noise(counters: Tensor) -> Tensor:

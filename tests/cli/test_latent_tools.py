@@ -91,3 +91,61 @@ def test_a_tree_encoder_shows_a_root_for_each_sentence(run, jsonl, rows, tmp_pat
     assert [tree["parents"][:3].count(-1), tree["parents"][3:].count(-1)] == [1, 1]
     assert "again" in run("mlvae", "explain", "Lost again.", "-m", tmp_path / "model").stdout
     assert "--sentence-encoder" in run("mlvae", "explain", "Hm.", fails=True).stderr
+
+
+def test_attribute_says_when_it_replaces_a_direction(run, jsonl, tmp_path):
+    model = shutil.copytree(starter("abstracts"), tmp_path / "model")
+    messages = [run("mlvae", "attribute", jsonl(ROWS), "--to=sky", "--name=up", "-m", model).stderr for _ in range(2)]
+    assert ["Replaced the direction 'up'" in message for message in messages] == [False, True]
+
+
+def test_embed_writes_null_for_a_nan_cell(run, jsonl, tmp_path):
+    run("mlvae", "embed", jsonl([{"text": "Hm.", "stars": float("nan")}]), "-o", tmp_path / "codes.jsonl")
+    assert json.loads((tmp_path / "codes.jsonl").read_text())["input"] == {"text": "Hm.", "stars": None}
+
+
+def test_nearest_takes_the_training_data_and_says_what_it_compared_with(run, jsonl, space):
+    data = jsonl(ROWS[:2])
+    training = jsonl([{"text": text} for text in space.sample(2, sentences=1, seed=0)], "train.jsonl")
+
+    def figures(*arguments):
+        printed = run("mlvae", "evaluate", "--json", "--samples=1", "-n2", "--sentences=1", *arguments).stdout
+        return json.loads(printed)["copies"], json.loads(printed)["compared_with"]
+
+    assert figures(data, "--nearest", training) == figures("--nearest", training, data) == (1, str(training))
+    copies, compared_with = figures("--nearest", data)
+    assert (copies, compared_with) == figures(data, "--nearest")
+    assert (copies, compared_with.startswith(f"{data}, the texts being scored")) == (0, True)
+    assert "Missing argument 'DATA'" in run("mlvae", "evaluate", "--nearest", fails=True).stderr
+
+
+@pytest.mark.parametrize("option", ["--temperature=nan", "--temperature=inf", "--strength=nan", "--topic-pull=-inf"])
+def test_a_number_must_be_finite(run, option):
+    assert "not a finite number" in run("mlvae", "transfer", "Hm.", "--attribute=up", option, fails=True).stderr
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "generate",
+        "interpolate A B",
+        "attribute DATA --to=sky --name=up -m .",
+        "transfer A --attribute=up",
+        "explain A",
+        "embed DATA -o codes.npy",
+        "plot DATA -o map.svg",
+        "evaluate DATA",
+    ],
+)
+def test_every_command_takes_a_device(run, jsonl, command):
+    arguments = [jsonl(ROWS) if word == "DATA" else word for word in command.split()]
+    assert "cuda:99 is not available" in run("mlvae", *arguments, "--device=cuda:99", fails=True).stderr
+
+
+@pytest.mark.parametrize("prompt", [[], ["--prompt=We"]])
+def test_generate_prints_as_it_goes(run, monkeypatch, prompt):
+    def stop_at_once(texts):
+        raise ValueError(f"Printed {len(texts)}.")
+
+    monkeypatch.setattr("hf_mlvae_artree.cli.mlvae.print_lines", stop_at_once)
+    assert "Printed 1." in run("mlvae", "generate", "-n", 10**12, "--sentences=1", *prompt, fails=True).stderr

@@ -1,12 +1,10 @@
-"""What matters on a GPU. All but the last test check it without one."""
-
-import copy
+"""What matters on a GPU. These tests check it without one, and tests/on_device with one."""
 
 import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
-from hf_mlvae_artree.modeling.mlvae.decoder import DecoderState
+from hf_mlvae_artree.modeling.mlvae.word_lstm import DecoderState
 from hf_mlvae_artree.modeling.ops.lstm import packed_lstm
 
 WAITING = {"item", "tolist", "nonzero", "unique", "bincount", "__bool__", "__int__", "__float__", "__index__", "cpu"}
@@ -83,14 +81,3 @@ def test_half_precision_is_close_to_full(model, dtype):
         results.append(torch.cat([part.flatten() for part in torch.autograd.grad(loss, model.parameters())]))
     assert torch.cosine_similarity(*results, dim=0) > 0.95
     assert loss_of(model.to(dtype).eval(), ids).isfinite()
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
-def test_cuda_agrees_with_the_cpu(model, dtype):
-    ids, on_cuda = torch.randint(3, 30, (5, 9)), copy.deepcopy(model).cuda()
-    with torch.autocast("cuda", dtype, enabled=dtype != torch.float32):
-        loss_of(on_cuda, ids.cuda()).backward()
-        loss = loss_of(on_cuda.eval(), ids.cuda())
-    assert all(parameter.grad.isfinite().all() for parameter in on_cuda.parameters())
-    assert loss.item() == pytest.approx(loss_of(model.eval(), ids).item(), rel=1e-3 if dtype == torch.float32 else 0.05)

@@ -34,13 +34,14 @@ def test_packed_lstm_equals_a_cell_in_a_loop(lengths):
     torch.testing.assert_close(*(torch.autograd.grad(result, leaves, upstream) for result in (found, expected)))
 
 
+@pytest.mark.parametrize("scale", [chunked.LogitScale(), chunked.LogitScale(3.0, 2.0)])
 @pytest.mark.parametrize("tokens", [1, 64, 150])
-def test_chunked_loss_equals_cross_entropy(monkeypatch, tokens):
+def test_chunked_loss_equals_cross_entropy(monkeypatch, tokens, scale):
     monkeypatch.setattr(chunked, "_CPU_CHUNK", 1)
     head, targets = torch.nn.Linear(5, 11).double(), torch.randint(11, (tokens,))
     features = torch.randn(tokens, 5, dtype=torch.double, requires_grad=True)
-    total, each = chunked.vocabulary_loss(features, head, targets)
-    expected = torch.nn.functional.cross_entropy(head(features), targets, reduction="none")
+    total, each = chunked.vocabulary_loss(features, head, targets, scale)
+    expected = torch.nn.functional.cross_entropy(scale(head(features)), targets, reduction="none")
     torch.testing.assert_close(each, expected)
     leaves = [features, *head.parameters()]
     torch.testing.assert_close(*(torch.autograd.grad(0.3 * loss, leaves) for loss in (total, expected.sum())))

@@ -1,6 +1,7 @@
 """The models under transformers' own Trainer and collators."""
 
 import copy
+import math
 
 import pytest
 import torch
@@ -86,6 +87,23 @@ def test_a_loss_that_would_leave_the_scorer_untrained_is_refused(make_artree, to
     assert not torch.equal(model.model.encoder.tree.policy.scorer[0].weight, before)
 
 
+def test_a_loss_that_would_teach_an_mlvae_to_copy_is_refused(make_mlvae, tokenizer, rows, tmp_path):
+    def next_tokens(outputs, labels, num_items_in_batch):
+        return torch.nn.functional.cross_entropy(outputs.logits[:, :-1].mT, labels[:, 1:])
+
+    def train(variant, loss=None, **settings):
+        trainer = trainer_for(make_mlvae(vae_type=variant), tokenizer, rows[:8], tmp_path, max_steps=1, **settings)
+        trainer.compute_loss_func = loss
+        return trainer.train().training_loss
+
+    for variant in ("ml-vae-d", "ml-lm"):
+        with pytest.raises(ValueError, match="learn to copy"):
+            train(variant, label_smoothing_factor=0.1)
+    with pytest.raises(ValueError, match="With compute_loss_func"):
+        train("ml-vae-d", next_tokens)
+    assert train("ml-lm", next_tokens) == pytest.approx(math.log(len(tokenizer)), abs=1)  # it has no KL to lose
+
+
 def test_a_loop_with_its_own_loss_goes_on_with_a_warning(make_artree):
     model = make_artree().train()
     with pytest.warns(UserWarning, match="pass labels"):
@@ -93,7 +111,7 @@ def test_a_loop_with_its_own_loss_goes_on_with_a_warning(make_artree):
     assert model.head.output.weight.grad.any()
 
 
-@pytest.mark.parametrize("family", ["artree"])
+@pytest.mark.parametrize("family", ["artree", "mlvae"])
 def test_neftune_adds_noise_to_the_embeddings(make_artree, make_mlvae, tokenizer, rows, tmp_path, family):
     start, losses = make_artree() if family == "artree" else make_mlvae(), []
     for alpha in (None, 1e-6, 50):

@@ -1,12 +1,13 @@
 import math
 
+import numpy as np
 import pytest
 import torch
-from hf_mlvae_artree.writing import sentence_writer
 from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification, pipeline
 
 from hf_mlvae_artree import LatentSpace, starter
 from hf_mlvae_artree.evaluation.mlvae import likelihood_figures
+from hf_mlvae_artree.writing import latent_space, sentence_writer
 
 
 @pytest.fixture(scope="module")
@@ -49,14 +50,13 @@ def test_a_prompt_is_continued_with_a_space():
 
 
 @pytest.mark.parametrize("carry_state", [False, True])
-def test_sentences_written_side_by_side_equal_those_written_in_turn(monkeypatch, carry_state):
-    monkeypatch.setattr(sentence_writer, "_ban_repeats", lambda so_far, logits: None)
+def test_sentences_written_side_by_side_equal_those_written_in_turn(carry_state):
     model = AutoModelForCausalLM.from_pretrained(starter("abstracts"), carry_state=carry_state)
     with torch.no_grad():
         model.lm_head.bias[3] += 10  # short sentences, as greedy ones can loop
         codes = model.model.sample_prior(3)
-        writer = sentence_writer.SentenceWriter(model, temperature=0, top_k=0)
-        paragraphs = writer(codes, torch.zeros(3).long(), None, {})
+        writer = sentence_writer.SentenceWriter(model, temperature=0, top_k=0, rules={})
+        paragraphs = writer(codes, torch.zeros(3).long(), {})
     in_turn = model.generate(latent=codes, do_sample=False, max_new_tokens=120)
     for paragraph, expected in zip(paragraphs, in_turn.tolist(), strict=True):
         written = [token for sentence in paragraph for token in sentence][:120]
@@ -66,11 +66,11 @@ def test_sentences_written_side_by_side_equal_those_written_in_turn(monkeypatch,
 
 @torch.no_grad()
 def test_the_topic_pull_lifts_the_tokens_that_a_sentence_lacks(monkeypatch, space, texts):
-    monkeypatch.setattr(sentence_writer, "_ban_repeats", lambda so_far, logits: None)
     monkeypatch.setattr(sentence_writer, "_SENTENCE_TOKENS", 14)
     model, codes, seeds = space.model, space.encode(texts), torch.zeros(4).long()
-    pulled = sentence_writer.SentenceWriter(model, 0, 0, topic_pull=2.0)(codes, seeds, 1, {})
-    assert pulled != sentence_writer.SentenceWriter(model, 0, 0)(codes, seeds, 1, {})
+    rules = {"sentences": 1, "well_formed": True}
+    pulled = sentence_writer.SentenceWriter(model, 0, 0, rules | {"topic_pull": 2.0})(codes, seeds, {})
+    assert pulled != sentence_writer.SentenceWriter(model, 0, 0, rules)(codes, seeds, {})
     for code, (sentence,) in zip(codes.split(1), pulled, strict=True):
         ids = torch.tensor([model.config.bos_token_id, *sentence])
         given, centre = model.bag_of_words.log_probabilities(torch.cat([code, 0 * code]))
@@ -103,3 +103,25 @@ def test_importance_sampling_finds_the_integral_over_the_code(make_mlvae, tokeni
     figures = likelihood_figures(LatentSpace(model, tokenizer), {"text": ["the courier"] * 40}, samples=100, seed=0)
     assert -2 * math.log(figures["word_perplexity"]) == pytest.approx(exact, abs=0.04)
     assert figures["elbo"] < exact - 0.1
+
+
+def test_codes_may_be_numpy_arrays(space, texts):
+    codes = space.encode(texts)
+    array = codes.numpy().astype(np.float64)[::-1]  # torch takes neither that order nor, on MPS, that type
+    array.flags.writeable = False
+    assert space.decode(array, 1) == space.decode(codes.flip(0), 1)
+    assert space.rewrite("One. Two.", [0], array[0]) == space.rewrite("One. Two.", [0], codes[-1])
+    assert space.transfer("Hm.", array[0], sentences=1) == space.transfer("Hm.", codes[-1], sentences=1)
+    assert space.sample(1, None, 1, 0, array[0]) == space.sample(1, None, 1, 0, codes[-1])
+    assert space.neighbours(array, among=np.array(texts), k=1)[0].flatten().tolist() == [3, 2, 1, 0]
+    ids = torch.tensor([[1, 50]] * 4)
+    assert torch.equal(space.model(ids, latent=array).logits, space.model(ids, latent=codes.flip(0)).logits)
+    written = [space.model.generate(latent=row, do_sample=False, max_new_tokens=5) for row in (array[0], codes[-1])]
+    assert torch.equal(*written)
+
+
+def test_a_stream_gives_the_samples_of_its_seed_and_starts_at_once(monkeypatch, space):
+    assert list(space.stream(3, sentences=1, seed=4)) == space.sample(3, sentences=1, seed=4)
+    monkeypatch.setattr(latent_space, "_CODES_AT_ONCE", 2)
+    assert len(set(space.stream(5, sentences=1, seed=4))) == 5
+    assert next(space.stream(10**15, sentences=1, seed=4)) == space.sample(2, sentences=1, seed=4)[0]

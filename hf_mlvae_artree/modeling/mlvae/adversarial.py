@@ -4,12 +4,12 @@ Each player's loss sees the other players detached, so their sum trains them all
 """
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from ...configuration.mlvae import MLVAEConfig
-from ..layers import Linear, mlp
-from ..ops.matmul import at_least_float32
+from ..layers import Linear, mlp, weight_and_bias
+from ..ops.matmul import at_least_float32, linear
 from .latent import Gaussian, Latent
 
 _CODE_LOG_VARIANCE = -4.0  # a little fixed noise on the codes keeps the decoder smooth
@@ -36,8 +36,8 @@ class AdversarialLatent(Latent):
 
     def _judge(self, codes: Tensor) -> Tensor:
         """The adversary's verdict, with gradients for the codes but not for the adversary."""
-        frozen = {name: parameter.detach() for name, parameter in self.adversary.named_parameters()}
-        return torch.func.functional_call(self.adversary, frozen, (codes,))
+        first, _, last = self.adversary
+        return _detached(last, _detached(first, codes).relu())
 
 
 class AAELatent(AdversarialLatent):
@@ -76,3 +76,8 @@ class ARAELatent(AdversarialLatent):
         critic = self.adversary(generated.detach()) - self.adversary(codes.detach()) + _GRADIENT_PENALTY * steepness
         players = _ENCODER_SHARE * self._judge(codes) - self._judge(generated)
         return self.config.adversarial_weight * (critic + players).mean()
+
+
+def _detached(layer: nn.Module, inputs: Tensor) -> Tensor:
+    weight, bias = weight_and_bias(layer)
+    return linear(inputs, weight.detach(), None if bias is None else bias.detach())

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from ...configuration.mlvae import MLVAEConfig
-from ..layers import Linear
+from ..layers import Linear, with_rows
 from ..ops.matmul import at_least_float32
 
 # Adam moves a weight by about its learning rate a step, and log-frequencies span ten nats. Unless the bias gets there
@@ -17,6 +17,15 @@ class BagOfWords(nn.Module):
     def __init__(self, config: MLVAEConfig) -> None:
         super().__init__()
         self.output = Linear(config.latent_size, config.vocab_size)
+
+    def resize_vocabulary(self, size: int) -> None:
+        """A new token is as rare as the rarest, whatever the code."""
+        old = self.output
+        if size != old.out_features:
+            bias = with_rows(old.bias.detach(), size)
+            bias[old.out_features :] = old.bias.detach().min()
+            old.weight = nn.Parameter(with_rows(old.weight.detach(), size), old.weight.requires_grad)
+            old.bias, old.out_features = nn.Parameter(bias, old.bias.requires_grad), size
 
     def log_probabilities(self, latent: Tensor) -> Tensor:
         """(paragraphs, latent) -> (paragraphs, vocabulary)."""

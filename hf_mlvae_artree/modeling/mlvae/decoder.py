@@ -1,115 +1,83 @@
-"""The word LSTM, over a whole batch for training and one token at a time for writing."""
+"""The interface of every decoder: our word LSTM, or a pretrained language model."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, ClassVar, Protocol
 
-import torch
 from torch import Tensor, nn
+from transformers import PreTrainedModel
 
-from ...catalogue.names import model_part
 from ...configuration.mlvae import MLVAEConfig
-from ..base import is_any
-from ..layers import Dropout, Gates, Linear
-from ..ops.lstm import packed_lstm
-from ..ops.matmul import at_least_float32
 from .paragraphs import Paragraphs
-from .planner import lstm_step
+from .vocabulary_loss import LogitScale
 
 
-class DecoderState(NamedTuple):
-    """All that the decoder knows of the text so far. Each tensor has one row for each paragraph."""
+class State(Protocol):
+    """All that a decoder knows of the text so far. It is never changed in place, so it can be used twice."""
 
-    latent: Tensor
-    started: Tensor  # whether any token has been read
-    plan: Tensor  # the planner's h
-    plan_c: Tensor
-    plan_gates: Tensor  # the plan's share of the word LSTM's gates, which is the same all through a sentence
-    h: Tensor
-    c: Tensor
+    @property
+    def latent(self) -> Tensor:
+        """(paragraphs, latent)."""
 
-    def select(self, rows: Tensor) -> "DecoderState":
+    def select(self, rows: Tensor) -> "State":
         """Keep, repeat or reorder paragraphs."""
-        return DecoderState(*(values.index_select(0, rows) for values in self))
-
-    def update(self, where: Tensor, change: Callable[["DecoderState"], "DecoderState"]) -> "DecoderState":
-        """Apply `change` to the marked paragraphs."""
-        if not where.is_cpu:  # finding the rows would make the host wait for the device at every token
-            pairs = zip(change(self), self, strict=True)
-            return DecoderState(*(torch.where(where[:, None], new, old) for new, old in pairs))
-        rows = where.nonzero()[:, 0]
-        if not len(rows):
-            return self
-        pairs = zip(change(self.select(rows)), self, strict=True)
-        return DecoderState(*(old.index_copy(0, rows, new) for new, old in pairs))
 
 
 class Decoder(nn.Module):
-    """Reads [plan; previous token] and gives the features from which the next token is predicted."""
+    """Reads tokens, given a code, and gives the features from which each next token is predicted.
+
+    The embeddings and the output layer may belong to `model`, the `MLVAEForCausalLM` that the decoder is a part of.
+    """
+
+    shares_embeddings: ClassVar[bool]  # whether they do, as `model.embed_tokens` and `lm_head`
+    topic_pull: ClassVar[float] = 0.0  # what it needs to stay on a code's topic
+    restarts = False  # whether a sentence depends on its plan alone
+    logit_scale = LogitScale()
 
     def __init__(self, config: MLVAEConfig) -> None:
         super().__init__()
         self.config = config
-        self.planner = model_part(config.variant.planner)(config)
-        self.restarts = config.variant.plans_sentences and not config.carry_state
-        self.first = Linear(config.plan_size, config.hidden_size)
-        self.from_plan = Gates(config.plan_size, config.hidden_size)
-        self.from_token = Linear(config.embedding_size, 4 * config.hidden_size, bias=False)
-        self.recurrent = Linear(config.hidden_size, 4 * config.hidden_size, bias=False)
-        self.project = Linear(config.hidden_size, config.embedding_size)
-        self.skip = Linear(config.plan_size, config.embedding_size, bias=False) if config.plan_skip else None
-        self.norm = nn.LayerNorm(config.embedding_size)
-        self.dropout = Dropout(config.dropout)
+
+    @property
+    def pretrained(self) -> PreTrainedModel | None:
+        """The transformers model that it is built on."""
+        return None
+
+    def table(self, model: Any) -> nn.Embedding:
+        """The token embeddings."""
+        raise NotImplementedError
+
+    def set_table(self, model: Any, table: nn.Embedding) -> None:
+        """Replace them."""
+        raise NotImplementedError
+
+    def head(self, model: Any) -> nn.Linear:
+        """The output layer."""
+        raise NotImplementedError
+
+    def set_head(self, model: Any, head: nn.Linear) -> None:
+        """Replace it."""
+        raise NotImplementedError
 
     def forward(self, embeddings: Tensor, text: Paragraphs, latent: Tensor) -> Tensor:
-        """(tokens, embedding) -> (tokens, embedding), with teacher forcing."""
-        plans = self.planner(latent, text.sentences)
-        runs = text.sentence_tokens if self.restarts else text.tokens
-        order = runs.by_time
-        sentence = text.sentence_tokens.owner[order.rows]  # of each slot
-        gates = self.from_token(self.dropout(embeddings.index_select(0, order.rows)))
-        gates = gates + self.from_plan(plans).index_select(0, sentence)
-        start = self._first_h(plans.index_select(0, sentence[: len(order.segments)]))
-        h, _ = packed_lstm(gates[None], self.recurrent.weight[None], order.sizes, start[None])
-        return self._features(self.dropout(h.squeeze(0)), plans, sentence).index_select(0, order.slots)
+        """(tokens, embedding) -> (tokens, features), with teacher forcing."""
+        raise NotImplementedError
 
-    def start(self, latent: Tensor) -> DecoderState:
+    def start(self, latent: Tensor) -> State:
         """The state before the first token."""
-        plan = self.planner.start(latent)
-        h = plan.new_zeros(len(latent), self.config.hidden_size)
-        started = latent.new_zeros(len(latent), 1, dtype=torch.bool)
-        return DecoderState(latent, started, plan, torch.zeros_like(plan), h.repeat(1, 4), h, h)
+        raise NotImplementedError
 
-    def next_sentence(self, state: DecoderState) -> DecoderState:
-        """Move on to the next plan."""
-        plan, plan_c = self.planner.step(state.latent, state.plan, state.plan_c)
-        keep = state.started & (not self.restarts)
-        h, c = torch.where(keep, state.h, self._first_h(plan)), state.c * keep
-        gates = at_least_float32(self.from_plan(plan))
-        return DecoderState(state.latent, torch.ones_like(keep), plan, plan_c, gates, h, c)
-
-    @torch.no_grad()
-    def read(
-        self, embeddings: Tensor, token_ids: Tensor, mask: Tensor, state: DecoderState
-    ) -> tuple[Tensor, DecoderState]:
+    def read(self, embeddings: Tensor, token_ids: Tensor, mask: Tensor, state: Any) -> tuple[Tensor, State]:
         """Go on from `state` over the masked tokens. Gives what `forward` does, as (paragraphs, tokens, features)."""
-        features = []
-        for step in zip(embeddings.unbind(1), token_ids.unbind(1), mask.unbind(1), strict=True):
-            state = self._step(step[0], step[1], step[2], state)
-            features.append(self._features(state.h, state.plan, None) * state.started)
-        return torch.stack(features, dim=1), state
+        raise NotImplementedError
 
-    def _step(self, embeddings: Tensor, token_ids: Tensor, mask: Tensor, state: DecoderState) -> DecoderState:
-        opens = is_any(token_ids, *self.config.sentence_end_token_ids) | ~state.started[:, 0]
-        state = state.update(opens & mask, self.next_sentence)
-        h, c = lstm_step(self.from_token(embeddings) + state.plan_gates, self.recurrent, state.h, state.c)
-        return state._replace(h=torch.where(mask[:, None], h, state.h), c=torch.where(mask[:, None], c, state.c))
+    def sentence_starts(self, state: Any, count: int) -> tuple[State, State]:
+        """If it `restarts`: the states before the next `count` sentences, stacked, and the one after those."""
+        raise NotImplementedError
 
-    def _first_h(self, plans: Tensor) -> Tensor:
-        return at_least_float32(self.first(plans)).tanh()
+    def follow_topics(self, weight: Tensor, frequencies: Tensor, codes: Tensor) -> None:
+        """Start from what a topic model knows of the code, if that helps this decoder.
 
-    def _features(self, h: Tensor, plans: Tensor, plan_of_row: Tensor | None) -> Tensor:
-        features = self.project(h)
-        if self.skip is not None:
-            skip = self.skip(plans)
-            features = features + (skip if plan_of_row is None else skip.index_select(0, plan_of_row))
-        return self.norm(features.to(self.norm.weight.dtype))
+        Args:
+            weight: (vocabulary, latent): from a code to the topic model's logits.
+            frequencies: (vocabulary,): its mean probabilities.
+            codes: (texts, latent): a sample, for their scale.
+        """

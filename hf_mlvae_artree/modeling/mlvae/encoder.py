@@ -1,10 +1,10 @@
 """From a paragraph's tokens to its features."""
 
-from collections.abc import Callable
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoModel
+from transformers import AutoModel, PreTrainedModel
 
 from ...configuration.artree import ARTreeConfig
 from ...configuration.mlvae import MLVAEConfig
@@ -13,37 +13,69 @@ from ..artree.cartesian import cartesian_trees
 from ..artree.composition import TreeLSTM
 from ..artree.words import Words, find_words
 from ..base import is_any
-from ..layers import Linear
+from ..layers import Linear, resized_table
 from ..ops.matmul import at_least_float32
 from ..ops.segments import Segments
 from ..pretrained import token_states
-from .paragraphs import Paragraphs, readable, split_paragraphs
-
-Embed = Callable[[Tensor], Tensor]
+from .paragraphs import Paragraphs, TokenVectors, normalised, readable, split_paragraphs
 
 _CNN_SHARE = 0.1  # beside the mean path, so that what all paragraphs share does not drown it at the start
 
 
-class TwoLevelEncoder(nn.Module):
-    """A vector for each sentence, and a max-pooled CNN of width three over those."""
+class Encoder(nn.Module):
+    """The interface of every encoder. Its embeddings may belong to `model`, the `MLVAEModel` that it is a part of."""
+
+    has_own_tokenizer: ClassVar[bool] = False  # and so embeddings of its own
 
     def __init__(self, config: MLVAEConfig) -> None:
         super().__init__()
         self.config = config
+
+    @property
+    def pretrained(self) -> PreTrainedModel | None:
+        """The transformers model that it is built on."""
+        return None
+
+    @property
+    def topic_layer(self) -> nn.Module | None:
+        """The part that can give the features cheaply by itself, and so be trained as a topic model first."""
+        raise NotImplementedError
+
+    def table(self, model: Any) -> nn.Embedding:
+        """The token embeddings."""
+        return model.embed_tokens
+
+    def set_table(self, model: Any, table: nn.Embedding) -> None:
+        """Replace them."""
+        model.embed_tokens = table
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor | None, tokens: TokenVectors) -> Tensor:
+        """(paragraphs, tokens) -> (paragraphs, encoder_size)."""
+        raise NotImplementedError
+
+
+class TwoLevelEncoder(Encoder):
+    """A vector for each sentence, and a max-pooled CNN of width three over those."""
+
+    def __init__(self, config: MLVAEConfig) -> None:
+        super().__init__(config)
         self.sentence_filters = Linear(3 * config.encoder_size, config.encoder_size)
         self.mean_path = MeanPath(config) if config.mean_path else None
         self.norm = nn.LayerNorm(config.encoder_size)
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor | None, embed: Embed) -> Tensor:
-        """(paragraphs, tokens) -> (paragraphs, encoder_size)."""
+    @property
+    def topic_layer(self) -> nn.Module | None:
+        return self.mean_path
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor | None, tokens: TokenVectors) -> Tensor:
         mask = readable(input_ids, attention_mask, self.config)
         text = split_paragraphs(input_ids, mask, self.config.sentence_end_token_ids, markers_open=False)
-        vectors, sentences = self.sentence_vectors(text, embed)
+        vectors, sentences = self.sentence_vectors(text, tokens)
         features = sentences.max(at_least_float32(self.sentence_filters(sentences.windows(vectors)))).relu()
         features = self.norm(features.to(self.norm.weight.dtype))
         return features if self.mean_path is None else _CNN_SHARE * features + self.mean_path(text)
 
-    def sentence_vectors(self, text: Paragraphs, embed: Embed) -> tuple[Tensor, Segments]:
+    def sentence_vectors(self, text: Paragraphs, tokens: TokenVectors) -> tuple[Tensor, Segments]:
         """(sentences, encoder_size), and the sentences of each paragraph."""
         raise NotImplementedError
 
@@ -55,8 +87,9 @@ class CNNEncoder(TwoLevelEncoder):
         super().__init__(config)
         self.word_filters = Linear(3 * config.embedding_size, config.encoder_size)
 
-    def sentence_vectors(self, text: Paragraphs, embed: Embed) -> tuple[Tensor, Segments]:
-        words = at_least_float32(self.word_filters(text.sentence_tokens.windows(embed(text.token_ids))))
+    def sentence_vectors(self, text: Paragraphs, tokens: TokenVectors) -> tuple[Tensor, Segments]:
+        vectors = normalised(tokens.at(text.token_ids, text.places))
+        words = at_least_float32(self.word_filters(text.sentence_tokens.windows(vectors)))
         return text.sentence_tokens.max(words).relu(), text.sentences
 
 
@@ -70,10 +103,11 @@ class TreeEncoder(TwoLevelEncoder):
         shared = ("pad_token_id", "bos_token_id", "eos_token_id", "sentence_end_token_ids", "token_kinds")
         self.word_config = ARTreeConfig(**{name: getattr(config, name) for name in shared})
 
-    def sentence_vectors(self, text: Paragraphs, embed: Embed) -> tuple[Tensor, Segments]:
+    def sentence_vectors(self, text: Paragraphs, tokens: TokenVectors) -> tuple[Tensor, Segments]:
         words, scores = self.scored_words(text.tokens.pad(text.token_ids, self.config.pad_token_id))
         sentence_words, sentences = words.sentences()
-        h, c = self.bilstm(words.pieces.mean(embed(words.token_ids)), sentence_words)
+        vectors = normalised(tokens.at(words.token_ids, text.tokens.pad(text.places, 0).flatten()[words.places]))
+        h, c = self.bilstm(words.pieces.mean(vectors), sentence_words)
         return self.cell(h, c, cartesian_trees(scores, sentence_words)), sentences
 
     @torch.no_grad()
@@ -85,24 +119,44 @@ class TreeEncoder(TwoLevelEncoder):
         return words, at_least_float32(pulls - pulls.mean(1, keepdim=True)).norm(dim=1)
 
 
-class PretrainedEncoder(nn.Module):
-    """The mean of a transformers encoder's token states. It reads the ids of its own tokenizer."""
+class PretrainedEncoder(Encoder):
+    """The mean of a transformers encoder's token states."""
+
+    has_own_tokenizer = True
 
     def __init__(self, config: MLVAEConfig) -> None:
-        super().__init__()
+        super().__init__(config)
         self.backbone = AutoModel.from_config(config.encoder_config)
         self.project = Linear(self.backbone.config.hidden_size, config.encoder_size)
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor | None, embed: Embed) -> Tensor:
-        """(paragraphs, tokens) -> (paragraphs, encoder_size)."""
-        return self.project(self.pooled(input_ids, attention_mask))
+    @property
+    def pretrained(self) -> PreTrainedModel:
+        return self.backbone
 
-    def pooled(self, input_ids: Tensor, attention_mask: Tensor | None = None) -> Tensor:
+    @property
+    def topic_layer(self) -> nn.Module:
+        """It reads `pooled`, which need be computed only once for each text."""
+        return self.project
+
+    def table(self, model: Any) -> nn.Embedding:
+        return self.backbone.get_input_embeddings()
+
+    def set_table(self, model: Any, table: nn.Embedding) -> None:
+        self.backbone.set_input_embeddings(table)
+        self.backbone.config.vocab_size = model.config.encoder_config.vocab_size = len(table.weight)
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor | None, tokens: TokenVectors) -> Tensor:
+        return self.project(self.pooled(input_ids, attention_mask, tokens.embeddings))
+
+    def pooled(
+        self, input_ids: Tensor, attention_mask: Tensor | None = None, embeddings: Tensor | None = None
+    ) -> Tensor:
         """Before the projection."""
         mask = ~is_any(input_ids, self.backbone.config.pad_token_id)
         if attention_mask is not None:
             mask &= attention_mask.bool()
-        mean = Segments(mask.nonzero()[:, 0], len(mask)).mean(token_states(self.backbone, mask, input_ids=input_ids))
+        inputs = {"input_ids": input_ids} if embeddings is None else {"inputs_embeds": embeddings}
+        mean = Segments(mask.nonzero()[:, 0], len(mask)).mean(token_states(self.backbone, mask, **inputs))
         return nn.functional.layer_norm(mean, mean.shape[1:])
 
 
@@ -121,8 +175,12 @@ class MeanPath(nn.Module):
         self.norm = nn.LayerNorm(width)
         self.project = Linear(width + 1, config.encoder_size)
 
+    def resize_vocabulary(self, size: int) -> None:
+        """Keep a vector for each token."""
+        self.vectors = resized_table(self.vectors, size)
+
     def forward(self, text: Paragraphs) -> Tensor:
-        size = self.vectors.num_embeddings
+        size = len(self.vectors.weight)
         distinct = (text.tokens.owner * size + text.token_ids.clamp(max=size - 1)).unique()
         mean = self.norm(Segments(distinct // size, text.tokens.count).mean(self.vectors(distinct % size)))
         return self.project(torch.cat([mean, text.tokens.lengths[:, None].log1p().to(mean.dtype)], dim=1))

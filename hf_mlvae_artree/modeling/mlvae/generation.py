@@ -1,35 +1,60 @@
-"""How `generate` gets a code, and carries the decoder's state from token to token."""
+"""How `generate` gets a code, and follows the decoding rules."""
 
+import inspect
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import GenerationConfig, GenerationMixin
-from transformers.utils import ModelOutput
+from transformers import GenerationConfig, GenerationMixin, LogitsProcessorList, StoppingCriteriaList
 
-from ..base import is_any
+from ...catalogue.decoding import DECODING_RULES
+from ...configuration.mlvae import MLVAEConfig
+from ..base import PackedModel, is_any
+from ..internals import CarriesState
+from .bag_of_words import BagOfWords
+from .codes import Codes, as_codes, checked_codes
+from .decoder import Decoder, State
+from .encoder_model import MLVAEModel
+from .rules.chosen import RulesProcessor, rules_for
+from .rules.rule import Writer
 from .sampling import sample_quickly
+from .stop_strings import StopAcrossSentences
 
-# Arguments of `generate` that need transformers' own loop.
-_STOCK_LOOP_ARGUMENTS = ("custom_generate", "streamer", "synced_gpus")
+_POSITIONAL = list(inspect.signature(GenerationMixin.generate).parameters)[3:]  # those after `generation_config`
+# Settings that need transformers' own loop. It gives a custom loop no tokenizer, which the last two need.
+_STOCK_LOOP_SETTINGS = ("custom_generate", "streamer", "synced_gpus", "stop_strings", "token_healing")
 
 
-class LatentGeneration:
-    """The overrides of `GenerationMixin` for `MLVAEForCausalLM`."""
+class LatentGeneration(CarriesState, PackedModel, GenerationMixin):
+    """The part of `MLVAEForCausalLM` that writes."""
 
-    _is_stateful = True  # the state cannot be rolled back, so assisted generation is refused
+    config: MLVAEConfig
+    model: MLVAEModel
+    decoder: Decoder
+    bag_of_words: BagOfWords
 
-    def _set_generation_defaults(self: Any) -> None:
+    def _set_generation_defaults(self) -> None:
         # Greedy search repeats itself, the more so when each sentence starts afresh from a similar plan.
         self.generation_config.update(do_sample=True, temperature=0.7, top_k=50, max_length=1024)
 
+    @property
+    def writer(self) -> Writer:
+        """What the decoding rules are given."""
+        has_topics = self.model.has_latent and self.config.bow_weight > 0
+        return Writer(self.config, self.decoder, self.bag_of_words if has_topics else None)
+
+    def checked_latent(self, latent: Codes, rows: int) -> Tensor:
+        """A caller's codes, on the model's device."""
+        return checked_codes(latent, (rows, self.config.latent_size), self.decoder.head(self).weight)
+
     @torch.no_grad()
     def generate(
-        self: Any,
+        self,
         inputs: Tensor | None = None,
         generation_config: GenerationConfig | None = None,
         *args: Any,
-        latent: Tensor | None = None,
+        latent: Codes | None = None,
         encoder_input_ids: Tensor | None = None,
         encoder_attention_mask: Tensor | None = None,
         **kwargs: Any,
@@ -39,77 +64,92 @@ class LatentGeneration:
         The code is `latent`, (batch, latent). Without it, it is drawn from q(z | `encoder_input_ids`), or else from
         q(z | prompt), or else from the prior: for an empty prompt, or an encoder with another tokenizer. Each returned
         sample draws its own; beams share one.
+
+        It also takes the decoding rules of `LatentSpace`, such as `topic_pull`, `repeat_ban` and `sentences`, as
+        arguments or in a generation config. Here all are off by default.
         """
 
-        def setting(name: str) -> int:
-            sources = (kwargs.get(name), getattr(generation_config, name, None), getattr(self.generation_config, name))
-            return next((value for value in sources if value is not None), 1)
+        def setting(name: str) -> Any:
+            configured = (getattr(config, name, None) for config in (generation_config, self.generation_config))
+            return next((value for value in (kwargs.get(name), *configured) if value is not None), None)
 
+        rule_settings = {name: setting(name) for name in DECODING_RULES}
+        copies = _choose_loop(setting, kwargs, has_positional_arguments=bool(args))
         prompts, mask = kwargs.pop("input_ids", inputs), kwargs.pop("attention_mask", None)
-        if latent is not None:
-            latent = torch.atleast_2d(torch.as_tensor(latent))
         if prompts is None or not prompts.shape[1]:
             prompts, mask = torch.full((1, 1), self.config.bos_token_id, device=self.device), None
-        given = [prompts, mask, latent, encoder_input_ids, encoder_attention_mask]
-        sizes = {len(values) for values in given if values is not None}
-        if len(sizes - {1}) > 1:
-            raise ValueError(f"The prompts, latent and encoder_input_ids have {sorted(sizes)} rows: give one or all.")
-        if kwargs.get("max_new_tokens") is not None:
-            kwargs.setdefault("max_length", None)  # or transformers warns of a clash with our default
-        copies = 1
-        if setting("num_beams") == 1:
-            if (copies := setting("num_return_sequences")) > 1:
-                kwargs["num_return_sequences"] = 1
-            if not args and all(kwargs.get(name) is None for name in _STOCK_LOOP_ARGUMENTS):
-                kwargs["custom_generate"] = sample_quickly
-        prompts, mask, latent, encoder_input_ids, encoder_attention_mask = (
-            None if values is None else values.expand(max(sizes), -1).repeat_interleave(copies, 0).to(self.device)
-            for values in given
-        )
         if mask is None:
             mask = (prompts != self.config.pad_token_id).long()
-        if latent is None:
-            latent = self._draw_latent(prompts, mask, encoder_input_ids, encoder_attention_mask)
-        latent = self.checked_latent(latent, copies * max(sizes))
-        return GenerationMixin.generate(
-            self, prompts, generation_config, *args, attention_mask=mask, latent=latent, **kwargs
-        )
+        if latent is not None:
+            latent = self.checked_latent(latent := as_codes(latent), len(latent))
+        given = [prompts, mask, latent, encoder_input_ids, encoder_attention_mask]
+        prompts, mask, codes, *encoder_inputs = _in_equal_rows(given, copies, self.device)
+        if codes is None:
+            codes = self.checked_latent(self._draw_latent(prompts, mask, *encoder_inputs), len(prompts))
+
+        kwargs = {name: value for name, value in kwargs.items() if name not in DECODING_RULES}
+        kwargs |= dict(zip(_POSITIONAL, args, strict=False))
+        if rules := rules_for(rule_settings, self.writer, codes):
+            processor = RulesProcessor(rules, self.config, len(codes))
+            kwargs["logits_processor"] = LogitsProcessorList([*(kwargs.get("logits_processor") or ()), processor])
+        if setting("stop_strings") and kwargs.get("tokenizer") is not None:
+            criterion = StopAcrossSentences(self.config, kwargs["tokenizer"], setting("stop_strings"))
+            kwargs["stopping_criteria"] = StoppingCriteriaList([*(kwargs.get("stopping_criteria") or ()), criterion])
+        if kwargs.get("max_new_tokens") is not None:
+            kwargs.setdefault("max_length", None)  # or transformers warns of a clash with our default
+        return GenerationMixin.generate(self, prompts, generation_config, attention_mask=mask, latent=codes, **kwargs)
 
     def _draw_latent(
-        self: Any, prompts: Tensor, mask: Tensor, encoder_ids: Tensor | None, encoder_mask: Tensor | None
+        self, prompts: Tensor, mask: Tensor, encoder_ids: Tensor | None, encoder_mask: Tensor | None
     ) -> Tensor:
         from_prior = self.model.sample_prior(len(prompts))
-        cannot_read_prompts = self.config.encoder_config is not None and not self.config.conditional
+        cannot_read_prompts = self.model.has_own_tokenizer and not self.config.conditional
         if encoder_ids is None and (cannot_read_prompts or not self.model.has_latent):
             return from_prior
-        posterior = self._posterior(prompts, mask, encoder_ids, encoder_mask)
+        posterior = self.model.posterior_given(prompts, mask, encoder_ids, encoder_mask)
         from_text = posterior.draw(torch.randn_like(posterior.mean))[:, 0]
         if encoder_ids is not None:
             return from_text
         is_word = mask.bool() & ~is_any(prompts, self.config.bos_token_id, self.config.eos_token_id)
         return torch.where(is_word.any(1, keepdim=True), from_text, from_prior)
 
-    @classmethod
-    def _supports_default_dynamic_cache(cls) -> bool:
-        return False
-
     def prepare_inputs_for_generation(
         self,
         input_ids: Tensor,
         attention_mask: Tensor | None = None,
         latent: Tensor | None = None,
-        state: Any = None,
+        state: State | None = None,
         **kwargs: Any,
     ) -> dict[str, Any]:
         """Always step from the state, whatever `use_cache` says: Trainer saves it as False."""
+        inputs = {"logits_to_keep": 1, "output_hidden_states": kwargs.get("output_hidden_states")}
         if state is None:
-            return {"input_ids": input_ids, "attention_mask": attention_mask, "latent": latent, "use_cache": True}
-        return {"input_ids": input_ids[:, -1:], "state": state}
+            return inputs | {
+                "input_ids": input_ids,
+                "attention_mask": attention_mask,
+                "latent": latent,
+                "use_cache": True,
+            }
+        return inputs | {"input_ids": input_ids[:, -1:], "state": state}
 
-    def _update_model_kwargs_for_generation(
-        self, outputs: ModelOutput, model_kwargs: dict[str, Any], *args: Any, **kwargs: Any
-    ) -> dict[str, Any]:
-        return {**model_kwargs, "state": outputs["state"]}
 
-    def _reorder_cache(self, state: Any, beam_idx: Tensor) -> Any:
-        return state.select(beam_idx)
+def _choose_loop(setting: Callable[[str], Any], kwargs: dict[str, Any], has_positional_arguments: bool) -> int:
+    """Put the quick loop into `kwargs` if it will do. Returns how many samples of each row need a code of their own."""
+    if setting("num_beams") not in (None, 1):
+        return 1
+    if not (has_positional_arguments or any(map(setting, _STOCK_LOOP_SETTINGS))):
+        kwargs["custom_generate"] = sample_quickly
+    if (copies := setting("num_return_sequences") or 1) > 1:
+        kwargs["num_return_sequences"] = 1
+    return copies
+
+
+def _in_equal_rows(given: list[Any], copies: int, device: torch.device) -> list[Any]:
+    """Repeat each tensor that has one row to match the others, and then each row `copies` times."""
+    sizes = {len(values) for values in given if values is not None}
+    if len(sizes - {1}) > 1:
+        raise ValueError(f"The prompts, latent and encoder_input_ids have {sorted(sizes)} rows: give one or all.")
+    return [
+        None if values is None else values.expand(max(sizes), -1).repeat_interleave(copies, 0).to(device)
+        for values in given
+    ]

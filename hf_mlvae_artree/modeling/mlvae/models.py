@@ -1,48 +1,31 @@
-"""ml-VAE's `PreTrainedModel`s."""
+"""The whole ml-VAE as a `PreTrainedModel`."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from transformers import GenerationMixin
 from transformers.utils import ModelOutput
 
-from ...catalogue.names import SENTENCE_ENCODERS, model_part
 from ...configuration.mlvae import MLVAEConfig
-from ..base import PackedModel, at_every_position
+from ..base import IGNORED_LABEL
+from ..embedded import token_ids_of
+from ..internals import is_hooked, withholding_setting
 from ..layers import Linear
-from ..ops.matmul import at_least_float32, linear
+from ..ops.matmul import linear
 from .bag_of_words import BagOfWords
-from .decoder import Decoder, DecoderState
-from .encoder import PretrainedEncoder
+from .codes import Codes
+from .decoder import State
+from .encoder_model import MLVAEModel
 from .generation import LatentGeneration
-from .latent import Gaussian, Latent
-from .paragraphs import Paragraphs, readable, split_paragraphs
-from .pretrained_decoder import CachedState, PretrainedDecoder
+from .paragraphs import Paragraphs, TokenVectors, readable, split_paragraphs
+from .parts import decoder_class
 from .vocabulary_loss import vocabulary_loss
 
-IGNORED_LABEL = -100
+__all__ = ["MLVAEForCausalLM", "MLVAEModel"]
+
 _OPENING_TOKENS = 32
-
-State = DecoderState | CachedState
-
-
-@dataclass
-class MLVAEEncoderOutput(ModelOutput):
-    """
-    Args:
-        last_hidden_state: (batch, tokens, latent): `pooler_output` at every position.
-        pooler_output: (batch, latent): the posterior mean of the code that the decoder sees.
-        posterior_mean: (batch, layers, latent).
-        posterior_log_variance: (batch, layers, latent).
-    """
-
-    last_hidden_state: Tensor | None = None
-    pooler_output: Tensor | None = None
-    posterior_mean: Tensor | None = None
-    posterior_log_variance: Tensor | None = None
 
 
 @dataclass
@@ -57,6 +40,8 @@ class MLVAEOutput(ModelOutput):
         posterior_mean: (batch, layers, latent).
         latent: (batch, latent): the code that the decoder saw.
         state: With `use_cache`, what to pass as `state` with the next tokens.
+        hidden_states: With `output_hidden_states`, each (batch, tokens, width): the token embeddings, and the features
+            that the output layer reads.
     """
 
     loss: Tensor | None = None
@@ -67,58 +52,36 @@ class MLVAEOutput(ModelOutput):
     posterior_mean: Tensor | None = None
     latent: Tensor | None = None
     state: State | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
 
 
-class MLVAEModel(PackedModel):
-    """The encoder of an ml-VAE: a paragraph in, its code out."""
+class Batch(NamedTuple):
+    """What the decoder is to read. Each tensor is (batch, tokens, ...)."""
 
-    config: MLVAEConfig
-    _keys_to_ignore_on_load_unexpected = [r"^decoder\.", r"^lm_head\.", r"^bag_of_words\."]  # noqa: RUF012
-
-    def __init__(self, config: MLVAEConfig) -> None:
-        super().__init__(config)
-        self.has_latent = config.variant.latent is not None
-        if config.decoder_config is None or (self.has_latent and config.encoder_config is None):
-            self.embed_tokens = nn.Embedding(config.vocab_size, config.embedding_size)
-        if config.variant.latent is not None:
-            kind = (
-                model_part(SENTENCE_ENCODERS[config.sentence_encoder])
-                if config.encoder_config is None
-                else PretrainedEncoder
-            )
-            self.encoder: Any = kind(config)
-            self.latent: Latent = model_part(config.variant.latent)(config)
-        self.post_init()
-
-    def get_input_embeddings(self) -> nn.Module:
-        return self.embed_tokens if self.config.encoder_config is None else self.encoder.backbone.get_input_embeddings()
-
-    def embed(self, token_ids: Tensor) -> Tensor:
-        """Normalised, since the same table is the output layer, where its scale must be free to change."""
-        return functional.rms_norm(self.embed_tokens(token_ids), [self.config.embedding_size], eps=1e-6)
-
-    def posterior(self, input_ids: Tensor, attention_mask: Tensor | None = None) -> Gaussian:
-        """q(z|x) for each layer."""
-        if not self.has_latent:
-            raise ValueError(f"{self.config.vae_type} is a plain language model: it has no encoder and no codes.")
-        return self.latent.posterior(self.encoder(input_ids, attention_mask, self.embed))
-
-    def sample_prior(self, count: int, generator: torch.Generator | None = None) -> Tensor:
-        """Draw codes, (count, latent). A plain language model's are zeros."""
-        if not self.has_latent:
-            return torch.zeros(count, self.config.latent_size, device=self.device)
-        noise = torch.randn(count, self.config.variant.layers, self.config.latent_size, generator=generator)
-        return self.latent.sample_prior(noise.to(self.device))
-
-    def forward(self, input_ids: Tensor, attention_mask: Tensor | None = None, **kwargs: Any) -> MLVAEEncoderOutput:
-        """Encode paragraphs, padded on either side. A pretrained encoder needs the ids of its own tokenizer."""
-        posterior = self.posterior(input_ids, attention_mask)
-        code = posterior.mean[:, 0]
-        output = MLVAEEncoderOutput(at_every_position(code, input_ids), code, *posterior)
-        return self._as_requested(output, kwargs)
+    ids: Tensor
+    mask: Tensor
+    embeddings: Tensor | None  # without them, only the tokens that are needed are looked up
 
 
-class MLVAEForCausalLM(LatentGeneration, PackedModel, GenerationMixin):
+class Code(NamedTuple):
+    """The code that the decoder sees and, if the encoder gave it, how it was drawn."""
+
+    latent: Tensor
+    posterior_mean: Tensor | None = None
+    sample: Tensor | None = None  # of every layer
+    layer_kl: Tensor | None = None
+
+
+class Decoded(NamedTuple):
+    """What the decoder made of a batch."""
+
+    features: Tensor | None = None  # (batch, tokens, features)
+    loss: Tensor | None = None
+    reconstruction: Tensor | None = None
+    state: State | None = None
+
+
+class MLVAEForCausalLM(LatentGeneration):
     """An ml-VAE: the encoder, the latent and the decoder."""
 
     config: MLVAEConfig
@@ -127,8 +90,8 @@ class MLVAEForCausalLM(LatentGeneration, PackedModel, GenerationMixin):
     def __init__(self, config: MLVAEConfig) -> None:
         super().__init__(config)
         self.model = MLVAEModel(config)
-        self.decoder: Any = Decoder(config) if config.decoder_config is None else PretrainedDecoder(config)
-        if config.decoder_config is None:
+        self.decoder = decoder_class(config)(config)
+        if self.decoder.shares_embeddings:
             self.lm_head = Linear(config.embedding_size, config.vocab_size)
         else:
             self._tied_weights_keys = {}
@@ -137,32 +100,33 @@ class MLVAEForCausalLM(LatentGeneration, PackedModel, GenerationMixin):
         self._set_generation_defaults()
         self.post_init()
 
-    def get_input_embeddings(self) -> nn.Module:
-        if self.config.decoder_config is None:
-            return self.model.embed_tokens
-        return self.decoder.language_model.get_input_embeddings()
+    def get_input_embeddings(self) -> nn.Embedding:
+        return self.decoder.table(self)
+
+    def set_input_embeddings(self, value: Any) -> None:
+        self.decoder.set_table(self, value)
 
     def get_output_embeddings(self) -> nn.Linear:
-        return (
-            self.lm_head if self.config.decoder_config is None else self.decoder.language_model.get_output_embeddings()
-        )
+        return self.decoder.head(self)
 
-    def embed(self, token_ids: Tensor) -> Tensor:
-        """For the decoder."""
-        return (self.model if self.config.decoder_config is None else self.decoder).embed(token_ids)
+    def set_output_embeddings(self, new_embeddings: nn.Linear) -> None:
+        self.decoder.set_head(self, new_embeddings)
 
     def forward(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         labels: Tensor | None = None,
-        latent: Tensor | None = None,
+        latent: Codes | None = None,
         encoder_input_ids: Tensor | None = None,
         encoder_attention_mask: Tensor | None = None,
         state: State | None = None,
         use_cache: bool | None = None,
         output_logits: bool | None = None,
         kl_scale: float = 1.0,
+        inputs_embeds: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        logits_to_keep: int = 0,
         **kwargs: Any,
     ) -> MLVAEOutput:
         """Predict each next token.
@@ -179,84 +143,113 @@ class MLVAEForCausalLM(LatentGeneration, PackedModel, GenerationMixin):
             use_cache: Without labels, read one token at a time and return `state`. This has no gradients.
             output_logits: Whether to return logits beside the loss. By default, only in evaluation mode.
             kl_scale: Multiplies the KL's weight in training, for annealing.
+            inputs_embeds: (batch, tokens, embedding), in place of the looked-up embeddings. The sentences are found in
+                `input_ids` if those are given too, or else in the tokens whose embeddings are nearest.
+            output_hidden_states: Return `hidden_states` too.
+            logits_to_keep: If above 0, give logits for this many last positions alone.
         """
-        mask = readable(input_ids, attention_mask, self.config)
-        posterior = sample = layer_kl = None
-        if state is not None:
-            latent = state.latent
-        elif latent is not None:
-            latent = self.checked_latent(latent, len(input_ids))
-        elif not self.model.has_latent:
-            latent = self.model.sample_prior(len(input_ids))
+        is_stepwise = state is not None or bool(use_cache and labels is None)
+        wants_states = self._wants_hidden_states(output_hidden_states)
+        wants_logits = labels is None or (not self.training if output_logits is None else output_logits)
+        batch = self._batch(input_ids, attention_mask, inputs_embeds, embed_all=is_stepwise or wants_states)
+        if state is None:
+            code = self._code(batch, latent, encoder_input_ids, encoder_attention_mask, scoring=labels is not None)
         else:
-            encoder_mask = self._some_prefixes(mask) if self.training and self.config.prefix_rate else mask
-            posterior = self._posterior(input_ids, encoder_mask, encoder_input_ids, encoder_attention_mask)
-            sample = posterior.draw(self._noise(posterior.mean, input_ids * mask, scoring=labels is not None))
-            latent, layer_kl = sample[:, 0], self.model.latent.kl(posterior, sample)
+            code = Code(state.latent)
 
-        loss = logits = reconstruction = None
-        if state is not None or (use_cache and labels is None):
-            if labels is not None:
-                raise ValueError("labels cannot be scored from a state: pass the whole text.")
-            state = self.decoder.start(latent) if state is None else state
-            features, state = self.decoder.read(self.embed(input_ids), input_ids, mask, state)
-            logits = self._logits(features.flatten(0, 1)).unflatten(0, input_ids.shape)
+        if is_stepwise:
+            decoded = self._read_on(batch, self.decoder.start(code.latent) if state is None else state, labels)
         else:
-            wants_logits = labels is None or (not self.training if output_logits is None else output_logits)
-            read = (
-                self._some_openings(mask) if self.training and self.config.opening_rate and not wants_logits else mask
-            )
-            text = split_paragraphs(input_ids, read, self.config.sentence_end_token_ids, markers_open=True)
-            features = self.decoder(self.embed(text.token_ids), text, latent)
-            if labels is not None:
-                targets = functional.pad(labels[:, 1:], (0, 1), value=IGNORED_LABEL)
-                total, reconstruction = self._reconstruction(features, text, targets[read])
-                loss = total / len(latent)
-                if sample is not None and self.training:
-                    loss = loss + self.model.latent.penalty(sample, layer_kl, kl_scale)
-                    owners, places = (mask & (targets != IGNORED_LABEL)).nonzero().unbind(1)
-                    loss = loss + self.config.bow_weight * self.bag_of_words(latent, owners, targets[owners, places])
-                elif layer_kl is not None:
-                    loss = loss + layer_kl.sum(1).mean()
-            if wants_logits:
-                logits = self._padded_logits(features, mask, text)
+            decoded = self._read_whole(batch, code, labels, kl_scale, wants_features=wants_logits or wants_states)
+        features: Any = decoded.features
+        states: Any = (batch.embeddings, features) if wants_states else None
         output = MLVAEOutput(
-            loss=loss,
-            logits=logits,
-            reconstruction=reconstruction,
-            kl=None if layer_kl is None else layer_kl.sum(1),
-            layer_kl=layer_kl,
-            posterior_mean=None if posterior is None else posterior.mean,
-            latent=latent,
-            state=state,
+            loss=decoded.loss,
+            logits=self._logits(features[:, -logits_to_keep:]) if wants_logits else None,
+            reconstruction=decoded.reconstruction,
+            kl=None if code.layer_kl is None else code.layer_kl.sum(1),
+            layer_kl=code.layer_kl,
+            posterior_mean=code.posterior_mean,
+            latent=code.latent,
+            state=decoded.state,
+            hidden_states=states,
         )
         return self._as_requested(output, kwargs)
+
+    def _batch(
+        self, input_ids: Tensor | None, attention_mask: Tensor | None, embeddings: Tensor | None, embed_all: bool
+    ) -> Batch:
+        """Whoever looks at the embeddings gets them as (batch, tokens, width)."""
+        table = self.get_input_embeddings()
+        input_ids = token_ids_of(input_ids, embeddings, table.weight)
+        if embeddings is None and (embed_all or is_hooked(table)):
+            embeddings = table(input_ids)
+        return Batch(input_ids, readable(input_ids, attention_mask, self.config), embeddings)
+
+    def _code(
+        self, batch: Batch, given: Codes | None, encoder_ids: Tensor | None, encoder_mask: Tensor | None, scoring: bool
+    ) -> Code:
+        if given is not None:
+            return Code(self.checked_latent(given, len(batch.ids)))
+        if not self.model.has_latent:
+            return Code(torch.zeros(len(batch.ids), self.config.latent_size, device=batch.ids.device))
+        mask = self._some_prefixes(batch.mask) if self.training and self.config.prefix_rate else batch.mask
+        embeddings = batch.embeddings if self.decoder.shares_embeddings else None
+        posterior = self.model.posterior_given(batch.ids, mask, encoder_ids, encoder_mask, embeddings)
+        sample = posterior.draw(self._noise(posterior.mean, batch.ids * batch.mask, scoring))
+        return Code(sample[:, 0], posterior.mean, sample, self.model.latent.kl(posterior, sample))
+
+    def _read_on(self, batch: Batch, state: State, labels: Tensor | None) -> Decoded:
+        if labels is not None:
+            raise ValueError("labels cannot be scored from a state: pass the whole text.")
+        assert batch.embeddings is not None
+        features, state = self.decoder.read(batch.embeddings, batch.ids, batch.mask, state)
+        return Decoded(features, state=state)
+
+    def _read_whole(
+        self, batch: Batch, code: Code, labels: Tensor | None, kl_scale: float, wants_features: bool
+    ) -> Decoded:
+        if labels is None:
+            self._check_that_labels_are_not_withheld(code)
+        may_cut = self.training and self.config.opening_rate and not wants_features
+        read = self._some_openings(batch.mask) if may_cut else batch.mask
+        text = split_paragraphs(batch.ids, read, self.config.sentence_end_token_ids, markers_open=True)
+        embeddings = TokenVectors(self.get_input_embeddings(), batch.embeddings).at(text.token_ids, text.places)
+        features = self.decoder(embeddings, text, code.latent)
+        padded = _at_every_position(features, batch.mask, text) if wants_features else None
+        if labels is None:
+            return Decoded(padded)
+        targets = functional.pad(labels[:, 1:], (0, 1), value=IGNORED_LABEL)
+        total, reconstruction = self._reconstruction(features, text, targets[read])
+        return Decoded(padded, self._loss(total / len(targets), code, batch.mask, targets, kl_scale), reconstruction)
+
+    def _check_that_labels_are_not_withheld(self, code: Code) -> None:
+        setting = withholding_setting(self)
+        if setting == "label_smoothing_factor":
+            raise ValueError(
+                "With label_smoothing_factor the Trainer scores this model's logits against the tokens that it has "
+                "just read, and leaves out the KL, so it would learn to copy. Set label_smoothing_factor to 0."
+            )
+        if setting and code.sample is not None:
+            raise ValueError(
+                f"With {setting} the Trainer withholds the labels, so the KL and the other losses on the code are "
+                "left out. Override compute_loss to pass the labels and add your term to outputs.loss."
+            )
+
+    def _loss(self, reconstruction: Tensor, code: Code, mask: Tensor, targets: Tensor, kl_scale: float) -> Tensor:
+        """In training, with the defences against collapse. Otherwise the true bound."""
+        if code.sample is None or not self.training:
+            return reconstruction if code.layer_kl is None else reconstruction + code.layer_kl.sum(1).mean()
+        loss = reconstruction + self.model.latent.penalty(code.sample, code.layer_kl, kl_scale)
+        owners, places = (mask & (targets != IGNORED_LABEL)).nonzero().unbind(1)
+        return loss + self.config.bow_weight * self.bag_of_words(code.latent, owners, targets[owners, places])
 
     def _reconstruction(self, features: Tensor, text: Paragraphs, targets: Tensor) -> tuple[Tensor, Tensor]:
         """-log p of the scored targets: the batch's sum, which has a gradient, and each paragraph's."""
         scored = (targets != IGNORED_LABEL).nonzero()[:, 0]
-        total, each = vocabulary_loss(features.index_select(0, scored), self.get_output_embeddings(), targets[scored])
+        head, scale = self.get_output_embeddings(), self.decoder.logit_scale
+        total, each = vocabulary_loss(features.index_select(0, scored), head, targets[scored], scale)
         return total, each.new_zeros(text.tokens.count).index_add_(0, text.tokens.owner[scored], each)
-
-    def _posterior(
-        self, input_ids: Tensor, mask: Tensor | None, encoder_ids: Tensor | None, encoder_mask: Tensor | None
-    ) -> Gaussian:
-        if encoder_ids is not None:
-            return self.model.posterior(encoder_ids, encoder_mask)
-        if self.config.conditional:
-            raise ValueError("This model is conditional: pass the condition as encoder_input_ids, or pass a latent.")
-        if self.config.encoder_config is not None:
-            raise ValueError(
-                "This model's encoder has its own tokenizer, in the folder encoder_tokenizer: pass its ids as "
-                "encoder_input_ids, or pass a latent."
-            )
-        return self.model.posterior(input_ids, mask)
-
-    def checked_latent(self, latent: Tensor, rows: int) -> Tensor:
-        """A caller's codes, on the model's device."""
-        if latent.shape != (rows, self.config.latent_size):
-            raise ValueError(f"latent has shape {tuple(latent.shape)}, but must be {(rows, self.config.latent_size)}.")
-        return at_least_float32(latent.to(self.device, self.dtype))
 
     def _some_prefixes(self, mask: Tensor) -> Tensor:
         """Cut a share of the paragraphs to a log-uniform length."""
@@ -279,11 +272,13 @@ class MLVAEForCausalLM(LatentGeneration, PackedModel, GenerationMixin):
         return torch.stack(rows).to(like)
 
     def _logits(self, features: Tensor) -> Tensor:
-        head = self.get_output_embeddings()
-        return linear(features, head.weight, head.bias)
+        head, rows = self.get_output_embeddings(), features.flatten(0, 1)
+        is_plain = isinstance(head, nn.Linear)  # and not wrapped in an adapter
+        logits = linear(rows, head.weight, head.bias) if is_plain else head(rows.to(head.weight.dtype))
+        return self.decoder.logit_scale(logits).unflatten(0, features.shape[:2])
 
-    def _padded_logits(self, features: Tensor, mask: Tensor, text: Paragraphs) -> Tensor:
-        """A position that is not read repeats the logits of the last one that was."""
-        read_so_far = mask.cumsum(1)
-        rows = (read_so_far + text.tokens.starts[:, None]) * (read_so_far > 0)
-        return self._logits(functional.pad(features, (0, 0, 1, 0))[rows.flatten()]).unflatten(0, mask.shape)
+
+def _at_every_position(features: Tensor, mask: Tensor, text: Paragraphs) -> Tensor:
+    """(tokens, features) -> (batch, tokens, features). A position that is not read repeats the last one that was."""
+    read_so_far = mask.cumsum(1)
+    return functional.pad(features, (0, 0, 1, 0))[(read_so_far + text.tokens.starts[:, None]) * (read_so_far > 0)]

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional
 
 from ...configuration.mlvae import MLVAEConfig
 from ..base import is_any
@@ -13,9 +14,28 @@ class Paragraphs(NamedTuple):
     """A batch without its padding."""
 
     token_ids: Tensor
+    places: Tensor  # where each token stands in the flattened `input_ids`
     tokens: Segments  # the tokens of each paragraph
     sentence_tokens: Segments  # the tokens of each sentence
     sentences: Segments  # the sentences of each paragraph
+
+
+class TokenVectors(NamedTuple):
+    """The embeddings of a batch: given for all of it, or else looked up for the tokens that are needed."""
+
+    table: nn.Module
+    embeddings: Tensor | None  # (batch, tokens, embedding)
+
+    def at(self, token_ids: Tensor, places: Tensor) -> Tensor:
+        """(tokens, embedding), for these places in the flattened `input_ids`."""
+        if self.embeddings is None:
+            return self.table(token_ids)
+        return self.embeddings.flatten(0, 1).index_select(0, places)
+
+
+def normalised(embeddings: Tensor) -> Tensor:
+    """Our table is the output layer too, where its scale must be free to change."""
+    return functional.rms_norm(embeddings, embeddings.shape[-1:], eps=1e-6)
 
 
 def readable(input_ids: Tensor, attention_mask: Tensor | None, config: MLVAEConfig) -> Tensor:
@@ -25,6 +45,11 @@ def readable(input_ids: Tensor, attention_mask: Tensor | None, config: MLVAEConf
     """
     mask = ~is_any(input_ids, config.pad_token_id, config.eos_token_id)
     return mask if attention_mask is None else mask & attention_mask.bool()
+
+
+def right_aligned(input_ids: Tensor, mask: Tensor, config: MLVAEConfig) -> Tensor:
+    """The masked tokens, in order, with padding before them."""
+    return input_ids.masked_fill(~mask, config.pad_token_id).gather(1, mask.argsort(dim=1, stable=True))
 
 
 def split_paragraphs(input_ids: Tensor, mask: Tensor, end_ids: list[int], markers_open: bool) -> Paragraphs:
@@ -41,4 +66,5 @@ def split_paragraphs(input_ids: Tensor, mask: Tensor, end_ids: list[int], marker
     tokens = Segments(rows, len(input_ids))
     is_end = is_any(token_ids, *end_ids)
     is_start = (tokens.position == 0) | (is_end if markers_open else is_end.roll(1))
-    return Paragraphs(token_ids, tokens, Segments.from_starts(is_start), Segments(rows[is_start], len(input_ids)))
+    places, sentences = rows * input_ids.shape[1] + columns, Segments(rows[is_start], len(input_ids))
+    return Paragraphs(token_ids, places, tokens, Segments.from_starts(is_start), sentences)

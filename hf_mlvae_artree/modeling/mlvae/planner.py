@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ...configuration.mlvae import MLVAEConfig
-from ..layers import Gates, Linear
+from ..layers import Gates, Linear, weight_of
 from ..ops.cell import run_cell
 from ..ops.lstm import packed_lstm
 from ..ops.matmul import at_least_float32
@@ -45,7 +45,7 @@ class SentencePlanner(FlatPlanner):
         order = sentences.by_time
         gates = self.from_latent(latent).index_select(0, sentences.owner[order.rows])
         start = self.start(latent).index_select(0, order.segments)
-        plans, _ = packed_lstm(gates[None], self.recurrent.weight[None], order.sizes, start[None])
+        plans, _ = packed_lstm(gates[None], weight_of(self.recurrent)[None], order.sizes, start[None])
         return plans[0].index_select(0, order.slots)
 
     def step(self, latent: Tensor, h: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:

@@ -5,17 +5,17 @@ number for every token of the vocabulary, and finished rows are computed to the 
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 import transformers
-from torch import Tensor
+from torch import Tensor, nn
 from transformers import GenerationConfig, LogitsProcessorList, StoppingCriteriaList
 
 from ..base import is_any
-
-if TYPE_CHECKING:
-    from .models import MLVAEForCausalLM, State
+from ..internals import stock_loop
+from .decoder import State
+from .rules.chosen import RulesProcessor
 
 # (the rows still being written, their tokens so far, their logits) -> their next tokens
 Choose = Callable[[Tensor, Tensor, Tensor], Tensor]
@@ -23,8 +23,9 @@ Choose = Callable[[Tensor, Tensor, Tensor], Tensor]
 # Off the CPU, looking for finished rows makes the host wait for the device.
 _DEVICE_STEPS_BETWEEN_CHECKS = 16
 
-# These treat every row alike, so they do not mind when finished rows leave the batch.
+# These treat every row alike, so they do not mind when finished rows leave the batch. Ours is told which remain.
 _ROW_BLIND = (
+    RulesProcessor,
     transformers.TemperatureLogitsWarper,
     transformers.TopKLogitsWarper,
     transformers.TopPLogitsWarper,
@@ -40,10 +41,10 @@ _ROW_BLIND = (
 
 
 def write(
-    model: "MLVAEForCausalLM",
+    model: nn.Module,
     prompts: Tensor,
     attention_mask: Tensor | None,
-    state: "State",
+    state: State,
     choose: Choose,
     stop_ids: list[int],
     max_length: int,
@@ -55,7 +56,7 @@ def write(
     rows = torch.arange(count, device=prompts.device)
     finished = torch.zeros_like(rows, dtype=torch.bool)
     written = torch.zeros_like(rows[0])
-    output = model(prompts, attention_mask, state=state)
+    output = model(prompts, attention_mask, state=state, logits_to_keep=1)
     for position in range(length, max_length):
         tokens = choose(rows, sequences[rows, :position], output.logits[:, -1].float()).masked_fill(finished, pad_id)
         sequences[rows, position] = tokens
@@ -80,7 +81,7 @@ def draw(scores: Tensor) -> Tensor:
 
 
 def sample_quickly(
-    model: "MLVAEForCausalLM",
+    model: Any,
     input_ids: Tensor,
     logits_processor: LogitsProcessorList,
     stopping_criteria: StoppingCriteriaList,
@@ -90,9 +91,12 @@ def sample_quickly(
     """A `custom_generate` for greedy search and sampling. What it cannot do, it hands to transformers' loop."""
     steps = [*logits_processor, *stopping_criteria]
     if generation_config.return_dict_in_generate or any(type(step) not in _ROW_BLIND for step in steps):
-        return model._sample(input_ids, logits_processor, stopping_criteria, generation_config, **model_kwargs)
+        return stock_loop(model, input_ids, logits_processor, stopping_criteria, generation_config, **model_kwargs)
+    ours = [step for step in logits_processor if isinstance(step, RulesProcessor)]
 
     def choose(rows: Tensor, so_far: Tensor, logits: Tensor) -> Tensor:
+        for rules in ours:
+            rules.rows = rows
         if not generation_config.do_sample:
             return logits_processor(so_far, logits).argmax(1)
         if logits_processor and type(last := logits_processor[-1]) is transformers.TopKLogitsWarper:

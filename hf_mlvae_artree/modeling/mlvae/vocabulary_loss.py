@@ -1,28 +1,46 @@
 """The output layer and its cross-entropy in one, a chunk of tokens at a time, so the logits are never all in memory."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 from torch.nn import functional
 
+from ..layers import weight_and_bias
 from ..ops.matmul import at_least_float32, round_rows, working_dtype
 
 # Logits in one chunk: on a CPU few enough to stay in cache, elsewhere enough to hide the cost of launching kernels.
 _CPU_CHUNK, _DEVICE_CHUNK = 2**22, 2**27
 
 
-def vocabulary_loss(features: Tensor, head: nn.Linear, targets: Tensor) -> tuple[Tensor, Tensor]:
-    """The cross-entropy of `head(features)`: its sum, which has a gradient, and each token's, which has none."""
-    bias = head.weight.new_zeros(len(head.weight)) if head.bias is None else head.bias
-    return _VocabularyLoss.apply(features, head.weight, bias, targets, torch.is_grad_enabled())
+class LogitScale(NamedTuple):
+    """What some language models do to their output layer's result: multiply it, and then bound it by a tanh."""
+
+    factor: float = 1.0
+    cap: float | None = None
+
+    def __call__(self, logits: Tensor) -> Tensor:
+        logits = logits if self.factor == 1 else logits * self.factor
+        return logits if self.cap is None else (logits / self.cap).tanh() * self.cap
+
+    def backward(self, gradient: Tensor, result: Tensor) -> Tensor:
+        """The gradient before a call, from its result and that result's gradient."""
+        gradient = gradient if self.cap is None else gradient * (1 - (result / self.cap).square())
+        return gradient if self.factor == 1 else gradient * self.factor
+
+
+def vocabulary_loss(features: Tensor, head: nn.Module, targets: Tensor, scale: LogitScale) -> tuple[Tensor, Tensor]:
+    """The cross-entropy of `scale(head(features))`: its sum, which has a gradient, and each token's, which has none."""
+    weight, bias = weight_and_bias(head)
+    bias = weight.new_zeros(len(weight)) if bias is None else bias
+    return _VocabularyLoss.apply(features, weight, bias, targets, scale, torch.is_grad_enabled())
 
 
 class _VocabularyLoss(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, features: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, train: bool
+        ctx: Any, features: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, scale: LogitScale, train: bool
     ) -> tuple[Tensor, Tensor]:
         dtype = working_dtype(weight)
         size = (_CPU_CHUNK if features.is_cpu else _DEVICE_CHUNK) >> (len(weight) - 1).bit_length()
@@ -35,12 +53,13 @@ class _VocabularyLoss(torch.autograd.Function):
             rows = slice(start, start + size)
             wanted = targets[rows, None]
             chunk = round_rows(features[rows], dtype)
-            logits = functional.linear(chunk, weight, bias)
+            logits = scale(functional.linear(chunk, weight, bias))
             losses[rows] = -logits[: len(wanted)].log_softmax(1, dtype=losses.dtype).gather(1, wanted)[:, 0]
             if train:
                 errors = logits.softmax(1, dtype=dtype)
                 errors[len(wanted) :] = 0
                 errors.scatter_(1, wanted, torch.expm1(-losses[rows, None]).to(dtype))
+                errors = scale.backward(errors, logits)
                 gradients[0][rows] = (errors @ weight)[: len(wanted)]
                 if ctx.needs_input_grad[1]:
                     gradients[1] += errors.T @ chunk
@@ -52,4 +71,4 @@ class _VocabularyLoss(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, scale: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
-        return *(gradient * scale for gradient in ctx.saved_tensors), None, None
+        return *(gradient * scale for gradient in ctx.saved_tensors), None, None, None

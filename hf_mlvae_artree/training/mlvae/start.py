@@ -3,14 +3,15 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from transformers import AutoTokenizer
+from transformers import PreTrainedModel, PreTrainedTokenizerFast
 
 from ...catalogue.token_kinds import token_kinds
 from ...configuration.mlvae import MLVAEConfig
 from ...modeling.mlvae.models import MLVAEForCausalLM
-from ...running.loading import ENCODER_TOKENIZER, load
+from ...running.loading import ENCODER_TOKENIZER, load, load_tokenizer
 from ...text.tokenization import train_tokenizer
 from ...writing.latent_space import LatentSpace
+from ..part_checks import AS_DECODER, check_decoder, refusing
 from ..pretrained_parts import load_decoder, load_encoder, without_dropout
 from ..splits import Splits
 
@@ -39,29 +40,34 @@ def new_space(splits: Splits, values: dict[str, Any], parts: Parts) -> LatentSpa
         config.vocab_size = len(tokenizer)
     if config.sentence_encoder == "ar-tree":
         config.token_kinds = token_kinds(tokenizer)
-    model = MLVAEForCausalLM(config)
-    if encoder is not None:
-        model.model.encoder.backbone.load_state_dict(encoder.state_dict())
-    if decoder is not None:
-        model.decoder.language_model.load_state_dict(decoder.state_dict())
+    model = MLVAEForCausalLM(config) if decoder is None else _on_decoder(config, decoder, tokenizer)
+    if encoder is not None and model.model.pretrained is not None:
+        model.model.pretrained.load_state_dict(encoder.state_dict())
     return LatentSpace(model, tokenizer, encoder_tokenizer=encoder_tokenizer)
+
+
+def _on_decoder(config: MLVAEConfig, decoder: PreTrainedModel, tokenizer: PreTrainedTokenizerFast) -> MLVAEForCausalLM:
+    with refusing(decoder.name_or_path, AS_DECODER):
+        model = MLVAEForCausalLM(config)
+        assert model.decoder.pretrained is not None
+        model.decoder.pretrained.load_state_dict(decoder.state_dict())
+        check_decoder(model, tokenizer)
+    return model
 
 
 def saved_space(name: str, changes: dict[str, Any]) -> LatentSpace:
     """To be fine-tuned, which moves the codes, so its saved directions are left behind."""
     model, tokenizer = load(MLVAEForCausalLM, name, "cpu", **changes)
     model.config.attributes = {}
-    has_own = model.config.encoder_config is not None
-    encoder_tokenizer = AutoTokenizer.from_pretrained(name, subfolder=ENCODER_TOKENIZER) if has_own else None
+    encoder_tokenizer = load_tokenizer(name, ENCODER_TOKENIZER) if model.model.has_own_tokenizer else None
     return LatentSpace(model, tokenizer, encoder_tokenizer=encoder_tokenizer)
 
 
 def empty_space(checkpoint: Path, parts: Parts, saved: str | None) -> LatentSpace:
     """Of a checkpoint's shape, for Trainer to fill once any adapters are in place."""
-    config, encoder_tokenizer = MLVAEConfig.from_pretrained(checkpoint), None
+    model, encoder_tokenizer = MLVAEForCausalLM(MLVAEConfig.from_pretrained(checkpoint)), None
     if parts.encoder:
         encoder_tokenizer = load_encoder(parts.encoder)[1]
-    elif config.encoder_config is not None:
-        encoder_tokenizer = AutoTokenizer.from_pretrained(saved, subfolder=ENCODER_TOKENIZER)
-    tokenizer = AutoTokenizer.from_pretrained(checkpoint)
-    return LatentSpace(MLVAEForCausalLM(config), tokenizer, encoder_tokenizer=encoder_tokenizer)
+    elif saved and model.model.has_own_tokenizer:
+        encoder_tokenizer = load_tokenizer(saved, ENCODER_TOKENIZER)
+    return LatentSpace(model, load_tokenizer(str(checkpoint)), encoder_tokenizer=encoder_tokenizer)

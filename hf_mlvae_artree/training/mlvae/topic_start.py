@@ -29,17 +29,18 @@ _MOST_POOLED = 4096  # texts
 def start_from_topics(space: LatentSpace, splits: Splits, arguments: TrainingArguments, steps: int | None) -> None:
     """Train those parts, if the model has them, on the tokenized texts. By default a short run gets few `steps`."""
     model, train = space.model.to(arguments.device), splits.train
-    config, is_pretrained = model.config, model.config.encoder_config is not None
+    config, is_pretrained = model.config, model.model.pretrained is not None
     rows = min(splits.rows, _MOST_POOLED, _BATCH * arguments.max_steps) if is_pretrained else splits.rows
     if steps is None:
         steps = min(_EPOCHS * rows // _BATCH, 2 * arguments.max_steps, _MOST_STEPS)
-    if not (steps and config.variant.is_gaussian and (config.mean_path or is_pretrained) and config.bow_weight):
+    if not (steps and config.variant.is_gaussian and config.bow_weight):
+        return
+    reader, latent = model.model.encoder.topic_layer, model.model.latent
+    if reader is None:
         return
     logger.info(f"Starting the code from {steps:,} steps of a topic model.")
-    encoder, latent = model.model.encoder, model.model.latent
     if is_pretrained:
         train = _with_pooled(space, next(iter(train.shuffle(0).iter(rows))), arguments.bf16)
-    reader = encoder.project if is_pretrained else encoder.mean_path
 
     def paragraphs(rows: list[list[int]]) -> Paragraphs:
         ids = pad(rows, space.tokenizer).to(model.device)
@@ -64,11 +65,10 @@ def start_from_topics(space: LatentSpace, splits: Splits, arguments: TrainingArg
         optimizer.step()
         schedule.step()
         optimizer.zero_grad()
-    if config.decoder_config is not None:
-        with torch.no_grad():
-            codes = latent.posterior(features(next(batches))).mean[:, 0]
-            frequencies = model.bag_of_words.log_probabilities(codes).exp().mean(0)
-        model.decoder.follow_topics(model.bag_of_words.output.weight, frequencies, codes)
+    with torch.no_grad():
+        codes = latent.posterior(features(next(batches))).mean[:, 0]
+        frequencies = model.bag_of_words.log_probabilities(codes).exp().mean(0)
+    model.decoder.follow_topics(model.bag_of_words.output.weight, frequencies, codes)
 
 
 @torch.no_grad()

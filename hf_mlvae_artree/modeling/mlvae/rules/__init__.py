@@ -1,0 +1,1 @@
+"""The decoding rules, one a file. `catalogue.decoding` lists them."""

@@ -1,0 +1,63 @@
+"""From settings to the rules in force."""
+
+import math
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import LogitsProcessor
+
+from ....catalogue.decoding import DECODING_RULES
+from ....catalogue.names import model_part
+from ....configuration.mlvae import MLVAEConfig
+from ...base import is_any
+from ..paragraphs import readable, right_aligned
+from .rule import Rule, Step, Writer
+
+
+def default_settings(writer: Writer, is_greedy: bool) -> dict[str, Any]:
+    """Of every rule, where `LatentSpace` writes a whole paragraph."""
+    return {name: model_part(row.path).default(writer, is_greedy) for name, row in DECODING_RULES.items()}
+
+
+def check_settings(settings: Mapping[str, Any], writer: Writer) -> None:
+    """Refuse an unknown rule, a value of the wrong kind, and a rule that the model cannot follow."""
+    for name, value in settings.items():
+        if name not in DECODING_RULES:
+            raise TypeError(f"There is no setting {name!r}. The decoding rules are {', '.join(DECODING_RULES)}.")
+        if not value:
+            continue
+        row = DECODING_RULES[name]
+        if row.kind is int and not (isinstance(value, Integral) and int(value) > 0):
+            raise ValueError(f"{name} is {value!r}, but must be a whole number, and not negative.")
+        if row.kind is float and not (isinstance(value, Real | Tensor) and math.isfinite(value)):
+            raise ValueError(f"{name} is {value!r}, but must be a finite number.")
+        model_part(row.path).check(value, writer)
+
+
+def rules_for(settings: Mapping[str, Any], writer: Writer, codes: Tensor) -> list[Rule]:
+    """The rules that are switched on, in the table's order."""
+    check_settings(settings, writer)
+    chosen = [(row, settings[name]) for name, row in DECODING_RULES.items() if settings.get(name)]
+    return [model_part(row.path)(value, writer, codes) for row, value in chosen]
+
+
+class RulesProcessor(LogitsProcessor):
+    """The rules, for `generate`, whose rows hold whole paragraphs and may be beams."""
+
+    def __init__(self, rules: list[Rule], config: MLVAEConfig, codes: int) -> None:
+        self.rules, self.config, self.codes = rules, config, codes
+        self.rows: Tensor | None = None  # set by a loop that drops finished rows
+
+    def __call__(self, input_ids: Tensor, scores: Tensor) -> Any:
+        config, rows = self.config, self.rows
+        if rows is None:
+            rows = torch.arange(len(scores), device=scores.device) // (len(scores) // self.codes)
+        markers = is_any(input_ids, *config.sentence_end_token_ids).cumsum(1)
+        sentence = right_aligned(input_ids, readable(input_ids, markers == markers[:, -1:], config), config)
+        scores, step = scores.clone(), Step(rows, sentence, markers[:, -1])
+        for rule in self.rules:
+            rule(scores, step)
+        return scores

@@ -1,0 +1,51 @@
+"""The interface of every decoding rule."""
+
+from typing import Any, NamedTuple
+
+from torch import Tensor
+
+from ....configuration.mlvae import MLVAEConfig
+from ..bag_of_words import BagOfWords
+from ..decoder import Decoder
+
+
+class Writer(NamedTuple):
+    """What a rule may know of the model."""
+
+    config: MLVAEConfig
+    decoder: Decoder
+    topics: BagOfWords | None  # if the model has that head, and trained it
+
+
+class Step(NamedTuple):
+    """Where each row stands as its next token is chosen."""
+
+    rows: Tensor  # its place among the codes
+    sentence: Tensor  # (rows, tokens): padding, the start token or marker that opened the sentence, and its tokens
+    sentences_before: Tensor  # (rows,)
+
+
+class Rule:
+    """Changes the logits of the next token, before temperature and top-k.
+
+    Args:
+        value: Its setting, which is not 0 or false.
+        writer: The model.
+        codes: (texts, latent).
+    """
+
+    def __init__(self, value: Any, writer: Writer, codes: Tensor) -> None:
+        self.value, self.config = value, writer.config
+
+    @classmethod
+    def default(cls, writer: Writer, is_greedy: bool) -> Any:
+        """Its setting where `LatentSpace` writes a whole paragraph. In `generate`, and after a prompt, it is off."""
+        return 0
+
+    @classmethod
+    def check(cls, value: Any, writer: Writer) -> None:
+        """Refuse a setting of the right type that this model cannot follow."""
+
+    def __call__(self, logits: Tensor, step: Step) -> None:
+        """Change (rows, vocabulary) in place."""
+        raise NotImplementedError
