@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from wrapt import register_post_import_hook
 
 if TYPE_CHECKING:
+    from .classifying.classifier import Classifier as Classifier
     from .configuration.artree import ARTreeConfig as ARTreeConfig
     from .configuration.mlvae import MLVAEConfig as MLVAEConfig
     from .data.corpus import load_corpus as load_corpus
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from .modeling.mlvae.models import MLVAEModel as MLVAEModel
     from .starters import starter as starter
     from .text.tokenization import train_tokenizer as train_tokenizer
+    from .training.api import train_artree as train_artree
+    from .training.api import train_mlvae as train_mlvae
     from .writing.latent_space import LatentSpace as LatentSpace
 
 __version__ = "0.1.0"
@@ -27,12 +30,15 @@ _MODULES = {
     "ARTreeConfig": "configuration.artree",
     "ARTreeForSequenceClassification": "modeling.artree.models",
     "ARTreeModel": "modeling.artree.models",
+    "Classifier": "classifying.classifier",
     "LatentSpace": "writing.latent_space",
     "MLVAEConfig": "configuration.mlvae",
     "MLVAEForCausalLM": "modeling.mlvae.models",
     "MLVAEModel": "modeling.mlvae.models",
     "load_corpus": "data.corpus",
     "starter": "starters",
+    "train_artree": "training.api",
+    "train_mlvae": "training.api",
     "train_tokenizer": "text.tokenization",
 }
 __all__ = list(_MODULES)

@@ -17,11 +17,25 @@ from hf_mlvae_artree import (
     MLVAEForCausalLM,
     train_tokenizer,
 )
+from hf_mlvae_artree.catalogue.votes import PAIR_BASE
 from hf_mlvae_artree.cli.artree import artree
 from hf_mlvae_artree.cli.mlvae import mlvae
+from hf_mlvae_artree.text.word_pieces import count_words, learn_tokens
+from hf_mlvae_artree.training.artree.start import classifier_tokenizer
 
 hypothesis.settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 hypothesis.settings.load_profile("quick")
+
+
+@torch.no_grad()
+def with_random_votes(model):
+    """A new vote-tree's rows are zeros and its factors are 1, which would test little."""
+    encoder, size = model.model.encoder, model.config.vocab_size
+    encoder.votes.add_pairs((torch.randint(size, (2, 20_000)) * torch.tensor([[PAIR_BASE], [1]])).sum(0))
+    model.config.num_pairs = len(encoder.votes.pair_keys)
+    for values in [*encoder.votes.parameters(), *(encoder.scaler.taps.parameters() if encoder.scaler else ())]:
+        values.normal_(std=0.3)
+    return model
 
 
 @pytest.fixture(autouse=True)
@@ -40,16 +54,23 @@ def tokenizer(rows):
 
 
 @pytest.fixture(scope="session")
+def word_pieces(rows):
+    """The tokenizer of new classifiers."""
+    return classifier_tokenizer(learn_tokens(count_words(row["text"] for row in rows), [], 200))
+
+
+@pytest.fixture(scope="session")
 def texts():
     return ["The driver lost my parcel. Once again! Nobody rang.", "", "Splendid", "Yesterday, the depot was kind."]
 
 
 @pytest.fixture(scope="session")
 def make_artree(tokenizer):
-    def make(whole_words=True, **settings):
+    def make(whole_words=True, tokenizer=tokenizer, **settings):
         values = {"embedding_size": 6, "hidden_size": 8, "scorer_size": 16, "head_size": 16, "dropout": 0} | settings
         config = ARTreeConfig.from_tokenizer(tokenizer, **values) if whole_words else ARTreeConfig(**values)
-        return ARTreeForSequenceClassification(config).eval()
+        model = ARTreeForSequenceClassification(config).eval()
+        return with_random_votes(model) if config.encoder_type == "vote-tree" else model
 
     return make
 

@@ -7,13 +7,14 @@ import re
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
-TOKEN = "hf_test"
+TOKEN, READ_TOKEN = "hf_test", "may-only-read"
 
 
 class Hub(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url, self.repos = f"http://127.0.0.1:{self.server_port}", {}
+        self.private = {}
 
     def revision(self, repo):
         return hashlib.sha1(repr(self.repos[repo]).encode()).hexdigest()
@@ -24,12 +25,15 @@ class Handler(BaseHTTPRequestHandler):
         path, body = urlsplit(self.path).path, self.rfile.read(int(self.headers["Content-Length"]))
         if path == "/api/validate-yaml":
             return self.answer({})
+        if self.headers["Authorization"] == f"Bearer {READ_TOKEN}":
+            return self.answer({"error": f"The token {READ_TOKEN} may not write"}, 403)
         if self.headers["Authorization"] != f"Bearer {TOKEN}":
             return self.answer({"error": "Invalid credentials"}, 401)
         if path == "/api/repos/create":
             request = json.loads(body)
             repo = f"{request.get('organization') or 'user'}/{request['name']}"
             self.server.repos.setdefault(repo, {})
+            self.server.private.setdefault(repo, bool(request.get("private")) or request.get("visibility") == "private")
             return self.answer({"url": f"{self.server.url}/{repo}"})
         repo, action = re.match(r"/api/models/([^/]+/[^/]+)/(\w+)", path).groups()
         if action == "preupload":
@@ -56,7 +60,10 @@ class Handler(BaseHTTPRequestHandler):
         if action == "tree" and not name:
             return self.answer([{"type": "file", "path": key, "size": len(files[key]), "oid": "0"} for key in files])
         if action in (None, "revision"):
-            return self.answer({"id": repo, "sha": revision, "siblings": [{"rfilename": key} for key in files]})
+            private = self.server.private[repo]
+            return self.answer(
+                {"id": repo, "sha": revision, "private": private, "siblings": [{"rfilename": key} for key in files]}
+            )
         return self.answer({}, 404, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": revision})
 
     do_HEAD = do_GET

@@ -37,3 +37,8 @@ def test_extreme_texts_keep_their_words_within_a_memory_cap():
     assert are_finite
     assert all(written)
     assert megabytes < 400
+
+
+@pytest.mark.parametrize("name", ["sentiment", "sentiment-votes"])
+def test_the_longest_texts_are_explained_on_a_screenful(run, name):
+    assert len(run("artree", "explain", "very " * 4000, "-m", name).stdout.splitlines()) < 200

@@ -18,8 +18,8 @@ import hf_mlvae_artree
 from hf_mlvae_artree.cli.artree import artree
 from hf_mlvae_artree.cli.mlvae import mlvae
 
-def train(program, name, repo):
-    options = ["--max-steps=1", "--set=hidden_size=8", "--set=embedding_size=8", "--push-to-hub", repo]
+def train(program, name, repo, *more):
+    options = ["--max-steps=1", "--set=hidden_size=8", "--set=embedding_size=8", "--push-to-hub", repo, *more]
     return CliRunner().invoke(program, ["train", sys.argv[1], "-o", name, *options], catch_exceptions=False)
 
 for program in (artree, mlvae):
@@ -34,7 +34,18 @@ result = train(artree, "kept", "user/full")
 assert result.exit_code == 1 and "The model is safe in kept" in result.stderr, result.output
 AutoModelForSequenceClassification.from_pretrained("kept")
 assert "Training" not in train(artree, "bad-name", "no spaces/in/names").output
-os.environ["HF_TOKEN"] = "hf_wrong"
+result = train(artree, "not-private", "user/artree", "--private")
+assert "user/artree exists and is public" in result.stderr and "Training" not in result.stderr, result.output
+result = train(artree, "reader", "user/artree", "--set=hub_token=may-only-read")
+assert "403" in result.stderr and "may-only" not in result.output and "Training" not in result.output, result.output
+assert train(mlvae, "flag", "user/flag", "--private").exit_code == 0
+
+token, os.environ["HF_TOKEN"] = os.environ["HF_TOKEN"], "hf_wrong"
+os.mkdir("shared")
+for name in ("README.md", "my_config.json"):
+    open(f"shared/{name}", "w").write("my own")
+result = train(artree, "shared", "user/set", "--overwrite", "--set=hub_private_repo=true", f"--set=hub_token={token}")
+assert result.exit_code == 0, result.output
 result = train(artree, "bad-token", "user/other")
 assert result.exit_code == 1 and "401" in result.stderr and not os.path.exists("bad-token"), result.output
 """
@@ -57,6 +68,8 @@ writer = pipeline("text-generation", model="user/mlvae", trust_remote_code=True)
 print(writer("Once", max_new_tokens=3)[0]["generated_text"])
 writer.save_pretrained("copy")
 pipeline("tree-explanation", model="user/artree").save_pretrained("other-copy")
+from hf_mlvae_artree import Classifier
+assert Classifier.from_pretrained("user/artree").predict("Late.") == [results[0][0]["label"]]
 print(pipeline("tree-explanation", model="other-copy")("Too late.")["words"])
 """
 
@@ -83,6 +96,9 @@ def test_models_are_pushed_and_opened_by_someone_else(hub, jsonl, rows, tmp_path
     card = ModelCard(hub.repos["user/artree"]["README.md"].decode())
     assert (card.data.pipeline_tag, card.data.library_name) == ("text-classification", "transformers")
     assert not [name for name in hub.repos["user/mlvae"] if "checkpoint" in name]
+    assert {repo for repo, is_private in hub.private.items() if is_private} == {"user/flag", "user/set"}
+    assert hub.repos["user/set"].keys() == hub.repos["user/artree"].keys()
+    assert not [name for name, data in hub.repos["user/set"].items() if TOKEN.encode() in data or b"my own" in data]
     missing, written, words = python(READER).split("\n", 2)
     assert "needs the package hf-mlvae-artree" in missing
     assert written.startswith("Once")

@@ -8,7 +8,7 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSequenceClassification, AutoTokenizer
 
-from hf_mlvae_artree.configuration.base import FORMAT_VERSION
+from hf_mlvae_artree.catalogue.names import FORMAT_VERSION
 
 SAVED = Path(__file__).parent / "saved_models"
 CLASSES = {"artree": AutoModelForSequenceClassification, "mlvae": AutoModelForCausalLM}
@@ -25,8 +25,9 @@ def outputs(folder, texts):
     return {**inputs, "latent": output.latent, "logits": output.logits[:, -1, :16], "written": written}
 
 
-@pytest.mark.parametrize("family", CLASSES)
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize(
+    "version, family", [(1, "mlvae"), *((version, "artree") for version in range(1, FORMAT_VERSION + 1))]
+)
 def test_a_saved_model_opens_with_the_same_outputs(version, family):
     folder = SAVED / f"format-{version}" / family
     expected = json.loads((folder / "expected.json").read_text(encoding="utf-8"))

@@ -11,6 +11,7 @@ ENCODERS = {
     "bilstm": "artree.pooled_encoders:BiLSTMEncoder",
     "cnn": "artree.pooled_encoders:CNNEncoder",
     "ar-forest": "artree.tree_encoders:ARForestEncoder",
+    "vote-tree": "artree.vote_tree:VoteTreeEncoder",
 }
 
 POLICIES = {
@@ -55,6 +56,8 @@ VARIANTS = {
     "aae": Variant(_FLAT, "mlvae.adversarial:AAELatent", 1),
     "arae": Variant(_FLAT, "mlvae.adversarial:ARAELatent", 1),
 }
+
+FORMAT_VERSION = 2  # the newest of a saved model. One that needs nothing new is still saved as 1.
 
 SINGLE, MULTI, REGRESSION = "single_label_classification", "multi_label_classification", "regression"
 TASKS = {"single-label": SINGLE, "multi-label": MULTI, "regression": REGRESSION}

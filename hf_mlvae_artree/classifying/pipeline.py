@@ -1,42 +1,25 @@
 """The `tree-explanation` pipeline."""
 
-from collections.abc import Iterable, Iterator
 from typing import Any
 
+import torch
 from transformers import AutoModelForSequenceClassification
 from transformers.pipelines import PIPELINE_REGISTRY, Pipeline
 
 from ..configuration.artree import ARTreeConfig
-from ..plots.tree_svg import tree_svg
-from ..running.batching import chunks
-from ..text.cuts import report_cuts
-from ..text.limits import check_text
-from .torch_model import Classifier
-from .word_trees import TypedText, WordTree, unpad
-
-
-class Explanation(dict[str, Any]):
-    """A plain dict that a notebook shows as a tree."""
-
-    labels: tuple[str, ...]  # all of the model's
-
-    def _repr_html_(self) -> str:
-        return tree_svg(self, self.labels)
-
-
-class Explanations(list[Explanation]):
-    """A plain list that a notebook shows as trees."""
-
-    def _repr_html_(self) -> str:
-        return "".join(f"<div>{explanation._repr_html_()}</div>" for explanation in self)
+from .classifier import check_pairs
+from .explanations import Explanation, Explanations
+from .torch_model import TorchModel
+from .word_trees import unpad
 
 
 class TreeExplanationPipeline(Pipeline):
     """Classify a text, or a pair given as {"text", "text_pair"}, and give its tree.
 
     Each result has "label", "score", and for each word "words", "offsets", "parents" (-1 at a root) and "importance".
-    With `subtrees=True` it also has "subtree_labels" and "subtree_scores": the prediction for the words of each
-    subtree, run through the model on their own. A node's state would not do, as the BiLSTM has shown it the whole text.
+    A vote-tree adds "shares" (words, labels), "base" (labels) and "factors" (words, left and right).
+
+    With `subtrees=True` a result also has "subtree_labels" and "subtree_scores": what each subtree's words say alone.
     """
 
     _load_tokenizer = True
@@ -48,7 +31,7 @@ class TreeExplanationPipeline(Pipeline):
             raise ValueError(
                 f"tree-explanation needs an AR-Tree, not a model of type {self.model.config.model_type!r}."
             )
-        self._classifier = Classifier(self.model, self.tokenizer)
+        self._runtime = TorchModel(self.model, self.tokenizer)
 
     def save_pretrained(self, save_directory: Any, **kwargs: Any) -> None:
         """Without a copy of this class's source, which the stock method makes of a custom pipeline."""
@@ -68,50 +51,18 @@ class TreeExplanationPipeline(Pipeline):
         texts = (
             [inputs[key] for key in ("text", "text_pair") if key in inputs] if isinstance(inputs, dict) else [inputs]
         )
-        self._classifier.check_pairs(len(texts) == 2)
-        encoded = self.tokenizer(*map(check_text, texts), truncation=True, return_tensors="pt")
-        (encoding,) = encoded.encodings
-        report_cuts([encoding.ids], self.tokenizer.model_max_length)
-        return {"input_ids": encoded["input_ids"], "source": TypedText(texts, encoding)}
+        check_pairs(self._runtime.takes_pairs, len(texts) == 2)
+        typed = self._runtime.typed(*texts)
+        return {"input_ids": torch.tensor([typed.token_ids]), "source": typed}
 
     def _forward(self, inputs: dict[str, Any]) -> dict[str, Any]:
         return {**inputs, **self.model(inputs["input_ids"], output_tree=True)}
 
     def postprocess(self, outputs: dict[str, Any], subtrees: bool = False) -> Explanation:
         (tree,) = unpad(outputs["input_ids"], outputs)
-        ((label, score),) = self._classifier.verdicts(outputs["logits"])
-        words, offsets = outputs["source"].words(tree, self.tokenizer.padding_side)
-        explanation = Explanation(
-            label=label, score=score, words=words, offsets=offsets, parents=tree.parents, importance=tree.importance
-        )
-        explanation.labels = self._classifier.labels.names
-        if subtrees:
-            verdicts = self._subtree_verdicts(tree)
-            explanation["subtree_labels"] = [label for label, _ in verdicts]
-            explanation["subtree_scores"] = [score for _, score in verdicts]
-        return explanation
-
-    def _subtree_verdicts(self, tree: WordTree) -> list[tuple[str, float]]:
-        """In a pair, a subtree is judged beside the whole of the other text."""
-        spans = tree.spans()
-        texts = [span for span, parent in zip(spans, tree.parents, strict=True) if parent < 0]
-        rows = (
-            tree.keeping(
-                {*span}.union(*(text for text in texts if span.start not in text)), self.tokenizer.pad_token_id
-            )
-            for span in spans
-        )
-        classifier = self._classifier
-        return [verdict for chunk in chunks(rows, 256) for verdict in classifier.verdicts(classifier.logits(chunk))]
+        return self._runtime.explanation(outputs["source"], tree, self.tokenizer.padding_side, subtrees)
 
 
 PIPELINE_REGISTRY.register_pipeline(
     "tree-explanation", pipeline_class=TreeExplanationPipeline, pt_model=AutoModelForSequenceClassification, type="text"
 )
-
-
-def explain_all(classifier: Classifier, inputs: Iterable[Any], subtrees: bool = False) -> Iterator[Explanation]:
-    """Run the pipeline over any number of texts, a batch at a time."""
-    explain = TreeExplanationPipeline(*classifier, device=classifier.model.device)
-    for chunk in chunks(inputs, 32):
-        yield from explain(chunk, batch_size=len(chunk), subtrees=subtrees)

@@ -1,87 +1,114 @@
-"""Run an AR-Tree over many texts, in batches of similar length."""
+"""Run an AR-Tree model in torch over many texts, in batches of similar length."""
 
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from transformers import PreTrainedTokenizerFast
 
-from ..catalogue.names import MULTI, REGRESSION, SINGLE
+from ..catalogue.names import MULTI, SINGLE
 from ..data.labels import Labels
-from ..data.source import Row
 from ..modeling.artree.models import ARTreeForSequenceClassification
-from ..running.batching import chunks, map_by_length, pad
-from ..text.limits import tokenize
+from ..running.batching import by_length, map_by_length, pad
+from ..running.loading import load
+from ..text.cuts import report_cuts
+from ..text.limits import check_text, tokenize
+from .explanations import Explanation, add_subtree_votes
+from .subtrees import subtree_rows
+from .verdicts import verdicts
+from .word_trees import TypedText, WordTree, unpad
+
+# Words of subtrees that one explanation may run through the model, which takes a second or two.
+_SUBTREE_WORDS, _SUBTREE_WORDS_ON_A_BACKBONE = 32_768, 4096
 
 
-class Classifier(NamedTuple):
+class TorchModel(NamedTuple):
     """A model and its tokenizer."""
 
     model: ARTreeForSequenceClassification
     tokenizer: PreTrainedTokenizerFast
+
+    @classmethod
+    def from_pretrained(cls, name: str, device: Any = None, **hub: Any) -> "TorchModel":
+        """Open a folder, starter or Hub id."""
+        return cls(*load(ARTreeForSequenceClassification, name, device, hub=hub))
 
     @property
     def labels(self) -> Labels:
         """What it predicts."""
         return Labels.of_model(self.model.config)
 
+    @property
+    def takes_pairs(self) -> bool:
+        """Whether each input is two texts."""
+        return self.model.config.sentence_pairs
+
     def save_pretrained(self, folder: Path) -> None:
         """Save both."""
         self.model.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
 
-    def check_pairs(self, has_pairs: bool) -> None:
-        """A pair read as one text, or a text read as half a pair, would give a wrong answer without an error."""
-        if self.model.config.sentence_pairs and not has_pairs:
-            raise ValueError("This model classifies pairs of texts: give the second too, as with --pair-column.")
-        if has_pairs and not self.model.config.sentence_pairs:
-            raise ValueError("This model classifies single texts, not pairs: choose one column with --text-column.")
-
-    def text_logits(self, texts: list[str], pairs: list[str] | None = None) -> Tensor:
-        """(texts, labels), on the CPU."""
-        self.check_pairs(pairs is not None)
-        return self.logits(tokenize(self.tokenizer, texts, pairs))
+    def text_logits(self, texts: list[str], pairs: list[str] | None = None) -> np.ndarray:
+        """(texts, labels)."""
+        return self.logits(tokenize(self.tokenizer, texts, pairs)).float().numpy()
 
     @torch.inference_mode()
     def logits(self, rows: list[list[int]]) -> Tensor:
-        """The same, from token ids."""
+        """The same from token ids, on the CPU."""
 
         def run(batch: list[int]) -> Tensor:
-            return self.model(pad([rows[index] for index in batch], self.tokenizer).to(self.model.device)).logits
+            return self.model(self._padded(rows, batch)).logits
 
         return map_by_length(run, rows) if rows else torch.zeros(0, self.model.config.num_labels)
 
     def probabilities(self, logits: Tensor) -> Tensor:
-        """A softmax for one label and a sigmoid for several. A regression's numbers stay as they are."""
+        """A softmax for one label and a sigmoid for several, with gradients."""
         problem_type = self.labels.problem_type
         return logits.softmax(-1) if problem_type == SINGLE else logits.sigmoid() if problem_type == MULTI else logits
 
-    def verdicts(self, logits: Tensor) -> list[tuple[str, float]]:
-        """The top label and its score, as the text-classification pipeline gives them."""
-        names = self.labels.names
-        scores, indices = self.probabilities(logits).max(1)
-        return [(names[index], score) for index, score in zip(indices.tolist(), scores.tolist(), strict=True)]
+    @torch.inference_mode()
+    def trees(self, rows: list[list[int]]) -> list[WordTree]:
+        """The tree of each row of token ids."""
+        trees: dict[int, WordTree] = {}
+        for batch in by_length(rows):
+            input_ids = self._padded(rows, batch)
+            trees.update(zip(batch, unpad(input_ids, self.model(input_ids, output_tree=True)), strict=True))
+        return [trees[index] for index in range(len(rows))]
 
-    def predict(self, rows: Iterable[Row]) -> Iterator[dict[str, Any]]:
-        """One result for each row, in order, holding only a few thousand rows in memory."""
-        labels = self.labels
-        for chunk in chunks(rows):
-            logits = self.text_logits(*row_texts(chunk))
-            for row, (label, score), values in zip(
-                chunk, self.verdicts(logits), self.probabilities(logits).tolist(), strict=True
-            ):
-                probabilities = dict(zip(labels.names, values, strict=True))
-                result: dict[str, Any] = {"label": label, "score": score, "probabilities": probabilities}
-                if labels.problem_type == MULTI:
-                    result["labels"] = [name for name, value in probabilities.items() if value > 0.5]
-                elif labels.problem_type == REGRESSION:
-                    result |= {"label": score, "probabilities": None}
-                yield result | {"input": row.values}
+    def explanations(self, texts: list[str], pairs: list[str] | None, subtrees: bool) -> list[Explanation]:
+        """One for each text."""
+        inputs = list(zip(texts, pairs, strict=True)) if pairs else [(text,) for text in texts]
+        typed = [self.typed(*both) for both in inputs]
+        trees = self.trees([text.token_ids for text in typed])
+        return [self.explanation(text, tree, "right", subtrees) for text, tree in zip(typed, trees, strict=True)]
 
+    def typed(self, *texts: str) -> TypedText:
+        """Tokenize a text or a pair."""
+        (encoding,) = self.tokenizer(*map(check_text, texts), truncation=True).encodings
+        report_cuts([encoding.ids], self.tokenizer.model_max_length)
+        return TypedText(list(texts), encoding)
 
-def row_texts(rows: list[Row]) -> tuple[list[str], list[str] | None]:
-    """The rows' texts, and their second texts if they are pairs."""
-    pairs = [row.texts["text_pair"] for row in rows] if rows and "text_pair" in rows[0].texts else None
-    return [row.texts["text"] for row in rows], pairs
+    def explanation(self, text: TypedText, tree: WordTree, padding_side: str, subtrees: bool) -> Explanation:
+        """As the `tree-explanation` pipeline gives it."""
+        labels, (words, offsets) = self.labels, text.words(tree, padding_side)
+        (label,), (score,) = verdicts(labels, tree.values["logits"][None])
+        explanation = Explanation(
+            label=label, score=score, words=words, offsets=offsets, parents=tree.parents, importance=tree.importance
+        )
+        explanation.labels = labels
+        if "shares" in tree.values:
+            explanation |= {name: tree.values[name].tolist() for name in ("shares", "base", "factors")}
+            if subtrees:
+                add_subtree_votes(explanation, tree.values["votes"])
+        elif subtrees:
+            most = _SUBTREE_WORDS if self.model.config.backbone_config is None else _SUBTREE_WORDS_ON_A_BACKBONE
+            rows = subtree_rows(tree, self.tokenizer.pad_token_id, most)
+            distinct = {row: index for index, row in enumerate(dict.fromkeys(rows))}
+            logits = self.logits(list(map(list, distinct))).float().numpy()[[distinct[row] for row in rows]]
+            explanation["subtree_labels"], explanation["subtree_scores"] = verdicts(labels, logits)
+        return explanation
+
+    def _padded(self, rows: list[list[int]], batch: list[int]) -> Tensor:
+        return pad([rows[index] for index in batch], self.tokenizer).to(self.model.device)

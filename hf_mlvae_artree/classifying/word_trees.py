@@ -1,53 +1,62 @@
 """One text's tree as plain lists, cut out of a padded batch."""
 
-import unicodedata
-from collections.abc import Collection, Iterator
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+from typing import Any
 
-import torch
+import numpy as np
 
-from ..running.batching import by_length, pad
-from ..text.parent_lists import depths, top_down
-from .torch_model import Classifier
+from ..text.flat_tokens import typed_word
+from ..text.parent_lists import depths
+
+_FOR_EACH_TEXT, _FOR_EACH_WORD = ("logits", "base"), ("shares", "votes", "factors")
 
 
-class WordTree(NamedTuple):
+@dataclass(frozen=True)
+class WordTree:
     """A tokenized text, and what the model made of it."""
 
     token_ids: list[int]
     word_ids: list[int]  # each token's word, or -1
     importance: list[float]
     parents: list[int]
+    values: dict[str, np.ndarray] = field(default_factory=dict)  # the model's other outputs
 
     def ranking(self) -> list[int]:
-        """The words by depth, then by score."""
+        """The words by their share of the predicted label, or without shares by depth and then by score."""
+        if "shares" in self.values:
+            return np.argsort(-self.values["shares"][:, self.values["logits"].argmax()], kind="stable").tolist()
         depth = depths(self.parents)
         return sorted(range(len(depth)), key=lambda word: (depth[word], -self.importance[word]))
 
-    def spans(self) -> list[range]:
-        """The words of each word's subtree."""
-        spans = [range(word, word + 1) for word in range(len(self.parents))]
-        for word in reversed(top_down(self.parents)):
-            if (parent := self.parents[word]) >= 0:
-                own, above = spans[word], spans[parent]
-                spans[parent] = range(min(own.start, above.start), max(own.stop, above.stop))
-        return spans
-
-    def keeping(self, words: Collection[int], pad_id: int) -> list[int]:
+    def keeping(self, words: Iterable[int], pad_id: int) -> list[int]:
         """The token ids without the other words. Each gap keeps one pad, so that two words cannot join into one."""
         kept: list[int] = []
-        for token, word in zip(self.token_ids, self.word_ids, strict=True):
-            token = token if word < 0 or word in words else pad_id
-            if token != pad_id or kept[-1:] != [pad_id]:
-                kept.append(token)
-        return kept
+        last = -1
+        for place in sorted(chain(self._places[-1], *(self._places[word] for word in words))):
+            for token in [pad_id] * (place > last + 1) + [self.token_ids[place]]:
+                if token != pad_id or kept[-1:] != [pad_id]:
+                    kept.append(token)
+            last = place
+        return kept or [pad_id]
+
+    @cached_property
+    def _places(self) -> dict[int, list[int]]:
+        places = defaultdict(list)
+        for place, word in enumerate(self.word_ids):
+            places[word].append(place)
+        return places
 
 
 class TypedText:
     """The texts as they were typed. As an object of our own, it passes through the pipeline's batching unchanged."""
 
     def __init__(self, texts: list[str], encoding: Any) -> None:
-        self.texts, self.offsets, self.sides = texts, encoding.offsets, encoding.sequence_ids
+        self.texts, self.token_ids = texts, encoding.ids
+        self.offsets, self.sides = encoding.offsets, encoding.sequence_ids
 
     def words(self, tree: WordTree, padding_side: str) -> tuple[list[str], list[tuple[int, int]]]:
         """Each word's spelling, and where it starts and stops."""
@@ -56,29 +65,16 @@ class TypedText:
         for word, side, (start, stop) in zip(word_ids, self.sides, self.offsets, strict=False):
             if word >= 0:
                 places[word] = (side, places[word][1] if word in places else start, stop)
-        words, offsets = [], []
-        for side, start, stop in places.values():
-            text = self.texts[side]
-            while stop < len(text) and unicodedata.combining(text[stop]):  # an accent that the tokenizer took off
-                stop += 1
-            words.append(text[start:stop].lstrip())
-            offsets.append((stop - len(words[-1]), stop))
-        return words, offsets
+        found = [typed_word(self.texts[side], start, stop) for side, start, stop in places.values()]
+        return [word for word, _ in found], [offsets for _, offsets in found]
 
 
-def unpad(input_ids: torch.Tensor, output: dict[str, torch.Tensor]) -> Iterator[WordTree]:
+def unpad(input_ids: Any, output: Mapping[str, Any]) -> Iterator[WordTree]:
     """The trees in the result of a forward pass with `output_tree`."""
     columns = (input_ids, output["word_ids"], output["importance"], output["parents"])
-    for token_ids, word_ids, importance, parents in zip(*(column.tolist() for column in columns), strict=True):
+    arrays = {name: output[name].float().cpu().numpy() for name in _FOR_EACH_TEXT + _FOR_EACH_WORD if name in output}
+    rows = zip(*(column.tolist() for column in columns), strict=True)
+    for row, (token_ids, word_ids, importance, parents) in enumerate(rows):
         count = max(word_ids, default=-1) + 1
-        yield WordTree(token_ids, word_ids, importance[:count], parents[:count])
-
-
-@torch.inference_mode()
-def word_trees(classifier: Classifier, rows: list[list[int]]) -> list[WordTree]:
-    """The tree of each row of token ids."""
-    trees: dict[int, WordTree] = {}
-    for batch in by_length(rows):
-        input_ids = pad([rows[index] for index in batch], classifier.tokenizer).to(classifier.model.device)
-        trees.update(zip(batch, unpad(input_ids, classifier.model(input_ids, output_tree=True)), strict=True))
-    return [trees[index] for index in range(len(rows))]
+        values = {name: array[row, :count] if name in _FOR_EACH_WORD else array[row] for name, array in arrays.items()}
+        yield WordTree(token_ids, word_ids, importance[:count], parents[:count], values)

@@ -1,6 +1,6 @@
 """The `artree` command."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,13 +9,15 @@ import click
 from ..catalogue.names import ENCODERS, POLICIES, TASKS
 from ..text.cuts import summed_cuts
 from . import options, reading
-from .printing import print_figures, print_json, print_table
+from .printing import print_figures, print_json
 from .program import Program
+from .results import print_scores, print_trees
 
 if TYPE_CHECKING:
-    from ..classifying.torch_model import Classifier
+    from ..classifying.classifier import Classifier
     from ..data.source import Source
-    from ..training.request import Request
+
+_STARTER = "sentiment"
 
 
 @click.group(cls=Program)
@@ -28,8 +30,12 @@ def artree() -> None:
 
 @artree.command()
 @click.argument("data")
-@click.option("--encoder", type=click.Choice(ENCODERS), help="[default: ar-tree]")
-@click.option("--policy", type=click.Choice(POLICIES), help="How the tree is learned.  [default: evidence]")
+@click.option(
+    "--encoder",
+    type=click.Choice(ENCODERS),
+    help="[default: vote-tree; ar-tree for pairs, or with a setting that only it has]",
+)
+@click.option("--policy", type=click.Choice(POLICIES), help="How ar-tree learns its tree.  [default: evidence]")
 @click.option("--task", type=click.Choice(TASKS), help="[default: by the labels]")
 @click.option("--embeddings", metavar="FILE|MODEL", help="Start from GloVe or word2vec text, or a Hub model's table.")
 @click.option("--freeze-embeddings", is_flag=True, default=None, help="Do not train the embeddings.")
@@ -37,116 +43,173 @@ def artree() -> None:
 @click.option("--freeze-backbone", is_flag=True, default=None, help="Do not train it.")
 @click.option("--teacher", metavar="MODEL", help="Learn from this Hub classifier. DATA then needs no labels.")
 @click.option("--balanced", is_flag=True, help="Weight each class by how rare it is.")
-@options.request("artree")
+@options.training("artree")
 @reading.source("pair")
-def train(
-    source: "Source",
-    request: "Request",
-    encoder: str | None,
-    policy: str | None,
-    task: str | None,
-    embeddings: str | None,
-    freeze_embeddings: bool | None,
-    backbone: str | None,
-    freeze_backbone: bool | None,
-    teacher: str | None,
-    balanced: bool,
-) -> None:
-    """Train a classifier on DATA, and keep its best checkpoint."""
-    from ..training.artree.recipe import Pretrained, train_artree
+def train(source: "Source", output: Path, **chosen: object) -> None:
+    """Train a classifier on DATA."""
+    from ..training import api
 
-    request.settings.update(
-        options.given(
-            encoder_type=encoder,
-            tree_policy=policy,
-            freeze_embeddings=freeze_embeddings,
-            freeze_backbone=freeze_backbone,
-            class_weights="balanced" if balanced else None,
-        )
-    )
-    print_figures(train_artree(source, request, task, Pretrained(embeddings, backbone, teacher)))
+    print_figures(api.train("artree", source, output, chosen))
 
 
 @artree.command()
 @click.argument("data")
-@options.model("sentiment")
+@click.option("-o", "--output", type=Path, metavar="FILE", help="Write the rows to a .csv, .tsv, .xlsx or .jsonl file.")
+@click.option("--unsure-below", type=float, metavar="P", help="Mark the rows whose label has a lower probability.")
+@options.model(_STARTER)
+@options.device
 @options.split
 @reading.source("pair")
-def predict(source: "Source", model: str, split: str | None) -> None:
-    """Print a line of JSON for each row of DATA, in order."""
+def predict(
+    source: "Source", output: Path | None, unsure_below: float | None, model: str, device: str | None, split: str | None
+) -> None:
+    """Label each row of DATA, in order: as lines of JSON, or as new columns beside the row's own."""
+    from ..classifying.labelling import NEW_COLUMNS, check_threshold, json_results, table_results
+
+    _check_output(output, source)
+    classifier = _classifier(model, device)
+    check_threshold(classifier, unsure_below)
+    rows = source.rows(source.choose_split(split))
     with summed_cuts():
-        for result in _classifier(model).predict(source.rows(source.choose_split(split))):
-            print_json(result)
+        if output is None:
+            for result in json_results(classifier, rows, unsure_below):
+                print_json(result)
+        else:
+            from ..data.tables import write_table
+
+            columns = [*NEW_COLUMNS, *["unsure"] * (unsure_below is not None)]
+            count = write_table(output, table_results(classifier, rows, unsure_below), columns)
+            click.echo(f"Wrote {count:,} rows to {output}.", err=True)
 
 
 @artree.command()
 @click.argument("texts", nargs=-1)
 @click.option("--data", metavar="DATA", help="Explain each row of this, in place of TEXTS.")
+@click.option("--against", metavar="LABEL", help="Show why it is not this label.  [default: the runner-up]")
 @click.option("-o", "--output", type=Path, metavar="FILE", help="Draw into an .svg (one text) or .html file.")
 @options.as_json
-@options.model("sentiment")
+@options.model(_STARTER)
+@options.device
 @options.split
 @reading.source("pair")
 def explain(
-    texts: tuple[str, ...], source: "Source | None", output: Path | None, as_json: bool, model: str, split: str | None
+    texts: tuple[str, ...],
+    source: "Source | None",
+    against: str | None,
+    output: Path | None,
+    as_json: bool,
+    model: str,
+    device: str | None,
+    split: str | None,
 ) -> None:
-    """Draw each text's tree, with what each subtree predicts alone. A pair model takes TEXTS two at a time."""
-    from rich.console import Console
-
-    from ..classifying.pipeline import explain_all
-    from ..plots.tree_svg import save_trees
-    from ..plots.tree_text import tree_text
+    """Show how each word bears on each text's label. A pair model takes TEXTS two at a time."""
+    from ..plots.tree_view import TreeView
 
     if bool(texts) == (source is not None):
         raise click.UsageError("Give either TEXTS or --data.")
-    classifier = _classifier(model)
-    inputs: Any = texts
-    if source is not None:
-        inputs = (row.texts for row in source.rows(source.choose_split(split)))
-    elif classifier.model.config.sentence_pairs:
-        if len(texts) % 2:
-            raise click.UsageError("This model classifies pairs: give the texts two at a time.")
-        inputs = [{"text": first, "text_pair": second} for first, second in zip(texts[::2], texts[1::2], strict=True)]
-    results: Iterable[dict[str, Any]] = explain_all(classifier, inputs, subtrees=True)
-    if output is not None:
-        results = save_trees(results, classifier.labels.names, output)
-    console = Console(soft_wrap=True)
-    for result in results:
+    classifier = _classifier(model, device)
+    views: Iterable[TreeView] = (
+        TreeView.checked(result, classifier.runtime.labels, against)
+        for batch in _inputs(classifier, texts, source, split)
+        for result in classifier.explain(batch, subtrees=True)
+    )
+    with summed_cuts():
+        if output is not None:
+            from ..plots.pages import save_trees
+
+            views = save_trees(views, output)
         if as_json:
-            print_json(result)
+            for view in views:
+                print_json({**view.explanation, **view.contrast()})
         elif output is None:
-            console.print(tree_text(result, classifier.labels.names), end="\n\n")
+            print_trees(views)
 
 
 @artree.command()
 @click.argument("data")
-@click.option("--faithfulness", is_flag=True, help="Test the trees' word rankings beside four other methods.")
+@click.option("-o", "--output", type=Path, metavar="FILE", help="Write a report to this .html file.")
+@click.option(
+    "--mistakes", type=Path, metavar="FILE", help="Write the wrong rows to a .csv, .tsv, .xlsx or .jsonl file."
+)
+@click.option("--faithfulness", is_flag=True, help="Test the model's ranking of words beside four other methods.")
 @click.option("--root-words", type=options.POSITIVE, metavar="N", help="List the N commonest roots for each class.")
 @options.as_json
-@options.model("sentiment")
+@options.model(_STARTER)
+@options.device
 @options.split
 @reading.source("pair")
 def evaluate(
-    source: "Source", faithfulness: bool, root_words: int | None, as_json: bool, model: str, split: str | None
+    source: "Source",
+    output: Path | None,
+    mistakes: Path | None,
+    faithfulness: bool,
+    root_words: int | None,
+    as_json: bool,
+    model: str,
+    device: str | None,
+    split: str | None,
 ) -> None:
     """Score a classifier on DATA."""
-    from ..evaluation.artree import evaluate_classifier
+    from ..classifying.scoring import ScoredSplit
+    from ..classifying.torch_model import TorchModel
+    from ..evaluation import artree as evaluation
 
-    figures = evaluate_classifier(_classifier(model), source, split, faithfulness, root_words or 0)
-    if as_json:
-        print_json(figures)
-        return
-    labels, confusion = figures.pop("labels", []), figures.pop("confusion_matrix", [])
-    methods, roots = figures.pop("faithfulness", {}), figures.pop("root_words", {})
-    print_figures(figures)
-    print_table(["true \\ predicted", *labels], [[label, *row] for label, row in zip(labels, confusion, strict=True)])
-    print_table(["ranking", *methods.get("tree", ())], [[name, *row.values()] for name, row in methods.items()])
-    print_table(["predicted", "commonest roots"], [[name, " ".join(words)] for name, words in roots.items()])
+    if output is not None and output.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"{output} must end in .html.")
+    _check_output(mistakes, source)
+    classifier = _classifier(model, device)
+    scored = ScoredSplit.of(classifier, source, split)
+    figures = scored.figures()
+    if faithfulness:
+        figures["faithfulness"] = evaluation.faithfulness(TorchModel.from_pretrained(model, device), scored)
+    if root_words:
+        figures["root_words"] = evaluation.root_words(classifier, scored, root_words)
+    if output is not None:
+        evaluation.save_report(classifier, scored, figures, f"{Path(model).name} on {Path(source.name).name}", output)
+    if mistakes is not None:
+        count = evaluation.save_mistakes(classifier, scored, mistakes)
+        click.echo(f"Wrote {count:,} rows to {mistakes}.", err=True)
+    print_json(figures) if as_json else print_scores(figures)
 
 
-def _classifier(name: str) -> "Classifier":
-    from ..classifying.torch_model import Classifier
-    from ..modeling.artree.models import ARTreeForSequenceClassification
-    from ..running.loading import load
+@artree.command()
+@click.option("-o", "--output", required=True, type=Path, metavar="FOLDER", help="Where to write the files.")
+@options.model(_STARTER)
+@options.device
+def export(output: Path, model: str, device: str | None) -> None:
+    """Write a vote-tree or ar-tree as model.onnx and tokenizer.json, and check it against the model."""
+    from ..classifying.export.folder import export_model
+    from ..classifying.torch_model import TorchModel
 
-    return Classifier(*load(ARTreeForSequenceClassification, name))
+    export_model(TorchModel.from_pretrained(model, device), output)
+    click.echo(f"Wrote {output}, whose results agree with the model's.", err=True)
+
+
+def _classifier(name: str, device: str | None) -> "Classifier":
+    from ..classifying.classifier import Classifier
+
+    return Classifier.from_pretrained(name, device)
+
+
+def _check_output(table: Path | None, source: "Source") -> None:
+    if table is not None:
+        from ..data.tables import check_table_path
+
+        check_table_path(table)
+        if table.exists() and source.reads(table):
+            raise ValueError(f"{table} is part of the data: write to another file.")
+
+
+def _inputs(
+    classifier: "Classifier", texts: tuple[str, ...], source: "Source | None", split: str | None
+) -> Iterable[Sequence[Any]]:
+    """The texts to explain, in batches."""
+    from ..classifying.labelling import row_batches
+
+    if source is not None:
+        return (batch for _, batch in row_batches(source.rows(source.choose_split(split)), 256))
+    if not classifier.runtime.takes_pairs:
+        return [texts]
+    if len(texts) % 2:
+        raise click.UsageError("This model classifies pairs: give the texts two at a time.")
+    return [list(zip(texts[::2], texts[1::2], strict=True))]

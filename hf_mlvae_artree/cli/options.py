@@ -1,9 +1,6 @@
 """The options that several commands share."""
 
-import json
-import shlex
 from collections.abc import Callable
-from functools import wraps
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +31,8 @@ def model(starter_name: str) -> Callable[[Command], Command]:
     return click.option("-m", "--model", metavar="DIR", default=default, help=help_text)
 
 
-def request(family: str) -> Callable[[Command], Command]:
-    """Turn the options of `train` into the command's `request`."""
+def training(family: str) -> Callable[[Command], Command]:
+    """The options that both `train` commands have."""
     above_zero = click.FloatRange(min=0, min_open=True)
     options: list[Callable[[Command], Command]] = [
         click.option("-o", "--output", required=True, type=Path, metavar="DIR", help="Where to save the model."),
@@ -44,40 +41,22 @@ def request(family: str) -> Callable[[Command], Command]:
         click.option("--epochs", type=above_zero, help="[default: by the size of the data]"),
         click.option("--max-steps", type=POSITIVE, help="Train for this many steps, in place of epochs."),
         click.option("--max-minutes", type=above_zero, help="Fit the run, and its schedules, into this time."),
-        click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True),
+        click.option("--seed", type=click.IntRange(0, 2**32 - 1), help="[default: 0]"),
         click.option(
             "--set",
-            "settings",
             multiple=True,
             metavar="NAME=VALUE",
-            callback=_parse_settings,
-            help="Any field of the config or of TrainingArguments. May be repeated.",
+            help="A field of the config or of TrainingArguments. May be repeated.",
         ),
         click.option("--streaming", is_flag=True, help="Read the data as it is used, not into memory."),
         click.option("--resume", is_flag=True, help="Go on with the unfinished run in the output folder."),
         click.option("--overwrite", is_flag=True, help="Replace the model in the output folder."),
         click.option("--compact", is_flag=True, help="Store the weights in float16. They still load as float32."),
         click.option("--push-to-hub", metavar="REPO", help="Upload the model when it is done."),
+        click.option("--private", is_flag=True, help="Make that repository private."),
+        device,
     ]
-
-    def decorate(command: Command) -> Command:
-        @wraps(command)
-        def with_request(epochs: float | None, max_steps: int | None, **values: Any) -> Any:
-            from ..training.request import Request
-
-            values["settings"] |= given(num_train_epochs=epochs, max_steps=max_steps)
-            own = {name: values.pop(name) for name in list(values) if name in Request.__dataclass_fields__}
-            root = click.get_current_context().find_root()
-            return command(request=Request(command=shlex.join(root.meta["command"]), **own), **values)
-
-        return with_options(with_request, options)
-
-    return decorate
-
-
-def given(**values: Any) -> dict[str, Any]:
-    """The options that the user set."""
-    return {name: value for name, value in values.items() if value is not None}
+    return lambda command: with_options(command, options)
 
 
 def with_options(command: Command, options: list[Callable[[Command], Command]]) -> Command:
@@ -85,17 +64,3 @@ def with_options(command: Command, options: list[Callable[[Command], Command]]) 
     for option in reversed(options):
         command = option(command)
     return command
-
-
-def _parse_settings(context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
-    settings = {}
-    for pair in pairs:
-        name, equals, text = pair.partition("=")
-        if not equals:
-            raise click.BadParameter(f"{pair!r} must be NAME=VALUE.")
-        try:
-            value = json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
-        except json.JSONDecodeError:
-            value = text
-        settings[name.strip().replace("-", "_")] = value
-    return settings

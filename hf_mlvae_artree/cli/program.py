@@ -1,34 +1,31 @@
 """What surrounds every command: where messages go, and how a mistake is reported."""
 
-import logging
-import os
+import re
 from typing import Any
 
 import click
+from wrapt import register_post_import_hook
 
-_EXTRAS = {"sklearn": "plots", "matplotlib": "plots", "peft": "lora"}
+from ..text.messages import shown_messages
+from ..text.redaction import keep_secret, redacted
+from .printing import use_utf8
+
+_EXTRAS = {"sklearn": "plots", "matplotlib": "plots", "peft": "lora", "onnx": "export", "onnxruntime": "export"}
 
 
 class Subcommand(click.Command):
     """Results go to standard output, and progress to standard error. A mistake is one message, with no traceback."""
 
     def invoke(self, context: click.Context) -> Any:
-        import datasets
-        import transformers
-        from huggingface_hub.errors import StrictDataclassError
-
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        datasets.disable_progress_bars()
-        logger, handler = logging.getLogger("hf_mlvae_artree"), logging.StreamHandler()
-        logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
-        logger.addHandler(handler)
+        use_utf8()
+        # By hooks, since some commands are quick only because they import neither.
+        register_post_import_hook(_quieten, "transformers")
+        register_post_import_hook(lambda datasets: datasets.disable_progress_bars(), "datasets")
         try:
-            return super().invoke(context)
+            with shown_messages():
+                return super().invoke(context)
         except BrokenPipeError:
             raise  # click ends quietly, as after `| head`
-        except StrictDataclassError as error:
-            raise click.ClickException(str(error.__cause__ or error)) from error
         except ModuleNotFoundError as error:
             if (extra := _EXTRAS.get((error.name or "").partition(".")[0])) is None:
                 raise
@@ -37,15 +34,34 @@ class Subcommand(click.Command):
             ) from error
         except (ValueError, OSError, FloatingPointError) as error:
             raise click.ClickException(str(error)) from error
-        finally:
-            logger.removeHandler(handler)
+        except Exception as error:
+            from huggingface_hub.errors import StrictDataclassError
+
+            if isinstance(error, StrictDataclassError):
+                raise click.ClickException(str(error.__cause__ or error)) from error
+            if isinstance(error, MemoryError) or re.search("can't allocate memory|out of memory", str(error)):
+                raise click.ClickException("There is not enough memory: try smaller sizes or batches.") from error
+            raise
 
 
 class Program(click.Group):
-    """`artree` or `mlvae`."""
+    """`artree` or `mlvae`. Its error messages, which may quote any argument, hold no secret."""
 
     command_class = Subcommand
 
     def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
-        context.meta["command"] = [self.name, *args]  # for the model card
+        for secret in re.findall(r"(?i)(?:hub.?|hf.?|--|--set[= ])token[ =:]+(\S+)", " ".join(args)):
+            keep_secret(secret)
         return super().parse_args(context, args)
+
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except click.ClickException as error:
+            error.message = redacted(error.message)
+            raise
+
+
+def _quieten(transformers: Any) -> None:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()

@@ -8,6 +8,7 @@ from transformers import AutoConfig, PreTrainedConfig
 from ..catalogue.names import ENCODERS, POLICIES
 from ..catalogue.sentence_ends import sentence_end_ids
 from ..catalogue.token_kinds import token_kinds
+from ..catalogue.votes import VOTE_TREE
 from .base import VersionedConfig
 
 
@@ -16,11 +17,12 @@ class ARTreeConfig(VersionedConfig):
     """Settings of `ARTreeModel` and `ARTreeForSequenceClassification`.
 
     Args:
-        encoder_type: ar-tree, tfidf-tree, gumbel-tree, self-attentive, bilstm, cnn or ar-forest.
+        encoder_type: ar-tree, vote-tree, tfidf-tree, gumbel-tree, self-attentive, bilstm, cnn or ar-forest.
         tree_policy: How ar-tree and ar-forest learn their scores: evidence, phrase-evidence, attention,
             reinforce-macro, reinforce-micro or gumbel.
         embedding_size: Width of the word vectors.
-        hidden_size: Width of the states and of the sentence vector. The BiLSTM has half of it each way.
+        hidden_size: Width of the states and of the sentence vector. The BiLSTM has half of it each way. In a
+            vote-tree, the ReLU units behind a vote.
         scorer_size: ReLU units of the MLP behind the words' scores.
         head_size: ReLU units of the classifier.
         head_batch_norm: Normalise the classifier's input and hidden layer.
@@ -41,10 +43,21 @@ class ARTreeConfig(VersionedConfig):
         token_kinds: Which tokens continue a word. `from_tokenizer` fills it in; without it each token is a word.
         join_sentence_ends: A run of sentence-end tokens, such as "?!", ends one sentence. `from_tokenizer` sets it for
             a tokenizer that has no marker of its own for a sentence's end.
+        use_factors: Let a vote-tree's words scale each other. Without it the votes simply add up.
+        num_pairs: The pairs of neighbouring tokens that have a row in a vote-tree. `artree train` finds them.
     """
 
     model_type = "artree"
-    keys_to_ignore_at_inference = ["word_ids", "importance", "parents", "hidden_states"]  # noqa: RUF012
+    keys_to_ignore_at_inference = [  # noqa: RUF012
+        "word_ids",
+        "importance",
+        "parents",
+        "hidden_states",
+        "shares",
+        "base",
+        "votes",
+        "factors",
+    ]
     auto_classes = {  # noqa: RUF012
         "AutoConfig": "ARTreeConfig",
         "AutoModel": "ARTreeModel",
@@ -74,6 +87,8 @@ class ARTreeConfig(VersionedConfig):
     freeze_backbone: bool = False
     token_kinds: str | None = None
     join_sentence_ends: bool = False
+    use_factors: bool = True
+    num_pairs: int = 0
 
     @classmethod
     def from_tokenizer(cls, tokenizer: Any, **settings: Any) -> "ARTreeConfig":
@@ -94,6 +109,8 @@ class ARTreeConfig(VersionedConfig):
         super().__post_init__(**kwargs)
         if isinstance(self.backbone_config, PreTrainedConfig):
             self.embedding_size = self.backbone_config.hidden_size
+        if self.encoder_type == VOTE_TREE or (self.encoder_type == "ar-forest" and self.join_sentence_ends):
+            self.format_version = max(self.format_version, 2)
         if not getattr(self, "label2id", None):
             self.label2id = {label: index for index, label in self.id2label.items()}
 
@@ -104,7 +121,9 @@ class ARTreeConfig(VersionedConfig):
         sizes = ("vocab_size", "embedding_size", "hidden_size", "scorer_size", "head_size")
         self._require_range(*sizes, "num_sampled_trees", "attention_hops", low=1)
         self._require_range("dropout", "word_dropout", "label_smoothing", low=0, high=1)
-        if self.hidden_size % 2:
+        if self.encoder_type == VOTE_TREE and (self.sentence_pairs or self.backbone_config is not None):
+            raise ValueError("A vote-tree reads one text, word by word: for pairs or a backbone, choose ar-tree.")
+        if self.hidden_size % 2 and self.encoder_type != VOTE_TREE:
             raise ValueError(f"hidden_size is {self.hidden_size}, but must be even: the BiLSTM has half each way.")
         if not self.label_std > 0:
             raise ValueError(f"label_std is {self.label_std}, but must be above 0.")

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from transformers import AutoConfig, PreTrainedConfig
 
-FORMAT_VERSION = 1
+from ..catalogue.names import FORMAT_VERSION
 
 # The ids that `train_tokenizer` gives, so that a config needs only `vocab_size` to match its tokenizer.
 PAD_ID, BOS_ID, EOS_ID, SENTENCE_END_ID = range(4)
@@ -29,7 +29,7 @@ class VersionedConfig(PreTrainedConfig):
 
     auto_classes: ClassVar[dict[str, str]]  # the name of our class behind each Auto class
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
     vocab_size: int = 8000
     pad_token_id: int | None = PAD_ID
     bos_token_id: int | None = BOS_ID

@@ -83,16 +83,20 @@ def _has_labels(source: Source, split: str) -> bool:
 
 
 def _examples(source: Source, split: str, labels: Labels | None) -> Iterator[dict[str, Any]]:
+    for row in usable_rows(source, split, labelled=labels is not None):
+        yield row.texts if labels is None else {**row.texts, "label": labels.encode(row)}
+
+
+def usable_rows(source: Source, split: str, labelled: bool) -> Iterator[Row]:
+    """Those that have a text, and if `labelled` a label that is not withheld. The others are counted in a warning."""
     skipped = {"no text": 0, "the label -1": 0}
     for row in source.rows(split):
         if not row.texts["text"].strip():
             skipped["no text"] += 1
-        elif labels is None:
-            yield row.texts
-        elif row.label is Withheld:
+        elif labelled and row.label is Withheld:
             skipped["the label -1"] += 1
         else:
-            yield {**row.texts, "label": labels.encode(row)}
+            yield row
     for reason, count in skipped.items():
         if count:
             logger.warning(f"{source.name}, {split}: skipped {count:,} rows with {reason}.")

@@ -9,9 +9,10 @@ from collections.abc import Callable, Collection, Iterable
 import torch
 from torch import Tensor
 
-from ..classifying.torch_model import Classifier
-from ..classifying.word_trees import WordTree, word_trees
+from ..classifying.torch_model import TorchModel
+from ..classifying.word_trees import WordTree
 from ..metrics.faithfulness import Faithfulness
+from ..modeling.artree.words import find_words
 from ..running.batching import by_length, chunks, pad
 
 SHARES = (0.01, 0.05, 0.1, 0.2, 0.5)
@@ -22,9 +23,9 @@ Rankings = list[list[int]]  # each text's words, the most important first
 class Audit:
     """The model's predictions for some tokenized texts, and the rival ways to rank their words."""
 
-    def __init__(self, classifier: Classifier, rows: list[list[int]]) -> None:
+    def __init__(self, classifier: TorchModel, rows: list[list[int]]) -> None:
         self.classifier, self.rows = classifier, rows
-        self.trees = word_trees(classifier, rows)
+        self.trees = classifier.trees(rows)
         self.whole, self.predicted = classifier.probabilities(classifier.logits(rows)).max(1)
 
     def report(self) -> dict[str, dict[str, float]]:
@@ -36,6 +37,10 @@ class Audit:
             "gradient x input": self.gradient_times_input,
             "leave-one-out": self.leave_one_out,
         }
+        longest = pad([max(self.rows, key=len)], self.classifier.tokenizer)  # refused now, if it has no gradients
+        self.classifier.model.model.encoder.check_trainable(
+            find_words(self.classifier.model.config, longest, None, None, None)
+        )
         report = {}
         for name, rank in methods.items():
             start = time.perf_counter()
@@ -57,8 +62,8 @@ class Audit:
         return Faithfulness().compute(whole=self.whole, without=without.view(shape), alone=alone.view(shape))
 
     def tree(self) -> Rankings:
-        """By depth, then score. Its cost includes the prediction."""
-        return [tree.ranking() for tree in word_trees(self.classifier, self.rows)]
+        """By the words' shares, or without those by depth and then by score. Its cost includes the prediction."""
+        return [tree.ranking() for tree in self.classifier.trees(self.rows)]
 
     def random(self) -> Rankings:
         """By chance."""
@@ -84,17 +89,14 @@ class Audit:
             return embedded[0]
 
         with model.get_input_embeddings().register_forward_hook(keep):
-            # A backbone regroups the rows of a batch, so it gets them one at a time.
-            for batch in by_length(self.rows) if model.config.backbone_config is None else by_length(self.rows, 1):
+            for batch in by_length(self.rows):
                 input_ids = pad([self.rows[text] for text in batch], self.classifier.tokenizer).to(model.device)
                 output = model(input_ids, output_tree=True)
                 chosen = self.classifier.probabilities(output.logits)[range(len(batch)), self.predicted[batch].tolist()]
                 (gradient,) = torch.autograd.grad(chosen.sum(), embedded)
                 is_word = output.word_ids >= 0
                 places = (is_word.nonzero()[:, 0], output.word_ids[is_word])
-                products = (gradient * embedded[0].detach()).sum(-1)
-                if products.dim() > 1:  # a backbone embeds every token, and our own table only those of words
-                    products = products[is_word]
+                products = (gradient * embedded[0].detach()).sum(-1)[is_word]
                 scores = products.new_zeros(output.parents.shape).index_put_(places, products, accumulate=True)
                 for text, row in zip(batch, scores.tolist(), strict=True):
                     rankings[text] = _ranked(row[: len(self.trees[text].parents)])

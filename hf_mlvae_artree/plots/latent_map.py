@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .tree_layout import colours, printable
+from .palette import colours, printable
 
 _IMAGES, _PAGES = (".png", ".svg", ".pdf", ".jpg", ".jpeg"), (".html", ".htm")
 _MOST_COLOURS, _OTHER_COLOUR = 8, "#aaaaaa"

@@ -1,109 +1,114 @@
-"""A tree as SVG, and many as one HTML page. The words stay in sentence order, and height shows depth."""
+"""An explanation as SVG that fits a phone: the shaded text, and below it the tree over the words that matter."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator
 from html import escape
-from itertools import accumulate, islice
-from pathlib import Path
-from typing import Any, TypeVar
 
-from rich.cells import cell_len
+from rich.cells import cell_len, chop_cells, set_cell_size
 
-from .tree_layout import colours, nodes, printable, verdict
-
-Result = TypeVar("Result", bound=Mapping[str, Any])
+from .palette import AGAINST, FOR, tint
+from .tree_view import Line, TreeView, signed
 
 # In pixels. The font is monospaced, so that a word's width is known without measuring it.
-_LETTER, _CAPTION_LETTER, _PADDING, _GAP, _MARGIN, _TITLE, _BOX, _LEVEL = 8.5, 6.1, 12, 4, 12, 32, 22, 52
-_FONT = "ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', monospace"
-
-_PAGE = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>AR-Tree explanations</title>
-<style>
-body {{ font: 15px system-ui, sans-serif; margin: 1.5rem; color: #222; background: white }}
-figure {{ margin: 1rem 0; border-top: 1px solid #ddd; overflow-x: auto }}
-figure svg {{ max-width: 100%; height: auto }}
-body:has(#full:checked) figure svg {{ max-width: none }}
-</style>
-<h1>AR-Tree explanations</h1>
-<p>The words that matter stand high. A word's colour and number are the prediction from its subtree alone.
-<label><input type="checkbox" id="full"> Show long texts at full size</label></p>
-{figures}
-</html>
-"""
+_WIDTH, _MARGIN, _LETTER, _ROW, _INDENT, _FACTOR = 360, 10, 7.83, 21, 16, 44
+_COLUMNS = int((_WIDTH - 2 * _MARGIN) / _LETTER)
+_DEEPEST = 170  # where the deepest word starts
+_FONT = "ui-monospace, Menlo, 'DejaVu Sans Mono', monospace"
+_MOST_WORDS, _WHOLE = 7, 6
 
 
-def tree_svg(explanation: Mapping[str, Any], labels: Sequence[str]) -> str:
-    """Draw a `tree-explanation` result. `labels` are all those of the model, and settle the colours."""
-    words, colour = nodes(explanation), colours(labels)
-    widths = [
-        max(cell_len(node.word) * _LETTER + _PADDING, 0 if node.score is None else 4 * _CAPTION_LETTER)
-        for node in words
-    ]
-    edges = list(accumulate((width + _GAP for width in widths), initial=_MARGIN))
-    xs = [left + width / 2 for left, width in zip(edges, widths, strict=False)]
-    ys = [_MARGIN + _TITLE + node.depth * _LEVEL for node in words]
-    baseline = max(ys, default=_TITLE) + _LEVEL + 12
-
-    lines, boxes = [], []
-    for node, x, y, width in zip(words, xs, ys, widths, strict=True):
-        lines.append(f'<path d="M{x:.0f} {y + _BOX + 14}V{baseline - 15}" stroke="#ddd" stroke-dasharray="2 3"/>')
-        if node.parent >= 0:
-            left = x < xs[node.parent]
-            side = xs[node.parent] + widths[node.parent] / 2 * (-1 if left else 1)
-            level = ys[node.parent] + _BOX / 2
-            turn = x + (8 if left else -8)
-            lines.append(
-                f'<path d="M{side:.0f} {level}H{turn:.0f}Q{x:.0f} {level} {x:.0f} {level + 8}V{y}" stroke="#888"/>'
-            )
-        tint = 0.08 if node.score is None else 0.05 + 0.3 * min(abs(node.score), 1) ** 3
-        boxes.append(
-            f"<g><title>{escape(verdict(node.label, node.score) or node.word)}</title>"
-            f'<rect x="{x - width / 2:.0f}" y="{y}" width="{width:.0f}" height="{_BOX}" rx="5" '
-            f'fill="{colour[node.label]}" fill-opacity="{tint:.2f}" stroke="{colour[node.label]}"/>'
-            + _text(x, y + 16, node.word, ' font-weight="bold"' if node.parent < 0 else "")
-            + (
-                ""
-                if node.score is None
-                else _text(x, y + _BOX + 11, f"{node.score:.2f}", f' font-size="10" fill="{colour[node.label]}"')
-            )
-            + _text(x, baseline, node.word, ' fill="#666"')
-            + "</g>"
-        )
-
-    predicted = printable(explanation["label"])
-    others = [label for label in colour if label and label != predicted and any(node.label == label for node in words)]
-    title = escape(verdict(predicted, explanation["score"]))
-    key = f'<tspan font-weight="bold" fill="{colour[predicted]}">■ {title}</tspan>'
-    key += "".join(f'<tspan dx="17" fill="{colour[label]}">■ {escape(label)}</tspan>' for label in others)
-    key_width = _LETTER * (5 + sum(cell_len(label) + 4 for label in [predicted, *others]))
-    width, height = round(max(edges[-1], key_width) + _MARGIN), baseline + _MARGIN
+def tree_svg(view: TreeView, with_text: bool = True) -> str:
+    """A page draws the text itself, where it can use the whole width."""
+    rows = [*_heading(view), *_shaded_text(view), ""] if with_text else []
+    lines = view.lines(_MOST_WORDS, _WHOLE)
+    rows += _tree(view, lines)
+    if view.has_shares:
+        rows.append(_text(_MARGIN, "base", "#777") + _caption(signed(view.base), "#777"))
+    height = _ROW * len(rows) + 2 * _MARGIN
+    body = "".join(f'<g transform="translate(0 {_MARGIN + _ROW * at})">{row}</g>' for at, row in enumerate(rows))
     return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" '
-        f'font-family="{_FONT}" font-size="14" fill="#111" role="img">'
-        f'<rect width="100%" height="100%" fill="white"/><text x="{_MARGIN}" y="{_MARGIN + 14}">{key}</text>'
-        f'<g fill="none">{"".join(lines)}</g><g text-anchor="middle">{"".join(boxes)}</g></svg>'
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH}" height="{height}" viewBox="0 0 {_WIDTH} {height}" '
+        f'font-family="{_FONT}" font-size="13" role="img"><title>{escape(view.title)}</title>'
+        f'<rect width="100%" height="100%" fill="white"/>{body}</svg>'
     )
 
 
-def tree_page(explanations: Iterable[Mapping[str, Any]], labels: Sequence[str]) -> str:
-    """A page that needs no other file and no script."""
-    return _PAGE.format(figures="\n".join(f"<figure>{tree_svg(item, labels)}</figure>" for item in explanations))
+def _heading(view: TreeView) -> Iterator[str]:
+    yield from (_text(_MARGIN, part, more=' font-weight="bold"') for part in chop_cells(view.title, _COLUMNS))
+    if not view.has_shares:
+        yield _text(_MARGIN, "Darker words rank higher.", "#777")
+        return
+    plus, minus = (_cut(f"{sign} {side}", _COLUMNS) for sign, side in zip("+−", view.sides, strict=True))
+    if cell_len(plus + minus) + 2 <= _COLUMNS:
+        yield _text(_MARGIN, plus, FOR) + _text(_MARGIN + _LETTER * (cell_len(plus) + 2), minus, AGAINST)
+    else:
+        yield from (_text(_MARGIN, plus, FOR), _text(_MARGIN, minus, AGAINST))
 
 
-def _text(x: float, y: float, text: str, attributes: str) -> str:
-    return f'<text x="{x:.0f}" y="{y}"{attributes}>{escape(text)}</text>'
+def _shaded_text(view: TreeView) -> list[str]:
+    rows, column = [""], 0
+    for gap, word, shade in zip(view.gaps, view.words, view.shades, strict=True):
+        column += len(gap)
+        for part in chop_cells(word, _COLUMNS - 1):
+            if column + cell_len(part) > _COLUMNS - len(gap):  # which leaves room for a comma
+                rows, column = [*rows, ""], 0
+            rows[-1] += _chip(_MARGIN + _LETTER * column, part, shade)
+            column += cell_len(part)
+    return rows
 
 
-def save_trees(explanations: Iterable[Result], labels: Sequence[str], path: Path) -> list[Result]:
-    """Write one tree to an .svg file, or any number to an .html file. Returns what was drawn."""
-    is_page = path.suffix.lower() in (".html", ".htm")
-    if not is_page and path.suffix.lower() != ".svg":
-        raise ValueError(f"{path} must end in .svg or .html.")
-    drawn = list(explanations if is_page else islice(explanations, 2))
-    if not is_page and len(drawn) != 1:
-        raise ValueError(f"An .svg file holds one text's tree. For several, write to {path.with_suffix('.html')}.")
-    path.write_text(tree_page(drawn, labels) if is_page else tree_svg(drawn[0], labels), encoding="utf-8")
-    return drawn
+def _tree(view: TreeView, lines: list[Line]) -> list[str]:
+    """Each word stands to the right of its parent, by more if a factor is written on its branch."""
+    lefts = [0.0] * len(lines)
+    for index, line in sorted(enumerate(lines), key=lambda item: item[1].depth):
+        if line.parent is not None and line.parent >= 0:
+            lefts[index] = lefts[line.parent] + _INDENT + _FACTOR * (line.factor != 1)
+    squeeze = min(_DEEPEST / max([*lefts, 1]), 1)
+    lefts = [_MARGIN + left * squeeze for left in lefts]
+    rows = []
+    for index, line in enumerate(lines):
+        caption, words = _cut(view.caption(line), 18), view.spelled(line.words)
+        # A folded run stands clear of the branches that pass it.
+        left = lefts[index] if line.parent is not None else _MARGIN + max(_passing(lines, lefts, index), default=0)
+        words = _cut(words, int((_WIDTH - _MARGIN - left) / _LETTER) - cell_len(caption) - 1)
+        if line.parent is None:
+            rows.append(_text(left, words, "#888", ' font-style="italic"') + _caption(caption, "#888"))
+            continue
+        shade = view.shades[line.words.start]
+        colour = "#555" if abs(shade) <= 0.1 or not view.has_shares else FOR if shade > 0 else AGAINST
+        row = _chip(left, words, shade, ' font-weight="bold"' * (line.parent < 0)) + _caption(caption, colour)
+        rows.append(row + (_branch(line, index, left, lefts[line.parent]) if line.parent >= 0 else ""))
+    return rows
+
+
+def _passing(lines: list[Line], lefts: list[float], index: int) -> Iterator[float]:
+    for other, line in enumerate(lines):
+        if line.parent is not None and line.parent >= 0 and (other < index) != (line.parent < index):
+            yield lefts[line.parent] + 2
+
+
+def _branch(line: Line, index: int, left: float, parent_left: float) -> str:
+    assert line.parent is not None
+    end = _ROW / 2 + (line.parent - index) * _ROW + (9 if line.parent < index else -9)
+    path = f'<path d="M{left - 3:.0f} {_ROW / 2}H{parent_left + 4:.0f}V{end}" fill="none" stroke="#999"/>'
+    if line.factor == 1:
+        return path
+    style = ' font-size="11" text-anchor="end" stroke="white" stroke-width="5" paint-order="stroke" font-weight="bold"'
+    return path + _text(left - 9, f"×{line.factor:.2f}".replace("-", "−"), "#111", style)
+
+
+def _chip(left: float, word: str, shade: float, more: str = "") -> str:
+    width = _LETTER * cell_len(word)
+    box = f'<rect x="{left - 1:.1f}" y="1" width="{width + 2:.1f}" height="{_ROW - 2}" rx="3" fill="{tint(shade)}"/>'
+    return box * (abs(shade) > 0.02) + _text(left, word, more=more)
+
+
+def _caption(text: str, colour: str) -> str:
+    return _text(_WIDTH - _MARGIN, text, colour, ' text-anchor="end"')
+
+
+def _text(left: float, text: str, colour: str = "#111", more: str = "") -> str:
+    return f'<text x="{left:.1f}" y="15" fill="{colour}"{more}>{escape(text)}</text>' if text else ""
+
+
+def _cut(text: str, columns: int) -> str:
+    return text if cell_len(text) <= columns else set_cell_size(text, max(columns - 1, 1)) + "…"

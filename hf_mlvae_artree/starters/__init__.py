@@ -1,12 +1,17 @@
-"""The two trained models that come with the package."""
+"""The trained models that come with the package, and the table that new embeddings start from."""
 
 from pathlib import Path
 
-STARTERS = ("abstracts", "sentiment")
+STARTERS = ("abstracts", "sentiment", "sentiment-votes")
+ENGLISH_TABLE = Path(__file__).parent / "english"
 
 
 def starter(name: str) -> str:
-    """The folder of "sentiment", an AR-Tree for film reviews, or "abstracts", an ml-VAE for arXiv abstracts."""
+    """The folder of a model that comes with the package.
+
+    "sentiment-votes" is a vote-tree for film reviews, "sentiment" is the paper's AR-Tree for them, and "abstracts" is
+    an ml-VAE for arXiv abstracts.
+    """
     if name not in STARTERS:
-        raise ValueError(f"There is no starter {name!r}. The starters are {' and '.join(map(repr, STARTERS))}.")
+        raise ValueError(f"There is no starter {name!r}. The starters are {', '.join(map(repr, STARTERS))}.")
     return str(Path(__file__).parent / name)

@@ -13,9 +13,14 @@ _open_tally: ContextVar[Tally | None] = ContextVar("tally", default=None)
 
 def report_cuts(rows: list[list[int]], limit: int) -> None:
     """Warn if any of these tokenized texts were cut: at once, or at the end of `summed_cuts`."""
+    count_cuts(sum(len(ids) >= limit for ids in rows), len(rows), limit)
+
+
+def count_cuts(cut: int, texts: int, limit: int) -> None:
+    """The same, from how many were cut."""
     with summed_cuts() as tally:
-        cut, total = tally.get(limit, (0, 0))
-        tally[limit] = (cut + sum(len(ids) >= limit for ids in rows), total + len(rows))
+        earlier_cut, earlier_texts = tally.get(limit, (0, 0))
+        tally[limit] = (earlier_cut + cut, earlier_texts + texts)
 
 
 @contextmanager

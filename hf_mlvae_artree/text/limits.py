@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from .cuts import report_cuts
 
 if TYPE_CHECKING:
-    from transformers import PreTrainedConfig, PreTrainedTokenizerFast
+    from transformers import PreTrainedTokenizerFast
 
 MAX_TOKENS = 4096  # a longer text is cut
 MAX_CHARACTERS = 100_000  # a longer text is refused
@@ -32,8 +32,3 @@ def tokenize(tokenizer: "PreTrainedTokenizerFast", texts: list[str], pairs: list
     encoded = tokenizer(texts, pairs, truncation=True, return_attention_mask=False)["input_ids"]
     report_cuts(encoded, tokenizer.model_max_length)
     return encoded
-
-
-def token_limit(tokenizer: "PreTrainedTokenizerFast", config: "PreTrainedConfig") -> int:
-    """The most tokens that a pretrained model can read."""
-    return min(tokenizer.model_max_length, getattr(config, "max_position_embeddings", MAX_TOKENS), MAX_TOKENS)

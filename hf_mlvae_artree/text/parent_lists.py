@@ -18,3 +18,13 @@ def depths(parents: list[int]) -> list[int]:
     for word in top_down(parents):
         found[word] = 0 if parents[word] < 0 else found[parents[word]] + 1
     return found
+
+
+def spans(parents: list[int]) -> list[range]:
+    """The words of each word's subtree."""
+    found = [range(word, word + 1) for word in range(len(parents))]
+    for word in reversed(top_down(parents)):
+        if (parent := parents[word]) >= 0:
+            own, above = found[word], found[parent]
+            found[parent] = range(min(own.start, above.start), max(own.stop, above.stop))
+    return found

@@ -2,7 +2,9 @@
 
 import logging
 import signal
+import threading
 import time
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -10,55 +12,105 @@ from accelerate.utils import reduce
 from tqdm.auto import tqdm
 from transformers import ProgressCallback, TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
+from .folder import Folder
+
 logger = logging.getLogger(__name__)
 
 EVALUATIONS = 8  # in a run
+_VALIDATION_SHARE = 0.1  # of a time limit
+_FULL_VALIDATIONS = 3  # that fit into it even if scoring is as slow as training
+_FEWEST_ROWS = 8
 
 
 class Budget(TrainerCallback):
-    """Ends a run, with a checkpoint, at its time limit or on Ctrl-C. A second Ctrl-C stops at once."""
+    """Ends a run, with a checkpoint, at its time limit or on Ctrl-C. A second Ctrl-C stops at once.
+
+    Validation gets a tenth of the time limit at most: it scores fewer texts, and then it runs less often.
+    """
 
     def __init__(self, max_minutes: float | None) -> None:
         self.max_minutes = max_minutes
         self.minutes = 0.0
         self.steps = 0  # since this process began
         self.interrupted = False
+        self._rows = 0  # of each validation, once that is settled
+        self._validations: list[float] = []  # the minutes that each took
+        self._handler: Any = None
 
     @property
     def spent(self) -> float:
         """The share of the time limit that has passed."""
         return min(self.minutes / self.max_minutes, 1.0) if self.max_minutes else 0.0
 
+    def record(self) -> dict[str, float]:
+        """What each log entry keeps, for a resumed run to go on from."""
+        return {"minutes": self.minutes} | ({"validation_rows": self._rows} if self._rows else {})
+
+    def validation_rows(self, available: int, batch: int) -> int:
+        """How many texts to score. Scoring a text takes less time than training on it, which has been measured."""
+        if self.max_minutes and self.steps and not self._rows:
+            rate = self.steps * batch / max(self.minutes - self._resumed_at, 1e-9)
+            self._rows = max(int(rate * _VALIDATION_SHARE * self.max_minutes / _FULL_VALIDATIONS), _FEWEST_ROWS)
+        return min(self._rows or available, available)
+
     def on_train_begin(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
-        self.minutes = max((entry.get("minutes", 0.0) for entry in state.log_history), default=0.0)
+        history = state.log_history
+        self.minutes = self._resumed_at = max((entry.get("minutes", 0.0) for entry in history), default=0.0)
+        self._rows = max((entry.get("validation_rows", 0) for entry in history), default=0)
+        self._validations = [entry["eval_runtime"] / 60 for entry in history if "eval_runtime" in entry]
         self._start = time.monotonic() - 60 * self.minutes
         self._evaluated = self.spent
-        self._handler = signal.signal(signal.SIGINT, self._interrupt)
+        if threading.current_thread() is threading.main_thread():
+            self._handler = signal.signal(signal.SIGINT, self._interrupt)
 
     def on_step_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         self.steps += 1
         self.minutes = (time.monotonic() - self._start) / 60
+        # With this validation and the last one.
+        validating, stopping = sum(self._validations) + 2 * max(self._validations, default=0), self.interrupted
         if args.world_size > 1:  # every process must take the same decisions
-            shared = reduce(torch.tensor([self.minutes, self.interrupted], device=args.device), "mean").tolist()
-            self.minutes, self.interrupted = shared[0], self.interrupted or shared[1] > 0
-            stopping = shared[1] > 0
-        else:
-            stopping = self.interrupted
+            own = torch.tensor([self.minutes, validating, stopping], device=args.device)
+            self.minutes, validating, share = reduce(own, "mean").tolist()
+            self.interrupted = stopping = share > 0
         control.should_training_stop |= self.spent == 1
         if control.should_training_stop or self.spent - self._evaluated >= 1 / EVALUATIONS:
             control.should_evaluate = control.should_save = True
         if control.should_evaluate:
             self._evaluated = self.spent
+        if self.max_minutes and validating > _VALIDATION_SHARE * self.max_minutes:
+            control.should_evaluate = control.should_training_stop
         if stopping:  # with no validation, which an unbroken run would not have had to choose its best from
             control.should_training_stop = control.should_save = True
+        control.should_evaluate &= args.eval_strategy != "no"
+        control.should_save &= args.save_strategy != "no"
 
-    def on_train_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
-        signal.signal(signal.SIGINT, self._handler)
+    def on_evaluate(self, args: Any, state: Any, control: Any, metrics: Any = None, **_: Any) -> None:
+        self._validations.append(metrics["eval_runtime"] / 60)
+
+    def release_signal(self) -> None:
+        """Give Ctrl-C back to whoever had it."""
+        if self._handler is not None:
+            signal.signal(signal.SIGINT, self._handler)
 
     def _interrupt(self, *_: Any) -> None:
         logger.warning("Stopping after this step, and saving. Press Ctrl-C again to stop at once.")
         self.interrupted = True
-        signal.signal(signal.SIGINT, self._handler)
+        self.release_signal()
+
+
+class OldCheckpoints(TrainerCallback):
+    """Keeps the best checkpoint and the newest ones, and removes our others."""
+
+    def __init__(self, folder: Folder, kept: int | None) -> None:
+        self.folder, self.kept = folder, kept
+
+    def on_save(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
+        if self.kept and args.should_save:
+            newest, best = f"checkpoint-{state.global_step}", Path(state.best_model_checkpoint or "").name
+            paths = self.folder.own_checkpoints()
+            others = [path for path in paths if path.name not in (newest, best)]
+            for path in others[: max(len(paths) - self.kept, 0)]:
+                self.folder.remove(path)
 
 
 class Progress(ProgressCallback):
@@ -67,7 +119,10 @@ class Progress(ProgressCallback):
     def on_train_begin(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         self.current_step = state.global_step
         if state.is_world_process_zero:
-            self.training_bar = tqdm(total=state.max_steps, initial=state.global_step, dynamic_ncols=True, disable=None)
+            hidden = args.disable_tqdm or None  # None hides it off a terminal
+            self.training_bar = tqdm(
+                total=state.max_steps, initial=state.global_step, dynamic_ncols=True, disable=hidden
+            )
 
     def on_prediction_step(self, *_: Any, **__: Any) -> None:
         pass

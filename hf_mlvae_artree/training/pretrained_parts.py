@@ -29,7 +29,7 @@ def load_encoder(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerFast]:
     tokenizer = AutoTokenizer.from_pretrained(name, split_special_tokens=True)
     if model.config.is_encoder_decoder or tokenizer.pad_token is None:
         raise ValueError(f"{name} is not a text encoder such as BERT, RoBERTa or MiniLM.")
-    tokenizer.model_max_length = _token_limit(tokenizer, model)
+    tokenizer.model_max_length = token_limit(tokenizer, model)
     model.config.pad_token_id = tokenizer.pad_token_id
     with refusing(name, AS_ENCODER):
         check_encoder(model, tokenizer)
@@ -44,7 +44,7 @@ def load_decoder(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerFast, i
     model = AutoModelForCausalLM.from_pretrained(name, use_safetensors=True, dtype=torch.float32)
     pretrained = AutoTokenizer.from_pretrained(name)
     tokenizer, marker = with_sentence_ends(pretrained)
-    tokenizer.model_max_length = _token_limit(pretrained, model)
+    tokenizer.model_max_length = token_limit(pretrained, model)
     # The model expects a line break, not the marker, after a sentence. Our texts have none, so the two trade places.
     swapped = [marker, pretrained.encode("\n", add_special_tokens=False)[-1]]
     with refusing(name, AS_DECODER), torch.no_grad():
@@ -55,7 +55,7 @@ def load_decoder(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerFast, i
     return model, tokenizer, marker
 
 
-def _token_limit(tokenizer: PreTrainedTokenizerFast, model: PreTrainedModel) -> int:
+def token_limit(tokenizer: PreTrainedTokenizerFast, model: PreTrainedModel) -> int:
     """The most tokens that it can read. XLNet says -1 for no limit, and RoBERTa counts from after its padding id."""
     limits = [tokenizer.model_max_length, MAX_TOKENS, getattr(model.config, "max_position_embeddings", None)]
     for name, table in model.named_modules():

@@ -1,44 +1,83 @@
 """The `Trainer` of the `train` commands. The models need none of it: they train with the stock one too."""
 
-from typing import Any
+import logging
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.optim.lr_scheduler import LambdaLR
-from transformers import PrinterCallback, ProgressCallback, Trainer
+from transformers import PrinterCallback, ProgressCallback, Trainer, TrainingArguments
 
-from .callbacks import Budget, Progress
+from .callbacks import Budget, OldCheckpoints, Progress
+from .folder import Folder
+
+logger = logging.getLogger(__name__)
+
+
+class Rate(NamedTuple):
+    """Parameters that learn at a multiple of the learning rate."""
+
+    parameters: Iterable[nn.Parameter]
+    times: float
 
 
 class BudgetTrainer(Trainer):
-    """Runs its schedules to their end within the time limit, and stops if the loss is not finite.
+    """Runs its schedules to their end within the time limit, and stops if the loss is not finite."""
 
-    The parameters of `slow_parts` get the share `slow_rate` of the learning rate.
-    """
+    fast_fall = 0.05  # of the validation loss over the last quarter of a run, past which the run is too short
 
     def __init__(
-        self, *args: Any, max_minutes: float | None, slow_parts: list[nn.Module], slow_rate: float, **kwargs: Any
+        self,
+        model: nn.Module,
+        arguments: TrainingArguments,
+        *,
+        folder: Folder,
+        max_minutes: float | None,
+        rates: list[Rate],
+        **kwargs: Any,
     ) -> None:
-        super().__init__(*args, **kwargs)
-        self.slow, self.slow_rate = {values for part in slow_parts for values in part.parameters()}, slow_rate
-        self.budget = Budget(max_minutes)
+        # Trainer itself would remove any folder that is named like a checkpoint.
+        kept, arguments.save_total_limit = arguments.save_total_limit, None
+        try:
+            super().__init__(model, arguments, **kwargs)
+        except (ImportError, RuntimeError) as error:  # as for a reporter whose package is missing
+            raise ValueError(str(error)) from error
+        self.folder, self.budget = folder, Budget(max_minutes)
+        self.rates = {values: rate.times for rate in rates for values in rate.parameters}
         for stock in (PrinterCallback, ProgressCallback):
             self.remove_callback(stock)
-        self.add_callback(self.budget)
-        self.add_callback(Progress())
+        for callback in (self.budget, Progress(), OldCheckpoints(folder, kept)):
+            self.add_callback(callback)
 
     @property
     def progress(self) -> float:
         """From 0 to 1, by steps or by the clock, whichever is further along."""
         return max(self.state.global_step / max(self.state.max_steps, 1), self.budget.spent)
 
+    def is_still_improving(self) -> bool:
+        """Whether the validation loss fell fast over the last quarter of the steps."""
+        losses = {entry["step"]: entry["eval_loss"] for entry in self.state.log_history if "eval_loss" in entry}
+        earlier = [loss for step, loss in losses.items() if step <= 0.8 * self.state.global_step]
+        return bool(earlier) and losses[max(losses)] < (1 - self.fast_fall) * min(earlier)
+
+    def train(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super().train(*args, **kwargs)
+        finally:
+            self.budget.release_signal()
+
     def create_optimizer(self, *args: Any, **kwargs: Any) -> torch.optim.Optimizer:
         is_new = self.optimizer is None
         optimizer = super().create_optimizer(*args, **kwargs)
         for group in list(optimizer.param_groups) if is_new else ():
-            if slow := [values for values in group["params"] if values in self.slow]:
-                group["params"] = [values for values in group["params"] if values not in self.slow]
-                optimizer.add_param_group(group | {"params": slow, "lr": group["lr"] * self.slow_rate})
+            by_rate: dict[float, list[nn.Parameter]] = {}
+            for values in group["params"]:
+                by_rate.setdefault(self.rates.get(values, 1), []).append(values)
+            group["params"] = by_rate.pop(1, [])
+            for times, parameters in by_rate.items():
+                optimizer.add_param_group(group | {"params": parameters, "lr": group["lr"] * times})
         return optimizer
 
     def create_scheduler(self, num_training_steps: int, optimizer: torch.optim.Optimizer | None = None) -> Any:
@@ -62,5 +101,21 @@ class BudgetTrainer(Trainer):
             )
         return loss
 
+    def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, float]:
+        """Under a time limit, on as many of the texts as there is time for, and on the same ones each time."""
+        count = len(self.eval_dataset)
+        affordable = self.budget.validation_rows(count, self.get_total_train_batch_size(self.args))
+        if affordable < count:
+            logger.info(f"To fit the time limit, {affordable:,} of the {count:,} validation texts are scored.")
+            self.eval_dataset = self.eval_dataset.select(row * count // affordable for row in range(affordable))
+        return super().evaluate(*args, **kwargs)
+
+    def save_model(self, output_dir: str | None = None, *args: Any, **kwargs: Any) -> None:
+        """The first thing that `Trainer` writes into a checkpoint."""
+        if output_dir is not None and self.args.should_save:
+            self.folder.mark(Path(output_dir))
+        self.accelerator.wait_for_everyone()
+        super().save_model(output_dir, *args, **kwargs)
+
     def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
-        super().log(logs | {"minutes": self.budget.minutes}, *args, **kwargs)
+        super().log(logs | self.budget.record(), *args, **kwargs)

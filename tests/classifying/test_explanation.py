@@ -4,9 +4,9 @@ from transformers import pipeline
 
 from hf_mlvae_artree import starter
 from hf_mlvae_artree.catalogue.names import ENCODERS
-from hf_mlvae_artree.classifying.torch_model import Classifier
-from hf_mlvae_artree.classifying.word_trees import WordTree
+from hf_mlvae_artree.classifying.torch_model import TorchModel
 from hf_mlvae_artree.evaluation.faithfulness import Audit
+from hf_mlvae_artree.text.parent_lists import spans
 
 
 @pytest.fixture(scope="module")
@@ -53,8 +53,9 @@ def test_batches_agree_with_single_texts_and_with_classification(
 
 def test_a_subtree_is_judged_as_its_words_alone(explain):
     result = explain("The plot is dull, but the acting is wonderful", subtrees=True)
-    spans = WordTree([], [], result["importance"], result["parents"]).spans()
-    for span, label, score in zip(spans, result["subtree_labels"], result["subtree_scores"], strict=True):
+    for span, label, score in zip(
+        spans(result["parents"]), result["subtree_labels"], result["subtree_scores"], strict=True
+    ):
         alone = explain(" ".join(result["words"][span.start : span.stop]))
         assert (alone["label"], alone["score"]) == (label, pytest.approx(score, abs=1e-5))
     assert set(result["subtree_labels"]) == {"negative", "positive"}
@@ -91,12 +92,12 @@ def test_the_starter_copes_with_text_as_people_type_it(explain, text, label):
 
 def test_faithfulness_equals_rewriting_the_text(explain):
     words = ["a", "dull", "and", "utterly", "lifeless", "film"]
-    classifier = Classifier(explain.model, explain.tokenizer)
+    classifier = TorchModel(explain.model, explain.tokenizer)
     audit = Audit(classifier, explain.tokenizer([" ".join(words)])["input_ids"])
 
     def probability(kept):
         logits = classifier.text_logits([" ".join(words[at] for at in sorted(kept))])
-        return logits.softmax(1)[0, audit.predicted[0]].item()
+        return torch.tensor(logits).softmax(1)[0, audit.predicted[0]].item()
 
     ranking, whole, tops = [4, 1, 3, 0, 5, 2], probability(range(6)), [1, 1, 1, 2, 3]
     assert audit.judge([ranking]) == {
@@ -109,8 +110,8 @@ def test_faithfulness_equals_rewriting_the_text(explain):
 def test_gradient_times_input_equals_finite_differences(make_artree, tokenizer):
     model = make_artree(encoder_type="bilstm").double()
     rows = tokenizer(["Splendid courier, zero fuss"])["input_ids"]
-    audit = Audit(Classifier(model, tokenizer), rows)
-    word_of_token = torch.tensor([word for word in audit.trees[0].word_ids if word >= 0])
+    audit = Audit(TorchModel(model, tokenizer), rows)
+    word_of_token = torch.tensor(audit.trees[0].word_ids)
 
     def probability(word):
         scale = 1 + 1e-5 * (word_of_token == word).double()[:, None]

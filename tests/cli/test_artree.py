@@ -20,7 +20,10 @@ def lines(result):
     return [json.loads(line) for line in result.stdout.splitlines()]
 
 
-@pytest.mark.parametrize("options", [[], ["--streaming"], ["--balanced", "--policy", "reinforce-macro"]])
+@pytest.mark.parametrize(
+    "options",
+    [[], ["--streaming", "--balanced", "--set=use_factors=true"], ["--balanced", "--policy", "reinforce-macro"]],
+)
 def test_train_then_evaluate(run, jsonl, rows, tmp_path, options):
     data, model = jsonl(rows), tmp_path / "model"
     trained = run("artree", "train", data, "-o", model, "--epochs", 2, *SMALL, *options)
@@ -34,6 +37,7 @@ def test_train_then_evaluate(run, jsonl, rows, tmp_path, options):
     assert sum(map(sum, figures["confusion_matrix"])) == 400
 
 
+@pytest.mark.parametrize("encoder", [[], ["--encoder", "ar-tree"]])
 @pytest.mark.parametrize(
     "relabel, expected",
     [
@@ -44,10 +48,10 @@ def test_train_then_evaluate(run, jsonl, rows, tmp_path, options):
     ],
     ids=["regression", "large-numbers", "multi-label", "pairs"],
 )
-def test_other_tasks_train_and_predict(run, jsonl, rows, tmp_path, relabel, expected):
+def test_other_tasks_train_and_predict(run, jsonl, rows, tmp_path, relabel, expected, encoder):
     rows = [row | relabel(row["label"] == "praise") for row in rows]
     data, columns = jsonl(rows), ["--pair-column", "other"] if "other" in rows[0] else []
-    run("artree", "train", data, "-o", tmp_path / "model", "--epochs", 4, *SMALL, *columns)
+    run("artree", "train", data, "-o", tmp_path / "model", "--epochs", 4, *SMALL, *columns, *encoder)
     results = lines(run("artree", "predict", data, "-m", tmp_path / "model", *columns))
     assert sum(expected(line, row) for line, row in zip(results, rows, strict=True)) > 380
 
@@ -67,7 +71,7 @@ def test_the_labels_units_stay_with_their_head(run, jsonl, rows, tmp_path):
 
 def test_fine_tuning_keeps_the_tokenizer_and_changes_the_head_only_for_new_labels(run, jsonl, rows, tmp_path):
     names = {"complaint": "Negative", "praise": "positive"}
-    options = ["-m", "sentiment", "--max-steps", 1, "--set", "learning_rate=1e-9"]
+    options = ["-m", "sentiment", "--max-steps", 1, "--set", "learning_rate=1e-9", "--set", "calibrate=false"]
     run("artree", "train", jsonl(rows), "-o", tmp_path / "new", *options)
     run(
         "artree",

@@ -10,7 +10,7 @@ SMALL = [f"--set={name}_size=16" for name in ("embedding", "hidden", "plan", "en
 def test_train_then_evaluate_with_the_latent_in_use(run, jsonl, rows, tmp_path):
     data, model = jsonl(rows), tmp_path / "model"
     trained = run(
-        "mlvae", "train", data, "-o", model, "--epochs", 5, *SMALL, "--set=learning_rate=0.02", "--set=bf16=false"
+        "mlvae", "train", data, "-o", model, "--epochs", 6, *SMALL, "--set=learning_rate=0.02", "--set=bf16=false"
     )
     assert "kl" in trained.stderr
     figures = json.loads(run("mlvae", "evaluate", data, "-m", model, "--json", "--samples", 2, "-n", 0).stdout)

@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from tests.training.same_noise import run_commands
 
 MODELS = {
-    "artree": ["dropout=0", "word_dropout=0"],
+    "artree": ["dropout=0", "word_dropout=0", "use_factors=true"],
     "mlvae": ["dropout=0", "prefix_rate=0", "topic_steps=0", "hidden_size=16"],
 }
 

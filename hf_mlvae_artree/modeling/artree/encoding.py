@@ -10,6 +10,15 @@ from .policy import Task
 from .words import Words
 
 
+class Shares(NamedTuple):
+    """The parts of a prediction."""
+
+    shares: Tensor  # (words, labels)
+    votes: Tensor  # the same before any factor
+    factors: Tensor  # (words, left and right)
+    base: Tensor  # (1, labels)
+
+
 class Encoding(NamedTuple):
     """An encoder's result. The functions put off work that only training or an explanation needs."""
 
@@ -17,6 +26,8 @@ class Encoding(NamedTuple):
     importance: Callable[[], Tensor]  # (words,)
     parents: Callable[[], Tensor] | None = None  # (words,), if the tree is not the Cartesian tree of the importance
     loss: Callable[[Task], Tensor] | None = None  # added to the task's
+    logits: Tensor | None = None  # (texts, labels), from an encoder that needs no head
+    shares: Callable[[], Shares] | None = None  # which add up to those
 
 
 class Encoder(nn.Module):
@@ -29,8 +40,14 @@ class Encoder(nn.Module):
     A layer whose weight is used without calling it must be read with `weight_of`, which includes its adapter.
     """
 
+    reads_tokens = False  # in place of words, whose vectors are the means of their tokens'
+    gives_logits = False  # so that it needs no head. Its `votes` then have `adjust`, as `Head` does.
+
     def __init__(self, config: ARTreeConfig) -> None:
         super().__init__()
+
+    def check_trainable(self, words: Words) -> None:
+        """Refuse texts that are too long to train on."""
 
     def forward(self, vectors: Tensor, words: Words) -> Encoding:
         """Encode (words, embedding) vectors."""

@@ -14,9 +14,8 @@ from .policy import Nodes, Policy, Task, precise
 from .words import Words
 
 _TYPICAL_LENGTH = 4
-_SIZE_SHARE = 0.1
+SIZE_SHARE = 0.1
 _LENGTH_POWER = 4  # a label of two words counts a sixteenth of one word's
-_LEAST_TRUST = 0.05
 _MOST_WEIGHT = 1000.0  # which float16 can hold
 
 
@@ -47,7 +46,7 @@ class Evidence(Policy):
             return size
         logits = at_least_float32(self.guess(segments.max(h)))
         guess = logits.softmax(1) if is_choice else logits.sigmoid()
-        return (votes * guess.index_select(0, segments.owner)).sum(1) + _SIZE_SHARE * size
+        return (votes * guess.index_select(0, segments.owner)).sum(1) + SIZE_SHARE * size
 
     def loss(self, nodes: Nodes, cell: TreeLSTM, task: Task) -> Tensor:
         examples = task.examples(nodes.segments)
@@ -70,6 +69,7 @@ class PhraseEvidence(Evidence):
     texts. Where there are none, every word is trusted alike, and the trees are those of `Evidence`.
     """
 
+    least_trust = 0.05
     label_counts: Tensor
     counts: Tensor
 
@@ -86,10 +86,13 @@ class PhraseEvidence(Evidence):
         scores = super().score(vectors, h, segments, words)
         if words is None:
             return scores
-        token_ids = words.token_ids.clamp(max=len(self.counts) - 1)
+        leans = self.leans(words.token_ids.clamp(max=len(self.counts) - 1))
+        return scores * (self.least_trust + words.pieces.mean(leans).abs().amax(1))
+
+    def leans(self, token_ids: Tensor) -> Tensor:
+        """(tokens, labels): how far each token's labels differ from those of all texts."""
         counts, base_rate = self.counts[token_ids], self.label_counts.sum(0) / self.counts.sum().clamp(min=1)
-        lean = (self.label_counts[token_ids] - counts * base_rate) / (counts + 1)
-        return scores * (_LEAST_TRUST + words.pieces.mean(lean).abs().amax(1))
+        return (self.label_counts[token_ids] - counts * base_rate) / (counts + 1)
 
     def loss(self, nodes: Nodes, cell: TreeLSTM, task: Task) -> Tensor:
         if nodes.words is not None and not isinstance(task.objective, Regression):

@@ -31,13 +31,16 @@ class GumbelTreeEncoder(Encoder):
         self.query = Linear(config.hidden_size, 1, bias=False)
         self.gradient_checkpointing = False
 
-    def forward(self, vectors: Tensor, words: Words) -> Encoding:
-        needs_all_pairs = self.training or torch.is_grad_enabled()
-        if needs_all_pairs and words.texts.longest > MAX_WORDS_WITH_GRADIENTS:
+    def check_trainable(self, words: Words) -> None:
+        if words.texts.longest > MAX_WORDS_WITH_GRADIENTS:
             raise ValueError(
                 f"A text has {words.texts.longest:,} words, and gumbel-tree trains on, or gives gradients for, at most "
                 f"{MAX_WORDS_WITH_GRADIENTS}. Shorten it, choose another encoder, or predict under torch.no_grad()."
             )
+
+    def forward(self, vectors: Tensor, words: Words) -> Encoding:
+        if needs_all_pairs := self.training or torch.is_grad_enabled():
+            self.check_trainable(words)
         states = torch.cat(self.bilstm(vectors, words.texts), dim=1)  # (words, h and c)
         compose = self._from_all_pairs if needs_all_pairs else self._from_changed_pairs
         pooled, importance = compose(states, words.texts, weight_of(self.query))

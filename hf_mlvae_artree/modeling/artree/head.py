@@ -32,6 +32,12 @@ class Head(nn.Module):
         hidden = self.hidden(self.dropout(self.input_norm(vectors))).relu()
         return at_least_float32(self.output(self.dropout(self.hidden_norm(hidden))))
 
+    @torch.no_grad()
+    def adjust(self, scale: float, shift: Tensor) -> None:
+        """Make the logits scale * logits + shift."""
+        self.output.weight.mul_(scale)
+        self.output.bias.mul_(scale).add_(shift)
+
     def without_noise(self, vectors: Tensor) -> Tensor:
         """As in evaluation mode, so that a sampled tree's reward is the tree's doing and not dropout's."""
         training = self.training

@@ -23,6 +23,7 @@ from .head import Head
 from .objectives import in_label_units, make_objective
 from .policy import Task
 from .tree_encoders import TfidfTreeEncoder
+from .vote_tree import Rows, Scaler, Votes
 from .word_vectors import word_source
 from .words import Tokens, Words, find_words
 
@@ -58,6 +59,10 @@ class ARTreeClassifierOutput(ModelOutput):
         importance: As in `ARTreeEncoderOutput`.
         parents: As in `ARTreeEncoderOutput`.
         hidden_states: As in `ARTreeEncoderOutput`.
+        shares: With `output_tree`, of a vote-tree, (batch, words, labels): each word's part of the logits.
+        base: (batch, labels): the rest of the logits.
+        votes: (batch, words, labels): the shares before any factor.
+        factors: (batch, words, 2): by how much each word scales its left and its right subtree.
     """
 
     loss: Tensor | None = None
@@ -66,6 +71,10 @@ class ARTreeClassifierOutput(ModelOutput):
     importance: Tensor | None = None
     parents: Tensor | None = None
     hidden_states: tuple[Tensor, ...] | None = None
+    shares: Tensor | None = None
+    base: Tensor | None = None
+    votes: Tensor | None = None
+    factors: Tensor | None = None
 
 
 class Reading(NamedTuple):
@@ -88,7 +97,11 @@ class ARTreePreTrainedModel(PackedModel):
     config: ARTreeConfig
 
     def _init_weights(self, module: nn.Module) -> None:
-        if isinstance(module, TfidfTreeEncoder | PhraseEvidence):
+        if isinstance(module, Rows):
+            init.zeros_(module.weight)
+        elif isinstance(module, Scaler):
+            init.ones_(module.trust)
+        elif isinstance(module, TfidfTreeEncoder | PhraseEvidence | Votes):
             for counts in module.buffers(recurse=False):
                 init.zeros_(counts)
         else:
@@ -178,8 +191,13 @@ class ARTreeForSequenceClassification(ARTreePreTrainedModel):
     def __init__(self, config: ARTreeConfig) -> None:
         super().__init__(config)
         self.model = ARTreeModel(config)
-        self.head = Head(config)
+        self.head: Any = None if self.model.encoder.gives_logits else Head(config)
         self.post_init()
+
+    @property
+    def last_layer(self) -> Any:
+        """The part whose `adjust` changes the logits."""
+        return self.model.encoder.votes if self.head is None else self.head
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "peft_config":
@@ -214,7 +232,7 @@ class ARTreeForSequenceClassification(ARTreePreTrainedModel):
             word_ids: (batch, tokens): your own grouping of tokens into words, with -1 for none.
             labels: (batch,) class ids or numbers, or (batch, labels) for distributions, several labels or numbers.
                 A class of -100 is not scored.
-            output_tree: Return `word_ids`, `importance` and `parents` too.
+            output_tree: Return `word_ids`, `importance` and `parents` too, and of a vote-tree its shares.
             inputs_embeds: (batch, tokens, embedding), in place of the looked-up embeddings. The words are found in
                 `input_ids` if those are given too, or else in the tokens whose embeddings are nearest.
             output_hidden_states: Return `hidden_states` too.
@@ -227,10 +245,27 @@ class ARTreeForSequenceClassification(ARTreePreTrainedModel):
             self._check_that_labels_are_not_needed(reading.encoding)
         loss = None if labels is None else self._loss(reading, logits, labels)
         details = self._details(reading, output_tree, wants_states)
+        if output_tree and reading.encoding.shares is not None:
+            details |= self._shares(reading, details["parents"].shape[1])
         return self._as_requested(ARTreeClassifierOutput(loss, in_label_units(self.config, logits), **details), kwargs)
 
     def _logits(self, encoding: Encoding) -> Tensor:
-        return self.head(encoding.vectors)
+        return self.head(encoding.vectors) if encoding.logits is None else encoding.logits
+
+    def _shares(self, reading: Reading, width: int) -> dict[str, Tensor]:
+        """In the labels' units, and padded to `width` words."""
+        assert reading.encoding.shares is not None
+        found, texts, scale = reading.encoding.shares(), reading.words.texts, self.config.label_std
+
+        def padded(values: Tensor, fill: float) -> Tensor:
+            return functional.pad(texts.pad(values, fill), (0, 0, 0, width - texts.longest), value=fill)
+
+        return {
+            "shares": padded(scale * found.shares, 0),
+            "base": in_label_units(self.config, found.base).expand(texts.count, -1),
+            "votes": padded(scale * found.votes, 0),
+            "factors": padded(found.factors, 1),
+        }
 
     def _loss(self, reading: Reading, logits: Tensor, labels: Tensor) -> Tensor:
         """The mean over the rows that have a label. In training, the encoder's own loss is added."""
@@ -241,7 +276,9 @@ class ARTreeForSequenceClassification(ARTreePreTrainedModel):
             return loss
         if is_labelled.all():
             example = torch.arange(reading.words.texts.count, device=logits.device) // (1 + self.config.sentence_pairs)
-            return loss + own_loss(Task(objective, self.head.without_noise, example, reading.words.types))
+            return loss + own_loss(
+                Task(objective, lambda roots: self.head.without_noise(roots), example, reading.words.types)
+            )
         if not is_labelled.any():
             return loss
         # The labelled rows are read again by themselves, so that no encoder's loss has to know of the others.

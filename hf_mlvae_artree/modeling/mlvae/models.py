@@ -127,6 +127,7 @@ class MLVAEForCausalLM(LatentGeneration):
         inputs_embeds: Tensor | None = None,
         output_hidden_states: bool | None = None,
         logits_to_keep: int = 0,
+        softmax_stride: int = 1,
         **kwargs: Any,
     ) -> MLVAEOutput:
         """Predict each next token.
@@ -147,6 +148,7 @@ class MLVAEForCausalLM(LatentGeneration):
                 `input_ids` if those are given too, or else in the tokens whose embeddings are nearest.
             output_hidden_states: Return `hidden_states` too.
             logits_to_keep: If above 0, give logits for this many last positions alone.
+            softmax_stride: In training, score one in this many of the tokens that the batch lacks, which is faster.
         """
         is_stepwise = state is not None or bool(use_cache and labels is None)
         wants_states = self._wants_hidden_states(output_hidden_states)
@@ -160,7 +162,8 @@ class MLVAEForCausalLM(LatentGeneration):
         if is_stepwise:
             decoded = self._read_on(batch, self.decoder.start(code.latent) if state is None else state, labels)
         else:
-            decoded = self._read_whole(batch, code, labels, kl_scale, wants_features=wants_logits or wants_states)
+            stride = softmax_stride if self.training else 1
+            decoded = self._read_whole(batch, code, labels, kl_scale, stride, wants_logits or wants_states)
         features: Any = decoded.features
         states: Any = (batch.embeddings, features) if wants_states else None
         output = MLVAEOutput(
@@ -207,7 +210,7 @@ class MLVAEForCausalLM(LatentGeneration):
         return Decoded(features, state=state)
 
     def _read_whole(
-        self, batch: Batch, code: Code, labels: Tensor | None, kl_scale: float, wants_features: bool
+        self, batch: Batch, code: Code, labels: Tensor | None, kl_scale: float, stride: int, wants_features: bool
     ) -> Decoded:
         if labels is None:
             self._check_that_labels_are_not_withheld(code)
@@ -220,7 +223,7 @@ class MLVAEForCausalLM(LatentGeneration):
         if labels is None:
             return Decoded(padded)
         targets = functional.pad(labels[:, 1:], (0, 1), value=IGNORED_LABEL)
-        total, reconstruction = self._reconstruction(features, text, targets[read])
+        total, reconstruction = self._reconstruction(features, text, targets[read], stride)
         return Decoded(padded, self._loss(total / len(targets), code, batch.mask, targets, kl_scale), reconstruction)
 
     def _check_that_labels_are_not_withheld(self, code: Code) -> None:
@@ -244,11 +247,13 @@ class MLVAEForCausalLM(LatentGeneration):
         owners, places = (mask & (targets != IGNORED_LABEL)).nonzero().unbind(1)
         return loss + self.config.bow_weight * self.bag_of_words(code.latent, owners, targets[owners, places])
 
-    def _reconstruction(self, features: Tensor, text: Paragraphs, targets: Tensor) -> tuple[Tensor, Tensor]:
+    def _reconstruction(
+        self, features: Tensor, text: Paragraphs, targets: Tensor, stride: int
+    ) -> tuple[Tensor, Tensor]:
         """-log p of the scored targets: the batch's sum, which has a gradient, and each paragraph's."""
         scored = (targets != IGNORED_LABEL).nonzero()[:, 0]
         head, scale = self.get_output_embeddings(), self.decoder.logit_scale
-        total, each = vocabulary_loss(features.index_select(0, scored), head, targets[scored], scale)
+        total, each = vocabulary_loss(features.index_select(0, scored), head, targets[scored], scale, stride)
         return total, each.new_zeros(text.tokens.count).index_add_(0, text.tokens.owner[scored], each)
 
     def _some_prefixes(self, mask: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """The output layer and its cross-entropy in one, a chunk of tokens at a time, so the logits are never all in memory."""
 
+import math
 from typing import Any, NamedTuple
 
 import torch
@@ -30,10 +31,23 @@ class LogitScale(NamedTuple):
         return gradient if self.factor == 1 else gradient * self.factor
 
 
-def vocabulary_loss(features: Tensor, head: nn.Module, targets: Tensor, scale: LogitScale) -> tuple[Tensor, Tensor]:
-    """The cross-entropy of `scale(head(features))`: its sum, which has a gradient, and each token's, which has none."""
+def vocabulary_loss(
+    features: Tensor, head: nn.Module, targets: Tensor, scale: LogitScale, stride: int = 1
+) -> tuple[Tensor, Tensor]:
+    """The cross-entropy of `scale(head(features))`: its sum, which has a gradient, and each token's, which has none.
+
+    With a `stride` above 1 it is an estimate. Of the tokens that are no row's target, one in `stride` stands for the
+    others, so the softmax's sum is right on average. A scaled layer is always computed whole.
+    """
     weight, bias = weight_and_bias(head)
     bias = weight.new_zeros(len(weight)) if bias is None else bias
+    if stride > 1 and scale == LogitScale():
+        present, targets = targets.unique(return_inverse=True)
+        absent = torch.ones_like(bias, dtype=torch.bool).index_fill_(0, present, False).nonzero()[:, 0]
+        # Ids roughly follow frequency, so evenly spaced ones vary less than a free draw.
+        tokens = torch.cat([present, absent[int(torch.randint(stride, ())) :: stride]])
+        is_stand_in = torch.arange(len(tokens), device=bias.device) >= len(present)
+        weight, bias = weight.index_select(0, tokens), bias.index_select(0, tokens) + math.log(stride) * is_stand_in
     return _VocabularyLoss.apply(features, weight, bias, targets, scale, torch.is_grad_enabled())
 
 

@@ -17,13 +17,12 @@ from tqdm.auto import tqdm
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, BatchEncoding
 
 from ...catalogue.names import MULTI, REGRESSION, SINGLE
-from ...data.corpus import is_labelled
 from ...data.labels import Labels, label_key
-from ...data.source import Row
+from ...data.source import Row, is_labelled
 from ...running.batching import map_by_length
-from ...running.devices import default_device, has_bf16
+from ...running.devices import has_bf16
 from ...text.cuts import report_cuts, summed_cuts
-from ...text.limits import token_limit
+from ..pretrained_parts import token_limit
 from ..splits import Splits
 from .embeddings import ModelTable, principal_components
 
@@ -46,7 +45,7 @@ class OptionalLabels(Labels):
 class Teacher:
     """A sequence classifier, by its folder or Hub id."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, device: torch.device) -> None:
         self.name, self.tokenizer = name, AutoTokenizer.from_pretrained(name)
         model, report = AutoModelForSequenceClassification.from_pretrained(
             name, use_safetensors=True, output_loading_info=True
@@ -55,7 +54,6 @@ class Teacher:
             raise ValueError(f"{name} is not a trained classifier, so it cannot teach. Did you mean --backbone?")
         self.identity = Hasher.hash([Hasher.hash(values.float().numpy()) for values in model.state_dict().values()])
         self.table = ModelTable(model, self.tokenizer)
-        device = default_device()
         self.model = model.to(device, torch.bfloat16 if has_bf16(device) else torch.float32)
         self.labels = Labels.of_model(model.config)
 
@@ -162,7 +160,7 @@ class Teacher:
 
     @torch.no_grad()
     def _run(self, texts: list[list[str]], output: Callable[[BatchEncoding], Tensor]) -> Tensor:
-        limit = token_limit(self.tokenizer, self.model.config)
+        limit = token_limit(self.tokenizer, self.model)
         encoded = self.tokenizer(*texts, truncation=True, max_length=limit)
         report_cuts(encoded["input_ids"], limit)
 

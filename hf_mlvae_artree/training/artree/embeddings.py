@@ -1,28 +1,49 @@
-"""Start AR-Tree's embeddings from a GloVe or word2vec text file, or from a Hub model's embedding table."""
+"""Start AR-Tree's embeddings from the package's English table, a GloVe or word2vec text file, or a Hub model."""
 
 import itertools
+import unicodedata
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 import torch
+from safetensors.torch import load_file
 from torch import Tensor
 from transformers import AutoModel, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
 from ...data.files import open_text
+from ...starters import ENGLISH_TABLE
+from ...text.word_pieces import CONTINUES, ENDINGS, folded, word_piece_tokenizer
 
 _FILE_ENDINGS = (".txt", ".vec", ".gz", ".bin", ".zip")
 _MOST_WORDS = 1_000_000  # such files list the commonest words first
 
 
 class WordVectors(Protocol):
-    """A source of pretrained vectors."""
+    """A source of pretrained vectors. It is asked in the classifier's spelling: lower case, without Latin accents."""
 
-    words: list[str]  # the words that it knows whole, commonest first
+    words: list[str]  # those that it knows whole, commonest first
     table: Tensor
 
     def rows(self, words: list[str]) -> list[list[int]]:
-        """For each word, the rows of `table` to average. None at all if it is unknown."""
+        """For each word or ##piece, the rows of `table` to average. None at all if it is unknown."""
+
+
+class EnglishTable:
+    """The table that comes with the package. A word that it lacks gets the mean of its pieces."""
+
+    def __init__(self) -> None:
+        self.words = (ENGLISH_TABLE / "tokens.txt").read_text(encoding="utf-8").split()
+        self.table = load_file(ENGLISH_TABLE / "vectors.safetensors")["vectors"].float()
+        self.index = {word: row for row, word in enumerate(self.words)}
+
+    def rows(self, words: list[str]) -> list[list[int]]:
+        split = word_piece_tokenizer(self.words).model.tokenize
+
+        def pieces(word: str) -> list[str]:
+            return [word] if word in self.index else [token.value for token in split(word.removeprefix(CONTINUES))]
+
+        return [[self.index[piece] for piece in pieces(word) if piece in self.index] if word else [] for word in words]
 
 
 class VectorFile:
@@ -41,7 +62,7 @@ class VectorFile:
                     vector = np.array(fields[1:][-width:], dtype=np.float32).reshape(max(width, 1))
                 except ValueError:
                     raise ValueError(f"{path}, line {number}: expected a word and then its numbers.") from None
-                if self.index.setdefault(" ".join(fields[:-width]).lower(), len(vectors)) == len(vectors):
+                if self.index.setdefault(folded(" ".join(fields[:-width])), len(vectors)) == len(vectors):
                     vectors.append(vector)
         if not vectors:
             raise ValueError(f"{path} holds no word vectors.")
@@ -58,9 +79,17 @@ class ModelTable:
         self.tokenizer = tokenizer
         self.table = model.get_input_embeddings().weight.detach().float()
         spellings = [text.strip() for text in self.tokenizer.batch_decode([[i] for i in range(len(self.tokenizer))])]
-        self.words = [word for word, rows in zip(spellings, self.rows(spellings), strict=True) if len(rows) == 1]
+        self.words = [word for word, ids in zip(spellings, self._pieces(spellings), strict=True) if len(ids) == 1]
+        # A word that the model knows only with a capital or an accent is looked up that way.
+        self._spellings = {folded(word): word for word in reversed(self.words)} | {word: word for word in self.words}
 
     def rows(self, words: list[str]) -> list[list[int]]:
+        vocabulary = self.tokenizer.get_vocab()
+        found = self._pieces([self._spellings.get(word) or as_text(word) for word in words])
+        pieces = [[vocabulary[word]] if word.startswith(CONTINUES) and word in vocabulary else [] for word in words]
+        return [piece or ids for piece, ids in zip(pieces, found, strict=True)]
+
+    def _pieces(self, words: list[str]) -> list[list[int]]:
         pieces = self.tokenizer([f" {word}" if word else "" for word in words], add_special_tokens=False)["input_ids"]
         return [[] if self.tokenizer.unk_token_id in ids else ids for ids in pieces]
 
@@ -74,9 +103,16 @@ def load_word_vectors(source: str) -> WordVectors:
 
 
 def spellings(tokenizer: PreTrainedTokenizerBase) -> list[str]:
-    """Each token's text, which is empty for the special ones."""
-    texts = tokenizer.batch_decode([[index] for index in range(len(tokenizer))], skip_special_tokens=True)
-    return [text.strip() for text in texts]
+    """The word or ##piece that each token stands for, which is empty for the special ones."""
+    special = set(tokenizer.all_special_tokens)
+    meanings = {CONTINUES + ending: word for ending, word in ENDINGS.items()}
+    tokens = tokenizer.convert_ids_to_tokens(range(len(tokenizer)))
+    return ["" if token in special else meanings.get(token, token.strip()) for token in tokens]
+
+
+def as_text(spelling: str) -> str:
+    """As another model's tokenizer would meet it."""
+    return unicodedata.normalize("NFC", spelling.removeprefix(CONTINUES))
 
 
 def principal_components(vectors: Tensor, width: int) -> Tensor:
@@ -97,7 +133,9 @@ def fill_embeddings(weight: Tensor, tokenizer: PreTrainedTokenizerBase, vectors:
     found = {index: rows for index, rows in enumerate(vectors.rows(spellings(tokenizer))) if rows}
     if len(found) < 2:
         raise ValueError("The pretrained vectors have no words in common with the training texts.")
-    known = torch.stack([vectors.table[rows].mean(0) for rows in found.values()])
+    starts = torch.tensor([0, *itertools.accumulate(map(len, found.values()))][:-1])
+    rows = torch.tensor(list(itertools.chain.from_iterable(found.values())))
+    known = torch.nn.functional.embedding_bag(rows, vectors.table, starts)
     known = principal_components(known, weight.shape[1] - spare)
     with torch.no_grad():
         weight[list(found), : known.shape[1]] = like_new(known, weight.shape[1])

@@ -1,207 +1,186 @@
-"""The recipe of `artree train`."""
+"""The steps of `artree train`: read, build, fit, calibrate, save."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import logging
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
-import numpy as np
+import datasets
 import torch
-from transformers import EvalPrediction, PreTrainedTokenizerFast
+from transformers import set_seed
 
-from ...catalogue.names import MULTI, REGRESSION, SINGLE, TASKS
-from ...classifying.torch_model import Classifier
-from ...classifying.word_trees import word_trees
+from ...catalogue.names import REGRESSION
+from ...catalogue.votes import VOTE_TREE
+from ...classifying.torch_model import TorchModel
 from ...configuration.artree import ARTreeConfig
-from ...data.corpus import is_labelled, survey
-from ...data.labels import Labels
+from ...data.corpus import to_dataset
 from ...data.source import Source
-from ...metrics.classification import score
 from ...modeling.artree.models import ARTreeForSequenceClassification
-from ...running.batching import pad
+from ...modeling.artree.objectives import make_objective
 from ...running.loading import load
-from ...text.limits import tokenize
-from ...text.parent_lists import depths
+from ..folder import Folder
 from ..request import Request
-from ..run import begin, train_and_save, training_arguments
-from ..splits import load_splits, train_split
-from ..trainer import BudgetTrainer
+from ..run import Fit, Run
+from ..settings import Settings
+from ..splits import Splits, train_split
+from .calibration import Calibration
 from .distillation import Teacher
-from .start import new_classifier, on_backbone, refitted
+from .embeddings import WordVectors
+from .plans import BackbonePlan, Plan
+from .settings import Pretrained, Recipe, default_encoder, idle_settings
+from .start import new_classifier, on_backbone, refitted, starting_vectors
+from .task import Task
+from .trainer import ARTreeTrainer, headline_figures
+from .vote_plan import VotePlan
 
-RECIPE = {
-    "optimizer": "adamw",  # or adam or adadelta, for which weight_decay is an L2 penalty
-    "embedding_rate": None,  # the embeddings' or backbone's share of the learning rate
-    "pretrained_words": 20_000,  # words of the pretrained vectors to add to the vocabulary
-    "variations": None,  # texts for a teacher to label. By default 20 for each text, up to 65,536.
-}
-_EMBEDDING_RATE, _BACKBONE_RATE = 0.2, 0.06
-_TREES_LOGGED = 128
-_OPTIMIZERS = {"adamw": torch.optim.AdamW, "adam": torch.optim.Adam, "adadelta": torch.optim.Adadelta}
-_BEST_BY = {SINGLE: "accuracy", MULTI: "f1", REGRESSION: "mse"}
+logger = logging.getLogger(__name__)
 
 
-class Pretrained(NamedTuple):
-    """The other models that a run may draw on."""
-
-    embeddings: str | None = None
-    backbone: str | None = None
-    teacher: str | None = None
-
-
-def train_artree(source: Source, request: Request, task: str | None, pretrained: Pretrained) -> dict[str, float]:
+def train(source: Source, request: Request, folder: Folder) -> dict[str, float]:
     """Train a classifier on `source`, and return its validation figures beside those of a constant guess."""
-    settings = request.sorted_settings(ARTreeConfig, RECIPE)
-    recipe: dict[str, Any] = RECIPE | settings.recipe
-    if recipe["optimizer"] not in _OPTIMIZERS:
-        raise ValueError(f"optimizer is {recipe['optimizer']!r}, but must be one of {', '.join(_OPTIMIZERS)}.")
-    if sum(map(bool, (pretrained.embeddings, pretrained.backbone, request.model))) > 1:
-        raise ValueError("--embeddings, --backbone and -m each say what to start from: give one of them.")
-    if pretrained.teacher and (source.streaming or task):
-        raise ValueError("A teacher settles the task, and labels all texts first: leave out --task and --streaming.")
-    checkpoint = begin(request)
-    balanced = settings.config.get("class_weights") == "balanced"
-    config = {name: value for name, value in settings.config.items() if name != "class_weights"}
-    saved = checkpoint or request.model
-    start = Classifier(*load(ARTreeForSequenceClassification, str(saved), "cpu", **config)) if saved else None
+    settings, task_name = _with_own_smoothing(Settings.of(request, ARTreeConfig, Recipe)), request.options.get("task")
+    pretrained = Pretrained(*map(request.options.get, Pretrained._fields))
+    pretrained.check(source.streaming, task_name)
+    run = Run.begin(request, source, settings, folder)
+    builder = Builder(settings, pretrained, "preset" in request.options, run.device)
 
-    teacher = Teacher(pretrained.teacher) if pretrained.teacher else None
-    if teacher is not None:
-        labels: Labels = teacher.labels_for(list(filter(is_labelled, survey(source, train_split(source)))))
-        splits = load_splits(source, labels, request.seed)
-        variations = min(20 * splits.rows, 65_536) if recipe["variations"] is None else recipe["variations"]
-        splits = teacher.teach(splits, int(variations))
+    if builder.teacher is not None:
+        task = Task.of_teacher(source, builder.teacher, settings.recipe.variations, run.seed)
     else:
-        labels = _labels(source, task, start)
-        splits = load_splits(source, labels, request.seed)
-    sample = splits.sample()
-    targets = np.array(sample["label"])
-    if labels.problem_type != REGRESSION and targets.ndim > 1:  # a teacher's are probabilities
-        targets = targets.argmax(1) if labels.problem_type == SINGLE else targets.round()
-    fitted = {
-        "problem_type": labels.problem_type,
-        "id2label": dict(enumerate(labels.names)),
-        "sentence_pairs": "text_pair" in sample,
-        "class_weights": _balanced_weights(labels, targets) if balanced else settings.config.get("class_weights"),
-    }
-    units = _label_units(labels, targets, config)
-    if start is not None:
-        model, tokenizer = refitted(start, labels, fitted, units), start.tokenizer
-    elif pretrained.backbone:
-        model, tokenizer = on_backbone(pretrained.backbone, config | fitted | units)
-    else:
-        words = recipe["pretrained_words"]
-        model, tokenizer = new_classifier(sample, config | fitted | units, pretrained.embeddings, words, teacher)
-    has_backbone = model.config.backbone_config is not None
-    guess = _constant_guess(labels, targets, np.array(splits.validation["label"][:]))
+        task = Task.of_data(source, task_name, builder.saved and builder.saved.labels, run.seed)
 
-    splits = splits.encoded(
-        lambda batch: {
-            "input_ids": tokenize(tokenizer, batch["text"], batch.get("text_pair")),
-            "labels": batch["label"],
-        }
-    )
-    defaults = {
-        "per_device_train_batch_size": 16 if splits.rows < 2000 else 32 if splits.rows < 20_000 else 128,
-        "per_device_eval_batch_size": 256,
-        "num_train_epochs": min(max(round(160_000 / splits.rows), 2), 5 if splits.rows > 2000 else 12),
-        "learning_rate": 1e-3 if request.model else 3e-3,
-        "weight_decay": 0.01,
-        "max_grad_norm": 5.0,
-        "metric_for_best_model": _BEST_BY[labels.problem_type],
-        "greater_is_better": labels.problem_type != REGRESSION,
-    }
-    if has_backbone:
-        defaults |= {
-            "per_device_train_batch_size": 16 if splits.rows < 20_000 else 64,
-            "num_train_epochs": min(max(round(30_000 / splits.rows), 1), 5),
-            "learning_rate": 1e-3,
-            "max_grad_norm": 1.0,
-        }
-    arguments = training_arguments(request, splits.rows, defaults | settings.arguments)
+    plan = builder.plan(task, run.seed)
+    settings.refuse(idle_settings(plan.model.config, pretrained, builder.vectors is not None))
+    trainer = _trainer(run, settings, plan, task.splits, is_new=not pretrained.model)
+    refits = _refits(run, settings, plan, source, trainer, task.splits.rows, is_taught=builder.teacher is not None)
+    fit = run.fit(trainer, task.splits.rows)
+    plan.finish()
 
-    def figures(prediction: EvalPrediction) -> dict[str, float]:
-        scores = score(labels.problem_type, prediction.predictions, prediction.label_ids)
-        return {name: value for name, value in scores.items() if name != "confusion_matrix"}
+    calibration = None
+    if fit.is_main and settings.recipe.calibrate and task.labels.problem_type != REGRESSION:
+        calibration, figures = _calibration(plan, task, trainer.eval_dataset)
+        fit = fit._replace(figures=figures)
+    if refits and not fit.interrupted:
+        plan, fit = _refit(run, builder, replace(task, splits=_with_held_out(source, task)), plan, fit)
+    if calibration is not None:
+        calibration.apply(plan.model)
 
-    if recipe["embedding_rate"] is None:
-        recipe["embedding_rate"] = _BACKBONE_RATE if has_backbone else _EMBEDDING_RATE
-    trainer = ARTreeTrainer(
-        model.to(arguments.device),
-        arguments,
-        data_collator=_collator(tokenizer),
-        train_dataset=splits.train,
-        eval_dataset=splits.validation,
-        processing_class=tokenizer,
-        compute_metrics=figures,
-        optimizer_cls_and_kwargs=_optimizer(recipe["optimizer"], arguments),
-        slow_parts=[model.model.backbone if has_backbone else model.get_input_embeddings()],
-        slow_rate=recipe["embedding_rate"],
-        max_minutes=request.max_minutes,
-    )
-    results = train_and_save(trainer, request, checkpoint, splits.rows, Classifier(model, tokenizer).save_pretrained)
-    return results and results | guess
+    figures = run.save(fit, plan.classifier.save_pretrained)
+    return figures and figures | task.constant_guess()
 
 
-def _labels(source: Source, task: str | None, start: Classifier | None) -> Labels:
-    """The starting model's labels if they cover the data's, so that its head is kept."""
-    if task is None and start is not None and start.labels.problem_type == MULTI:
-        task = next(name for name, problem_type in TASKS.items() if problem_type == MULTI)
-    labels = Labels.find(survey(source, train_split(source)), task)
-    if start is not None and start.labels.covers(labels):
-        return start.labels
-    if labels.problem_type != REGRESSION and len(labels.names) < 2:
-        found = f"only the label {labels.names[0]!r}" if labels.names else "no labelled texts"
-        raise ValueError(f"{source.name} has {found}, and a classifier needs at least two labels.")
-    return labels
+@dataclass(frozen=True)
+class Builder:
+    """Makes the untrained model, the same each time. A resumed run makes it again, and `Trainer` fills it in."""
+
+    settings: Settings[Recipe]
+    pretrained: Pretrained
+    is_preset: bool
+    device: torch.device
+
+    @cached_property
+    def teacher(self) -> Teacher | None:
+        """That of --teacher."""
+        return Teacher(self.pretrained.teacher, self.device) if self.pretrained.teacher else None
+
+    @cached_property
+    def saved(self) -> TorchModel | None:
+        """That of -m, with the settings laid over its own."""
+        name, values = self.pretrained.model, dict(self.settings.config)
+        values.pop("class_weights", None)
+        return TorchModel(*load(ARTreeForSequenceClassification, name, "cpu", **values)) if name else None
+
+    @cached_property
+    def vectors(self) -> WordVectors | None:
+        """Those that new embeddings start from."""
+        if self.pretrained.model or self.pretrained.backbone:
+            return None
+        return starting_vectors(self.pretrained.embeddings, self.settings.config, self.is_preset)
+
+    def plan(self, task: Task, seed: int) -> Plan:
+        """The model for this task, ready to train."""
+        set_seed(seed)
+        classifier = self._classifier(task)
+        config = classifier.model.config
+        kind = VotePlan if config.encoder_type == VOTE_TREE else BackbonePlan if config.backbone_config else Plan
+        plan = kind(classifier, self.settings.recipe)
+        plan.prepare(task.sample["text"], is_new=self.saved is None)
+        return plan
+
+    def _classifier(self, task: Task) -> TorchModel:
+        chosen, backbone = self.settings.config, self.pretrained.backbone
+        fitted, units = task.config_values(chosen.get("class_weights")), task.units(chosen)
+        if self.saved is not None:
+            return refitted(self.saved, task.labels, fitted, units)
+        encoder = default_encoder(chosen, fitted["sentence_pairs"], bool(backbone))
+        values = {"encoder_type": encoder} | chosen | fitted | units
+        if values["encoder_type"] == VOTE_TREE:
+            values = VotePlan.config_defaults(task.splits.rows, len(task.labels.names)) | values
+        if backbone:
+            return on_backbone(backbone, values)
+        texts = task.sample["text"] + task.sample.get("text_pair", [])
+        return new_classifier(texts, values, self.vectors, self.settings.recipe.pretrained_words, self.teacher)
 
 
-def _label_units(labels: Labels, values: np.ndarray, chosen: dict[str, Any]) -> dict[str, float]:
-    mean, std = (values.mean(), values.std() or 1) if labels.problem_type == REGRESSION else (0, 1)
-    return {"label_mean": chosen.get("label_mean", float(mean)), "label_std": chosen.get("label_std", float(std))}
+def _with_own_smoothing(settings: Settings[Recipe]) -> Settings[Recipe]:
+    """`Trainer`'s label smoothing would keep the labels from the tree, so the model's own takes its place."""
+    share = settings.arguments.pop("label_smoothing_factor", 0)
+    if share and settings.config.setdefault("label_smoothing", share) != share:
+        raise ValueError("label_smoothing and label_smoothing_factor are one setting: give one of them.")
+    return settings
 
 
-def _balanced_weights(labels: Labels, values: np.ndarray) -> list[float]:
-    if labels.problem_type == REGRESSION:
-        raise ValueError("class_weights needs classes, and these labels are numbers to predict.")
-    if labels.problem_type == MULTI:
-        counts = np.sum(values, axis=0).clip(min=1)
-        return ((len(values) - counts).clip(min=1) / counts).tolist()
-    counts = np.bincount(values, minlength=len(labels.names)).clip(min=1)
-    return (len(values) / (len(counts) * counts)).tolist()
+def _trainer(
+    run: Run, settings: Settings[Recipe], plan: Plan, splits: Splits, is_new: bool, **fixed: Any
+) -> ARTreeTrainer:
+    if "optim" in settings.arguments:
+        settings.refuse([("optimizer", "optim names the optimizer")])
+    elif settings.recipe.optimizer == "adadelta":
+        settings.refuse([("adam_beta1 adam_beta2 adam_epsilon", "the optimizer is adadelta")])
+    figures = ("mse", "mae") if plan.model.config.problem_type == REGRESSION else ("accuracy", "f1")
+    arguments = run.arguments(settings, plan.defaults(splits.rows, is_new), splits.rows, figures)
+    for name, value in fixed.items():
+        setattr(arguments, name, value)
+    own_optimizer = "optim" not in settings.arguments
+    return ARTreeTrainer(plan, arguments, splits, own_optimizer, folder=run.folder, max_minutes=run.max_minutes)
 
 
-def _constant_guess(labels: Labels, train: np.ndarray, validation: np.ndarray) -> dict[str, float]:
-    """How well the commonest label in training, or the mean, does on validation."""
-    if labels.problem_type == REGRESSION:
-        return {"mse_of_the_mean": float(np.square(validation - train.mean()).mean())}
-    values, counts = np.unique(train, axis=0, return_counts=True)
-    return {
-        "majority_accuracy": float((validation == values[counts.argmax()]).reshape(len(validation), -1).all(1).mean())
-    }
+def _calibration(plan: Plan, task: Task, validation: datasets.Dataset) -> tuple[Calibration, dict[str, float]]:
+    """With the validation figures of the calibrated model."""
+    config, columns = plan.model.eval().config, validation[:]
+    logits, labels = plan.classifier.logits(columns["input_ids"]).float(), torch.tensor(columns["labels"])
+    leans = plan.leans_to_rare_classes and config.class_weights is None
+    calibration = Calibration.fit(config.problem_type, logits, labels, task.class_counts() if leans else None)
+    logits = calibration.of(logits)
+    loss = make_objective(config, labels, logits).loss(logits).mean().item()
+    return calibration, {"loss": loss} | headline_figures(config.problem_type, logits.numpy(), labels.numpy())
 
 
-def _optimizer(name: str, arguments: Any) -> tuple[type[torch.optim.Optimizer], dict[str, Any]]:
-    adam = {"betas": (arguments.adam_beta1, arguments.adam_beta2), "eps": arguments.adam_epsilon, "fused": True}
-    return _OPTIMIZERS[name], {"lr": arguments.learning_rate} | ({} if name == "adadelta" else adam)
+def _refits(
+    run: Run, settings: Settings[Recipe], plan: Plan, source: Source, trainer: ARTreeTrainer, rows: int, is_taught: bool
+) -> bool:
+    """Whether to train once more, with the rows that were held out."""
+    is_plain = not (source.streaming or run.max_minutes or is_taught or trainer.args.world_size > 1)
+    if "validation" in source.splits or not is_plain:
+        reason = "it is for rows that were held out, with one process and no stream, teacher or time limit"
+        settings.refuse([("refit", reason)])
+        return False
+    return rows <= plan.most_rows_to_refit if settings.recipe.refit is None else settings.recipe.refit
 
 
-class ARTreeTrainer(BudgetTrainer):
-    """Logs the shape of the validation texts' trees: a rising depth means that scores tie, or follow position."""
-
-    def evaluation_loop(self, dataloader: Any, *args: Any, **kwargs: Any) -> Any:
-        output = super().evaluation_loop(dataloader, *args, **kwargs)
-        rows = self.eval_dataset[:_TREES_LOGGED]["input_ids"]
-        trees = word_trees(Classifier(self.model, self.processing_class), rows)
-        heights = [max(depths(tree.parents), default=0) for tree in trees]
-        places = [tree.parents.index(-1) / max(len(tree.parents) - 1, 1) for tree in trees if tree.parents]
-        output.metrics.update(
-            eval_tree_height=float(np.mean(heights)), eval_root_position=float(np.mean(places or [0]))
-        )
-        return output
+def _with_held_out(source: Source, task: Task) -> Splits:
+    train = to_dataset(source, train_split(source), task.labels)
+    return Splits(train, task.splits.validation, len(train))
 
 
-def _collator(tokenizer: PreTrainedTokenizerFast) -> Callable[[list[dict[str, Any]]], dict[str, torch.Tensor]]:
-    """Like `DataCollatorWithPadding`, whose checks would take a tenth of each step."""
-    return lambda examples: {
-        "input_ids": pad([example["input_ids"] for example in examples], tokenizer),
-        "labels": torch.tensor([example["labels"] for example in examples]),
-    }
+def _refit(run: Run, builder: Builder, task: Task, first: Plan, fit: Fit) -> tuple[Plan, Fit]:
+    """It keeps no checkpoints: a killed run resumes from the first model's last one, and Ctrl-C keeps that model."""
+    logger.info(f"Training again on all {task.splits.rows:,} texts. The figures are those of the first model.")
+    plan = builder.plan(task, run.seed)
+    quiet = {"eval_strategy": "no", "save_strategy": "no", "load_best_model_at_end": False, "report_to": []}
+    trainer = _trainer(run, builder.settings, plan, task.splits, builder.saved is None, **quiet)
+    trainer.train()
+    plan.finish()
+    if trainer.budget.interrupted:
+        return first, fit._replace(interrupted=True)
+    return plan, fit._replace(model=plan.model, rows=task.splits.rows, step=trainer.state.global_step)

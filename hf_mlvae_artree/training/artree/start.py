@@ -1,84 +1,110 @@
 """The model that `artree train` starts from."""
 
 import logging
-import re
 from collections import Counter
 from typing import Any
 
-from ...classifying.torch_model import Classifier
+from transformers import PreTrainedTokenizerFast
+
+from ...catalogue.votes import VOTE_TREE
+from ...classifying.torch_model import TorchModel
 from ...configuration.artree import ARTreeConfig
 from ...data.labels import Labels
 from ...modeling.artree.models import ARTreeForSequenceClassification
-from ...text.tokenization import train_tokenizer
+from ...text import word_pieces
+from ...text.limits import MAX_TOKENS
 from ..pretrained_parts import load_encoder
 from .distillation import Teacher
-from .embeddings import fill_embeddings, like_new, load_word_vectors, spellings
+from .embeddings import EnglishTable, WordVectors, as_text, fill_embeddings, like_new, load_word_vectors, spellings
 
 logger = logging.getLogger(__name__)
 
 _NEW_EMBEDDING_SCALE = 0.1  # a rare word keeps most of its random start, which is then noise to learn by heart
 _TEACHER_SHARE = 0.18  # of the embeddings' width
+_PRETRAINED_WORDS, _WIDEST = 20_000, 300
+
+
+def starting_vectors(embeddings: str | None, values: dict[str, Any], is_preset: bool) -> WordVectors | None:
+    """Those that the user names, or else the English table, which is for its own width and not for a preset."""
+    if embeddings:
+        return load_word_vectors(embeddings)
+    table = EnglishTable()
+    return None if is_preset or values.get("embedding_size") not in (None, table.table.shape[1]) else table
 
 
 def new_classifier(
-    sample: dict[str, list[Any]], values: dict[str, Any], embeddings: str | None, words: int, teacher: Teacher | None
-) -> Classifier:
-    """With a tokenizer trained on `sample`, and with up to `words` whole words from the `embeddings`."""
-    texts = sample["text"] + sample.get("text_pair", [])
-    size = values.pop("vocab_size", 8000)
-    if embeddings is None:
-        tokenizer = train_tokenizer(texts, size, "classification")
-        model = ARTreeForSequenceClassification(ARTreeConfig.from_tokenizer(tokenizer, **{"dropout": 0.5} | values))
-        model.get_input_embeddings().weight.detach().mul_(_NEW_EMBEDDING_SCALE)
-        return _taught(Classifier(model, tokenizer), teacher)
-
-    # With a vector to start from, a word is worth a token even if training meets it seldom or never.
-    vectors = load_word_vectors(embeddings)
-    counts = Counter(word for text in texts for word in re.findall(r"[^\W\d_]+", text.lower()))
-    seen = [word for word, _ in counts.most_common()]
-    wanted = [word for word, rows in zip(seen, vectors.rows(seen), strict=True) if rows]
-    wanted += [word for word in vectors.words if word.isalpha() and len(word) > 1]
-    tokenizer = train_tokenizer(texts, size, "classification", list(dict.fromkeys(wanted))[:words])
-    config = ARTreeConfig.from_tokenizer(tokenizer, **{"embedding_size": min(vectors.table.shape[1], 300)} | values)
-    model = ARTreeForSequenceClassification(config)
-    found = fill_embeddings(model.get_input_embeddings().weight, tokenizer, vectors, _teacher_width(config, teacher))
-    logger.info(f"{found:,} of {len(tokenizer):,} tokens start from {embeddings}.")
-    return _taught(Classifier(model, tokenizer), teacher)
-
-
-def _teacher_width(config: ARTreeConfig, teacher: Teacher | None) -> int:
-    return 0 if teacher is None else round(_TEACHER_SHARE * config.embedding_size)
+    texts: list[str], values: dict[str, Any], vectors: WordVectors | None, words: int | None, teacher: Teacher | None
+) -> TorchModel:
+    """With a tokenizer for the texts, and for up to `words` of those that the `vectors` know."""
+    counts = word_pieces.count_words(texts)
+    known = [] if vectors is None else _known_tokens(counts, vectors, words)
+    tokenizer = classifier_tokenizer([*known, *word_pieces.learn_tokens(counts, known, values.get("vocab_size", 8000))])
+    ends = tokenizer.convert_tokens_to_ids(word_pieces.SENTENCE_ENDS)
+    fitted = {"vocab_size": len(tokenizer), "sentence_end_token_ids": ends, "join_sentence_ends": True}
+    if vectors is not None:
+        values = {"embedding_size": min(vectors.table.shape[1], _WIDEST)} | values
+    elif values.get("encoder_type") != VOTE_TREE:
+        values = {"dropout": 0.5} | values
+    model = ARTreeForSequenceClassification(ARTreeConfig.from_tokenizer(tokenizer, **values | fitted))
+    weight = model.get_input_embeddings().weight.detach().mul_(_NEW_EMBEDDING_SCALE)
+    taught = 0 if teacher is None else round(_TEACHER_SHARE * weight.shape[1])
+    if vectors is not None:
+        found = fill_embeddings(weight, tokenizer, vectors, taught)
+        logger.info(f"{found:,} of {len(tokenizer):,} tokens start from pretrained vectors.")
+    if teacher is not None and taught:  # it knows what rare words mean for this task
+        columns = teacher.word_vectors(list(map(as_text, spellings(tokenizer))), taught)
+        weight[:, -columns.shape[1] :] = like_new(columns, weight.shape[1])
+    return TorchModel(model, tokenizer)
 
 
-def _taught(student: Classifier, teacher: Teacher | None) -> Classifier:
-    """Start the embeddings' last columns from the teacher, which knows what rare words mean for this task."""
-    weight = student.model.get_input_embeddings().weight.detach()
-    if teacher is not None and (width := _teacher_width(student.model.config, teacher)):
-        vectors = teacher.word_vectors(spellings(student.tokenizer), width)
-        weight[:, -vectors.shape[1] :] = like_new(vectors, weight.shape[1])
-    return student
+def _known_tokens(counts: Counter[str], vectors: WordVectors, most: int | None) -> list[str]:
+    """With a vector to start from, a word is worth a token even if training meets it seldom or never."""
+    if isinstance(vectors, EnglishTable):
+        words, most = vectors.words, len(vectors.words) if most is None else most
+    else:
+        words = [word_pieces.folded(word) for word in vectors.words if word.isalpha() and len(word) > 1]
+    if most is not None and most >= len(words):
+        return words
+    whole = set(words)
+    seen = (word for word, _ in counts.most_common() if word in whole)
+    return list(dict.fromkeys([*seen, *words]))[: _PRETRAINED_WORDS if most is None else most]
 
 
-def refitted(
-    start: Classifier, labels: Labels, fitted: dict[str, Any], units: dict[str, float]
-) -> ARTreeForSequenceClassification:
+def classifier_tokenizer(tokens: list[str]) -> PreTrainedTokenizerFast:
+    """The word-piece tokenizer, for transformers."""
+    return PreTrainedTokenizerFast(
+        tokenizer_object=word_pieces.word_piece_tokenizer(tokens),
+        pad_token=word_pieces.PAD,
+        bos_token=word_pieces.BOS,
+        eos_token=word_pieces.EOS,
+        unk_token=word_pieces.UNKNOWN,
+        model_max_length=MAX_TOKENS,
+        model_input_names=["input_ids", "attention_mask"],
+        split_special_tokens=True,
+        clean_up_tokenization_spaces=False,
+    )
+
+
+def refitted(start: TorchModel, labels: Labels, fitted: dict[str, Any], units: dict[str, float]) -> TorchModel:
     """The starting model for this task. The parts that depend on the labels start afresh if those differ."""
-    same_task = start.labels.covers(labels) and start.labels.names == labels.names
-    same_task &= start.model.config.sentence_pairs == fitted["sentence_pairs"]
+    same_task = start.labels == labels and start.takes_pairs == fitted["sentence_pairs"]
     values = start.model.config.to_dict() | fitted | {"label2id": None}
-    model = ARTreeForSequenceClassification(ARTreeConfig(**values if same_task else values | units))
+    model = ARTreeForSequenceClassification(ARTreeConfig(**values if same_task else values | units | {"num_pairs": 0}))
     weights = start.model.state_dict()
     if not same_task:
         logger.info("The labels differ from the model's, so it gets a new head.")
-        weights = {name: value for name, value in weights.items() if not re.match(r"head\.|.*\.policy\.", name)}
+        parts = tuple(f"{name}." for name, part in model.named_modules() if getattr(part, "depends_on_labels", False))
+        weights = {name: value for name, value in weights.items() if not name.startswith(parts)}
     model.load_state_dict(weights, strict=same_task)
-    return model
+    return TorchModel(model, start.tokenizer)
 
 
-def on_backbone(name: str, values: dict[str, Any]) -> Classifier:
+def on_backbone(name: str, values: dict[str, Any]) -> TorchModel:
     """On a pretrained encoder, with its tokenizer."""
     backbone, tokenizer = load_encoder(name)
-    config = ARTreeConfig.from_tokenizer(tokenizer, **{"dropout": 0.1, "backbone_config": backbone.config} | values)
-    model = ARTreeForSequenceClassification(config)
+    fitted = {"backbone_config": backbone.config, "vocab_size": len(tokenizer)}
+    model = ARTreeForSequenceClassification(
+        ARTreeConfig.from_tokenizer(tokenizer, **{"dropout": 0.1} | values | fitted)
+    )
     model.model.backbone.load_state_dict(backbone.state_dict())
-    return Classifier(model, tokenizer)
+    return TorchModel(model, tokenizer)

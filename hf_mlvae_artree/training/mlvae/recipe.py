@@ -1,171 +1,129 @@
-"""The recipe of `mlvae train`."""
+"""The steps of `mlvae train`: read, build, tokenize, fit, save."""
 
-import logging
 import math
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
-from torch import Tensor, nn
-from transformers import DataCollatorForLanguageModeling, EvalPrediction
+from torch import nn
+from transformers import TrainingArguments
 
 from ...configuration.mlvae import MLVAEConfig
 from ...data.source import Source
-from ...metrics.latent import active_units
-from ...running.batching import pad
 from ...text.limits import tokenize
 from ...writing.latent_space import LatentSpace
+from ..callbacks import EVALUATIONS
+from ..folder import Folder
 from ..pretrained_parts import add_adapters
 from ..request import Request
-from ..run import begin, train_and_save, training_arguments
-from ..splits import load_splits
-from ..trainer import BudgetTrainer
+from ..run import Run
+from ..settings import Settings
+from ..splits import Splits, load_splits
+from ..trainer import Rate
+from .settings import Recipe, idle_settings
 from .start import Parts, empty_space, new_space, saved_space
 from .topic_start import start_from_topics
+from .trainer import MLVAETrainer, bound_figures, collator
 
-logger = logging.getLogger(__name__)
-
-RECIPE: dict[str, Any] = {
-    "kl_warmup": 0.0,  # the share of the run over which the KL's weight rises from 0
-    "topic_steps": None,  # of `start_from_topics`. By default by the size of the data and of the run.
-    "pretrained_rate": None,  # the pretrained parts' share of the learning rate
-    "freeze_encoder": False,  # do not train a pretrained encoder
-    "lora_rank": 0,  # above 0, train LoRA adapters in place of the pretrained parts
-}
-_MOST_VALIDATION = 500  # texts. More would take longer than the training between two validations.
-_COLLAPSED_KL = 1.0  # nats
-_SETTLING_STEPS = 50  # before which no model uses its code
+_LEAST_VALIDATION, _MOST_VALIDATION = 50, 500  # texts
+_FEW_ROWS = 5000
+_STAND_INS = 640  # tokens that a training step scores for all those that its batch lacks
 
 
-def train_mlvae(source: Source, request: Request, parts: Parts) -> dict[str, float]:
+def train(source: Source, request: Request, folder: Folder) -> dict[str, float]:
     """Train an ml-VAE on `source`, and return its validation figures."""
-    settings = request.sorted_settings(MLVAEConfig, RECIPE)
-    recipe = RECIPE | settings.recipe
-    if request.model and any(parts):
+    settings = Settings.of(request, MLVAEConfig, Recipe)
+    recipe, saved = settings.recipe, request.options.get("model")
+    parts = Parts(request.options.get("encoder_model"), request.options.get("decoder_model"))
+    if saved and any(parts):
         raise ValueError("--encoder-model and --decoder-model are for a new model, and -m keeps the model's own.")
-    checkpoint = begin(request)
-    splits = load_splits(source, None, request.seed)
+    run = Run.begin(request, source, settings, folder)
+
+    splits = load_splits(source, None, run.seed)
     values = settings.config | {"conditional": source.condition_column is not None}
-    is_small = splits.rows < 5000
-    if checkpoint:
-        space = empty_space(checkpoint, parts, request.model)
-    elif request.model:
-        space = saved_space(request.model, values)
-    else:
-        space = new_space(splits, ({"hidden_size": 256, "dropout": 0.3} if is_small else {}) | values, parts)
-    model, config = space.model, space.model.config
-    pretrained = [model.model.encoder.backbone] if config.encoder_config is not None else []
-    if recipe["freeze_encoder"] and pretrained:
-        pretrained.pop().requires_grad_(False)
-    pretrained += [model.decoder.language_model] if config.decoder_config is not None else []
+    space = _build(splits, values, parts, saved, run.checkpoint)
+    config, is_large = space.model.config, space.model.decoder.pretrained is not None
+    settings.refuse(idle_settings(space.model, recipe, is_new=not saved))
 
-    def encode(batch: dict[str, list[Any]]) -> dict[str, list[Any]]:
-        encoded = {"input_ids": tokenize(space.tokenizer, batch["text"])}
-        if config.conditional or config.encoder_config is not None:
-            encoded["encoder_input_ids"] = tokenize(space.encoder_tokenizer, batch.get("condition", batch["text"]))
-        return encoded
-
-    has_large_decoder = config.decoder_config is not None
-    most = _MOST_VALIDATION // 10 if has_large_decoder else _MOST_VALIDATION
-    kept = range(0, len(splits.validation), math.ceil(len(splits.validation) / most))
-    splits = splits._replace(validation=splits.validation.select(kept)).encoded(encode)
-    defaults = {
-        "per_device_train_batch_size": 4 if has_large_decoder else 8 if is_small else 16,
-        "per_device_eval_batch_size": 32,
-        "num_train_epochs": min(max(round(60_000 / splits.rows), 1), 3 if has_large_decoder else 12),
-        "learning_rate": 1e-3 if request.model or has_large_decoder else 6e-3,
-        "adam_beta2": 0.98,
-        "weight_decay": 0.05,
-        "metric_for_best_model": "bound",
-        "greater_is_better": False,
-    }
-    arguments = training_arguments(request, splits.rows, defaults | settings.arguments)
-    if not (checkpoint or request.model):
-        start_from_topics(space, splits, arguments, recipe["topic_steps"])
-    if recipe["lora_rank"] and not pretrained:
-        raise ValueError("LoRA is for pretrained parts: give --encoder-model or --decoder-model.")
-    merge = add_adapters(pretrained, recipe["lora_rank"]) if recipe["lora_rank"] else None
+    defaults = _defaults(splits.rows, is_large, is_new=not saved)
+    figures = ["bound", *["kl"] * config.variant.is_gaussian, *["active_units"] * space.model.model.has_latent]
+    arguments = run.arguments(settings, defaults, splits.rows, figures)
+    splits = _tokenized(splits, space, _validation_size(arguments, is_large))
+    pretrained = _trained_parts(space, recipe)
+    if not (run.checkpoint or saved):
+        start_from_topics(space, splits, arguments, recipe.topic_steps)
+    merge = add_adapters(pretrained, recipe.lora_rank) if recipe.lora_rank else None
+    share = (0.2 if is_large else 0.01) if recipe.pretrained_rate is None else recipe.pretrained_rate
+    stride = 1 if is_large else max(config.vocab_size // _STAND_INS, 1)
     trainer = MLVAETrainer(
-        model.train(),
+        space.model.train(),
         arguments,
-        data_collator=_collator(space),
+        data_collator=collator(space),
         train_dataset=splits.train,
         eval_dataset=splits.validation,
         processing_class=space.tokenizer,
-        compute_metrics=_figures,
-        max_minutes=request.max_minutes,
-        kl_warmup=recipe["kl_warmup"],
-        slow_parts=[] if merge else pretrained,
-        slow_rate=recipe["pretrained_rate"] or (0.2 if has_large_decoder else 0.01),
+        compute_metrics=bound_figures,
+        folder=folder,
+        max_minutes=run.max_minutes,
+        kl_warmup=recipe.kl_warmup,
+        softmax_stride=stride if recipe.softmax_stride is None else recipe.softmax_stride,
+        rates=[] if merge else [Rate(part.parameters(), share) for part in pretrained],
     )
+    fit = run.fit(trainer, splits.rows)
 
-    def save(folder: Path) -> None:
-        if merge:
-            merge()
-        space.save_pretrained(folder)
-
-    return train_and_save(trainer, request, checkpoint, splits.rows, save)
+    if merge:
+        merge()
+    return run.save(fit, space.save_pretrained)
 
 
-class MLVAETrainer(BudgetTrainer):
-    """Anneals the KL's weight, logs the KL, and warns when the decoder stops using the code."""
-
-    def __init__(self, *args: Any, kl_warmup: float, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.kl_warmup = kl_warmup
-        self._recent_kl: list[Tensor] = []
-
-    def compute_loss(
-        self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, **kwargs: Any
-    ) -> Any:
-        kl_scale = min(self.progress / self.kl_warmup, 1.0) if self.kl_warmup else 1.0
-        inputs = {**inputs, "kl_scale": kl_scale, "output_logits": False}
-        loss, outputs = super().compute_loss(model, inputs, return_outputs=True, **kwargs)
-        if model.training and outputs.get("kl") is not None:
-            self._recent_kl.append(outputs["kl"].detach().mean())
-        return (loss, outputs) if return_outputs else loss
-
-    def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
-        if "loss" in logs and self._recent_kl:
-            logs["kl"] = torch.stack(self._recent_kl).mean().item()
-            self._recent_kl.clear()
-        super().log(logs, *args, **kwargs)
-        is_collapsed = logs.get("eval_kl", _COLLAPSED_KL) < _COLLAPSED_KL or logs.get("eval_active_units") == 0
-        if is_collapsed and self.state.global_step >= _SETTLING_STEPS:
-            config = self.model.config
-            other = f"a higher free_bits (now {config.free_bits})"
-            if not config.variant.is_gaussian:
-                other = f"a lower adversarial_weight (now {config.adversarial_weight})"
-            logger.warning(
-                "The latent is collapsing: the decoder gets almost nothing from the code. Start again with "
-                f"{other} or a higher bow_weight (now {config.bow_weight}), such as "
-                f"--set bow_weight={max(2 * config.bow_weight, 1)}."
-            )
+def _build(
+    splits: Splits, values: dict[str, Any], parts: Parts, saved: str | None, checkpoint: Path | None
+) -> LatentSpace:
+    if checkpoint:
+        return empty_space(checkpoint, parts, saved)
+    if saved:
+        return saved_space(saved, values)
+    return new_space(splits, ({"hidden_size": 256, "dropout": 0.3} if splits.rows < _FEW_ROWS else {}) | values, parts)
 
 
-def _collator(space: LatentSpace) -> Callable[[list[dict[str, Any]]], dict[str, Tensor]]:
-    stock = DataCollatorForLanguageModeling(space.tokenizer, mlm=False)
-
-    def collate(examples: list[dict[str, Any]]) -> dict[str, Tensor]:
-        batch = dict(stock([example["input_ids"] for example in examples]))
-        if "encoder_input_ids" in examples[0]:
-            batch["encoder_input_ids"] = pad(
-                [example["encoder_input_ids"] for example in examples], space.encoder_tokenizer
-            )
-        return batch
-
-    return collate
+def _validation_size(arguments: TrainingArguments, is_large: bool) -> int:
+    """Scoring a text takes about half as long as training on it, so all validations take about a tenth of a run."""
+    trained = arguments.max_steps * arguments.train_batch_size * arguments.gradient_accumulation_steps
+    affordable = max(trained * arguments.world_size // (5 * EVALUATIONS), _LEAST_VALIDATION)
+    return _LEAST_VALIDATION if is_large else min(affordable, _MOST_VALIDATION)
 
 
-def _figures(prediction: EvalPrediction) -> dict[str, float]:
-    """From terms gathered for each example, since Trainer's own mean loss is off on several processes."""
-    outputs = prediction.predictions
-    reconstruction, *latent = outputs if isinstance(outputs, tuple) else (outputs,)
-    figures = {"bound": reconstruction.mean()}
-    if len(latent) > 1:
-        figures = {"bound": (reconstruction + latent[0]).mean(), "kl": latent[0].mean()}
-    if latent and len(reconstruction) > 1:
-        figures["active_units"] = np.sum(active_units(latent[-1]))
-    return {name: value.item() for name, value in figures.items()}
+def _tokenized(splits: Splits, space: LatentSpace, most_validation: int) -> Splits:
+    config = space.model.config
+
+    def encode(batch: dict[str, list[Any]]) -> dict[str, list[Any]]:
+        encoded = {"input_ids": tokenize(space.tokenizer, batch["text"])}
+        if config.conditional or space.model.model.has_own_tokenizer:
+            encoded["encoder_input_ids"] = tokenize(space.encoder_tokenizer, batch.get("condition", batch["text"]))
+        return encoded
+
+    kept = range(0, len(splits.validation), math.ceil(len(splits.validation) / most_validation))
+    return splits._replace(validation=splits.validation.select(kept)).encoded(encode)
+
+
+def _defaults(rows: int, is_large: bool, is_new: bool) -> dict[str, Any]:
+    return {
+        "per_device_train_batch_size": 4 if is_large else 8 if rows < _FEW_ROWS else 16,
+        "per_device_eval_batch_size": 32,
+        "num_train_epochs": min(max(round(60_000 / rows), 1), 3 if is_large else 12),
+        "learning_rate": 6e-3 if is_new and not is_large else 1e-3,
+        "adam_beta2": 0.98,
+        "weight_decay": 0.05,
+        "metric_for_best_model": "bound",
+    }
+
+
+def _trained_parts(space: LatentSpace, recipe: Recipe) -> list[nn.Module]:
+    """The pretrained parts that are not to be frozen. It freezes the others."""
+    model = space.model
+    encoder, decoder = model.model.pretrained, model.decoder.pretrained
+    if recipe.freeze_encoder and encoder is not None:
+        encoder.requires_grad_(False)
+    parts = [part for part in (None if recipe.freeze_encoder else encoder, decoder) if part is not None]
+    if recipe.lora_rank and not parts:
+        raise ValueError("LoRA is for pretrained parts: give --encoder-model or --decoder-model.")
+    return parts

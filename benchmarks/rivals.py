@@ -1,0 +1,79 @@
+"""The classifiers that a user would pick instead of ours, each with its `C` chosen on the validation split."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import accuracy_score, f1_score
+from sklearn.pipeline import make_union
+from sklearn.svm import LinearSVC
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+SVM_STRENGTHS, LOGISTIC_STRENGTHS = (0.03, 0.1, 0.3, 1, 3), (1, 3, 10, 30, 100)
+_KEPT_TOGETHER = 1000
+
+Split = tuple[list[str], list[Any]]  # texts and labels
+
+
+def words() -> Any:
+    """tf-idf of words and word pairs."""
+    return TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
+
+
+def words_and_characters() -> Any:
+    """The same, beside tf-idf of character 2- to 5-grams."""
+    return make_union(words(), TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True))
+
+
+def minilm_vectors(texts: list[str], work: Path) -> np.ndarray:
+    """Frozen sentence vectors. They take long, so they are kept in `work`, under a hash of the texts."""
+    parts = []
+    for start in range(0, len(texts), _KEPT_TOGETHER):
+        part = texts[start : start + _KEPT_TOGETHER]
+        path = work / f"minilm-{hashlib.sha256(repr(part).encode()).hexdigest()[:16]}.npy"
+        if not path.exists():
+            np.save(path, _minilm().encode(part, batch_size=8))
+        parts.append(np.load(path))
+    return np.concatenate(parts)
+
+
+@cache
+def _minilm() -> Any:
+    from sentence_transformers import SentenceTransformer
+
+    return SentenceTransformer(MINILM, device="cpu")
+
+
+def tuned(
+    make: Callable[..., Any], strengths: tuple[float, ...], features: list[Any], splits: list[Split], by: str
+) -> dict[str, Any]:
+    """Test figures of the model that is best on validation. For F1, balanced class weights are tried too."""
+    (train, validation, test), labels = features, [split[1] for split in splits]
+
+    def figures(model: Any, rows: Any, true: list[Any]) -> dict[str, float]:
+        predicted = model.predict(rows)
+        return {"accuracy": accuracy_score(true, predicted), "f1": f1_score(true, predicted, average="macro")}
+
+    weights = (None, "balanced") if by == "f1" else (None,)
+    models = (
+        make(C=strength, class_weight=weight).fit(train, labels[0]) for strength in strengths for weight in weights
+    )
+    best = max(models, key=lambda model: figures(model, validation, labels[1])[by])
+    return figures(best, test, labels[2]) | {"C": best.C, "class_weight": best.class_weight}
+
+
+def tf_idf(vectorizer: Any, splits: list[Split], by: str) -> dict[str, Any]:
+    """A linear SVM."""
+    features = [vectorizer.fit_transform(splits[0][0]), *(vectorizer.transform(texts) for texts, _ in splits[1:])]
+    return tuned(LinearSVC, SVM_STRENGTHS, features, splits, by)
+
+
+def frozen_minilm(splits: list[Split], by: str, work: Path) -> dict[str, Any]:
+    """Logistic regression."""
+    features = [minilm_vectors(texts, work) for texts, _ in splits]
+    return tuned(lambda **values: LogisticRegression(max_iter=500, **values), LOGISTIC_STRENGTHS, features, splits, by)

@@ -1,0 +1,140 @@
+"""Write the user's rows back, with new columns after their own, as CSV, TSV, Excel or JSONL."""
+
+import csv
+import datetime
+import logging
+import math
+import pickle
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from .json_lines import to_json
+
+logger = logging.getLogger(__name__)
+
+Cells = dict[str, Any]
+
+_EXCEL_ROWS, _EXCEL_CHARACTERS = 1_048_576, 32_767
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_PLAIN_NUMBER = re.compile(r"[+-]?[\d.,]*(?:[eE][+-]?\d+)?%?")
+
+
+def check_table_path(path: Path) -> None:
+    """Refuse a file that no table can be written to."""
+    if path.suffix.lower() not in _WRITERS:
+        raise ValueError(f"{path} must end in one of {', '.join(_WRITERS)}.")
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"There is no folder {path.parent} to write {path.name} in.")
+
+
+def write_table(path: Path, rows: Iterable[tuple[Cells, Cells]], new_columns: list[str]) -> int:
+    """Write each row's own cells and then its new ones, and return how many. The file appears only once it is whole.
+
+    A later row may bring a column of its own, so the rows wait on disk until the header is known. Where a new column's
+    name is taken, as by a "score" of the user's, the new one is renamed.
+    """
+    check_table_path(path)
+    own: Cells = {}
+    count, unfinished = 0, path.with_name(f".{path.name}.partial")
+    with tempfile.TemporaryFile(dir=path.parent) as waiting:
+        for row in rows:
+            own |= row[0]
+            pickle.dump(row, waiting)
+            count += 1
+        names = {name: _free_name(name, own) for name in new_columns}
+        waiting.seek(0)
+        kept = (pickle.load(waiting) for _ in range(count))
+        whole = (cells | {names[name]: new[name] for name in new_columns} for cells, new in kept)
+        try:
+            _WRITERS[path.suffix.lower()](unfinished, [*own, *names.values()], whole)
+            unfinished.replace(path)
+        finally:
+            unfinished.unlink(missing_ok=True)
+    return count
+
+
+def _free_name(name: str, taken: Cells) -> str:
+    lower, free, number = {str(column).strip().lower() for column in taken}, name, 1
+    while free in lower:
+        free = f"{name}_{(number := number + 1)}"
+    if free != name:
+        logger.warning(f"The data has a column {name!r} of its own, so the new one is {free!r}.")
+    return free
+
+
+def _write_json_lines(path: Path, columns: list[str], rows: Iterator[Cells]) -> None:
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        file.writelines(to_json(row) + "\n" for row in rows)
+
+
+def _write_delimited(delimiter: str, path: Path, columns: list[str], rows: Iterator[Cells]) -> None:
+    """A spreadsheet would run a cell such as "=1+1", so it gets an apostrophe. Excel needs the byte-order mark."""
+    guarded = 0
+
+    def as_text(value: Any) -> Any:
+        nonlocal guarded
+        value = _flat(value)
+        if isinstance(value, str) and _FORMULA.match(value) and not _PLAIN_NUMBER.fullmatch(value):
+            guarded += 1
+            return f"'{value}"
+        return value
+
+    with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+        writer = csv.writer(file, delimiter=delimiter)
+        writer.writerow(map(as_text, columns))
+        writer.writerows([as_text(row.get(column)) for column in columns] for row in rows)
+    if guarded:
+        logger.warning(
+            f"{guarded:,} cells start as a formula does, and got an apostrophe in front so that no spreadsheet runs "
+            "them. An .xlsx or .jsonl file keeps them as they are."
+        )
+
+
+def _write_workbook(path: Path, columns: list[str], rows: Iterator[Cells]) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    workbook = Workbook(write_only=True)
+    sheet = workbook.create_sheet()
+
+    def as_cell(value: Any) -> Any:
+        value = _flat(value)
+        is_exact = isinstance(value, float) or (isinstance(value, int) and abs(value) < 10**15)
+        if value is None or is_exact or (isinstance(value, datetime.date) and not getattr(value, "tzinfo", None)):
+            return value
+        if len(text := str(value)) > _EXCEL_CHARACTERS:
+            raise ValueError(f"A cell has {len(text):,} characters, and Excel holds {_EXCEL_CHARACTERS:,}: write CSV.")
+        cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(lambda found: f"_x{ord(found[0]):04X}_", text))
+        cell.data_type = "s"  # never a formula
+        return cell
+
+    try:
+        sheet.append(list(map(as_cell, columns)))
+        for number, row in enumerate(rows, 2):
+            if number > _EXCEL_ROWS:
+                raise ValueError(f"An Excel sheet holds {_EXCEL_ROWS:,} rows, and there are more: write CSV.")
+            sheet.append([as_cell(row.get(column)) for column in columns])
+    finally:
+        workbook.save(path)  # which also closes the sheet's temporary file
+
+
+def _flat(value: Any) -> Any:
+    """What one cell can hold."""
+    if isinstance(value, list) and all(isinstance(item, str) and "," not in item for item in value):
+        return ", ".join(value)
+    if isinstance(value, list | dict):
+        return to_json(value)
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+_WRITERS: dict[str, Callable[[Path, list[str], Iterator[Cells]], None]] = {
+    ".csv": partial(_write_delimited, ","),
+    ".tsv": partial(_write_delimited, "\t"),
+    ".xlsx": _write_workbook,
+    ".jsonl": _write_json_lines,
+}
