@@ -1,4 +1,4 @@
-"""Train AR-Tree and its rivals with `artree train`, and score their accuracy and explanations on the test splits."""
+"""Train the paper's AR-Tree and the encoders that it is compared with, and score them on the test splits."""
 
 import re
 from collections import Counter
@@ -10,11 +10,10 @@ from scipy.sparse import hstack
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, f1_score
-from transformers import pipeline
 
 from hf_mlvae_artree import starter
 
-from .corpora import print_header, print_row, read, split
+from .corpora import print_header, print_row, split
 from .runs import Bench, Figures, evaluate, main
 
 SEEDS = (0, 1, 2)
@@ -24,19 +23,12 @@ EMBEDDINGS = "--embeddings sentence-transformers/all-MiniLM-L6-v2 --set embeddin
 TABLE_EPOCHS = {"sst2": 1, "snli": 2, "yelp": 0.5}  # the same passes over the same texts for every row of a corpus
 
 
-def scored(bench: Bench, model: str, corpus: Path, audit: bool) -> Figures:
-    """The hit rate is the share of roots that the treebank's annotators rated as not neutral."""
-    figures = evaluate("artree", corpus, model, "--faithfulness" * audit)
-    if corpus.name.startswith("sst2"):
-        rated = {row["word"] for row in read(bench.data / "sst-words.jsonl.gz") if row["label"] != "neutral"}
-        texts = [row["text"] for row in split(bench.data, "sst2", "test")]
-        trees = pipeline("tree-explanation", model=model)(texts, batch_size=64)
-        figures["hit_rate"] = mean(tree["words"][tree["parents"].index(-1)].lower() in rated for tree in trees)
-    return figures
+def scored(model: str, corpus: Path, audit: bool) -> Figures:
+    return evaluate("artree", corpus, model, "--faithfulness" * audit)
 
 
 def trained(bench: Bench, name: str, corpus: Path, options: str, audit: bool = False) -> Figures:
-    return bench.trained("artree", name, corpus, options, lambda model: scored(bench, model, corpus, audit))
+    return bench.trained("artree", name, corpus, options, lambda model: scored(model, corpus, audit))
 
 
 def seeds(bench: Bench, name: str, corpus: Path, options: str) -> list[Figures]:
@@ -58,47 +50,31 @@ def sentiment(bench: Bench) -> None:
     """The starter is seed 0. The command in its card is run again for the other seeds."""
     card, corpus = (Path(starter("sentiment")) / "README.md").read_text(encoding="utf-8"), bench.data / "sst2"
     options = re.search(r"artree train \S+ -o \S+ (.*)", card)[1]
-    runs = [bench.kept("starter", lambda: scored(bench, starter("sentiment"), corpus, audit=True))]
+    runs = [bench.kept("starter", lambda: scored(starter("sentiment"), corpus, audit=True))]
     runs += [trained(bench, f"starter-{seed}", corpus, f"{options} --seed {seed}", audit=True) for seed in SEEDS[1:]]
-    print_header("SST-2", "Accuracy", "Root hit rate")
-    print_row("The starter's command", percent(runs, "accuracy"), percent(runs, "hit_rate"))
+    print_header("SST-2", "Accuracy")
+    print_row("The starter's command", percent(runs, "accuracy"))
     print_faithfulness(runs)
-
-
-def no_flags(bench: Bench) -> None:
-    runs = [trained(bench, "no-flags", bench.data / "sst2", "")]
-    print_header("SST-2", "Accuracy", "Root hit rate", "Minutes")
-    print_row("No flags", percent(runs, "accuracy"), percent(runs, "hit_rate"), f"{runs[0]['minutes']:.1f}")
-
-
-def whole_sentences(bench: Bench) -> None:
-    corpus = bench.part("sst2", "whole", lambda rows: [row for row in rows if row["sentence"]])
-    options = f"{EMBEDDINGS} --epochs 3"
-    print_header("SST-2, whole sentences only", "Accuracy", "Root hit rate")
-    rows = {
-        "ar-tree": seeds(bench, "whole", corpus, options),
-        "tfidf-tree": [trained(bench, "whole-tfidf", corpus, f"{options} --encoder tfidf-tree")],
-    }
-    for name, runs in rows.items():
-        print_row(name, percent(runs, "accuracy"), percent(runs, "hit_rate"))
 
 
 def five_classes(bench: Bench) -> None:
     print_header("SST-5", "Accuracy")
-    print_row("ar-tree", percent(seeds(bench, "sst5", bench.data / "sst5", f"{EMBEDDINGS} --epochs 1"), "accuracy"))
+    print_row(
+        "ar-tree",
+        percent(seeds(bench, "sst5", bench.data / "sst5", f"--encoder ar-tree {EMBEDDINGS} --epochs 1"), "accuracy"),
+    )
 
 
 def comparison(bench: Bench, corpus: str, encoders: Iterable[str], policies: Iterable[str] = ()) -> None:
     rows = {name: f"--encoder {name}" for name in encoders}
     rows |= {f"ar-tree, {name}": f"--policy {name}" for name in policies}
-    print_header(corpus, "Accuracy", "Macro F1", "Root hit rate", "Minutes")
+    print_header(corpus, "Accuracy", "Macro F1", "Minutes")
     for name, options in rows.items():
         options = f"{EMBEDDINGS} --epochs {TABLE_EPOCHS[corpus]} {options}"
         runs = [trained(bench, f"{corpus}-{name.replace(', ', '-')}", bench.data / corpus, options)]
-        hit_rate = percent(runs, "hit_rate") if corpus == "sst2" else ""
-        print_row(name, percent(runs, "accuracy"), percent(runs, "f1"), hit_rate, f"{runs[0]['minutes']:.1f}")
+        print_row(name, percent(runs, "accuracy"), percent(runs, "f1"), f"{runs[0]['minutes']:.1f}")
     for name, (accuracy, f1) in bench.kept(f"{corpus}-baselines", lambda: baselines(bench, corpus)).items():
-        print_row(name, f"{100 * accuracy:.1f}", f"{100 * f1:.1f}", "", "")
+        print_row(name, f"{100 * accuracy:.1f}", f"{100 * f1:.1f}", "")
 
 
 def baselines(bench: Bench, corpus: str) -> dict[str, tuple[float, float]]:
@@ -127,8 +103,6 @@ def baselines(bench: Bench, corpus: str) -> dict[str, tuple[float, float]]:
 
 PARTS = {
     "starter": sentiment,
-    "no-flags": no_flags,
-    "whole": whole_sentences,
     "sst5": five_classes,
     "sst2": lambda bench: comparison(bench, "sst2", ["ar-tree", "ar-forest", *RIVAL_ENCODERS], RIVAL_POLICIES),
     "snli": lambda bench: comparison(bench, "snli", ["ar-tree", "tfidf-tree", "gumbel-tree", "bilstm"]),

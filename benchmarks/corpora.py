@@ -3,8 +3,11 @@
 import gzip
 import json
 import sys
+from functools import cache
 from pathlib import Path
 from typing import Any
+
+from hf_mlvae_artree import load_corpus
 
 
 def read(path: Path) -> list[dict[str, Any]]:
@@ -16,6 +19,16 @@ def read(path: Path) -> list[dict[str, Any]]:
 def split(data: Path, corpus: str, name: str) -> list[dict[str, Any]]:
     """The rows of one split."""
     return read(data / corpus / f"{name}.jsonl.gz")
+
+
+@cache
+def columns(corpus: str | Path, name: str) -> tuple[list[str], list[str]]:
+    """The texts and the labels' names of one split, of anything that `load_corpus` reads."""
+    rows = _loaded(corpus)[name]
+    return rows["text"][:], rows.features["label"].int2str(rows["label"][:])
+
+
+_loaded = cache(load_corpus)
 
 
 def write(path: Path, rows: list[dict[str, Any]]) -> Path:

@@ -39,25 +39,24 @@ def backbone(bench: Bench) -> None:
         "DistilBERT, tuned more gently": ("gentle", f"{LARGER_ENCODER} --set embedding_rate=0.025"),
         "DistilBERT for SST-2, frozen": ("frozen", f"{DISTILBERT} --freeze-backbone --epochs 0.15"),
     }
-    print_header("SST-2", "Accuracy", "Root hit rate", "Minutes")
+    print_header("SST-2", "Accuracy", "Minutes")
     for name, (folder, options) in rows.items():
         runs = [accuracy.trained(bench, folder, bench.data / "sst2", f"--backbone {options}")]
-        print_row(name, *(accuracy.percent(runs, key) for key in ("accuracy", "hit_rate")), f"{runs[0]['minutes']:.1f}")
+        print_row(name, accuracy.percent(runs, "accuracy"), f"{runs[0]['minutes']:.1f}")
     some = write(bench.work / "sst2-some.jsonl", split(bench.data, "sst2", "test")[::6])
     audit = bench.kept("backbone-audit", lambda: evaluate("artree", some, bench.work / "backbone", "--faithfulness"))
     accuracy.print_faithfulness([audit])
 
 
 def few_labels(bench: Bench) -> None:
-    """All rows train for the same epochs, and keep their last checkpoint, so validation labels play no part."""
+    """All rows train for the same epochs, and keep their last checkpoint, so validation labels choose nothing."""
 
     def some(rows: list[Figures]) -> list[Figures]:
         return random.Random(0).sample([row for row in rows if row["sentence"]], 500)
 
     corpus, last = bench.part("sst2", "500", some), "--epochs 4 --set eval_steps=1000"
     options = {
-        "No flags": "",
-        "`--embeddings`": accuracy.EMBEDDINGS,
+        "`--encoder ar-tree --embeddings`": f"--encoder ar-tree {accuracy.EMBEDDINGS}",
         "`--backbone --freeze-backbone`": f"--backbone {ENCODER} --freeze-backbone",
         "`--backbone`": f"--backbone {ENCODER}",
     }

@@ -27,7 +27,7 @@ class ARTreeConfig(VersionedConfig):
         head_size: ReLU units of the classifier.
         head_batch_norm: Normalise the classifier's input and hidden layer.
         dropout: After the embeddings, and on the classifier's input and hidden layer.
-        word_dropout: Share of the word vectors that training sets to zero.
+        word_dropout: Share of the word vectors that training sets to zero. In a vote-tree, of the votes.
         num_sampled_trees: The K of REINFORCE.
         tree_loss_weight: Weight of the policy's loss, if not the policy's own.
         attention_hops: The hops of self-attentive.

@@ -26,7 +26,7 @@ th, .number { overflow-wrap: normal }
 .wide { width: 100% }
 @media (max-width: 40rem) {
   table { font-size: 13px }
-  .wide tr { display: grid; grid-template-columns: 1fr 4em 3.5em 3em 3.5em; border-top: 1px solid #eee }
+  .wide tr { display: grid; grid-template-columns: 1fr 5.8em 4.2em 3.5em 3.8em; border-top: 1px solid #eee }
   .wide th, .wide td { border: none }
   .wide tr > :nth-child(6) { grid-column: 1 / -1; color: #666 }
 }

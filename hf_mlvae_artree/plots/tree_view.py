@@ -11,7 +11,8 @@ from ..data.rows import listed
 from ..text.parent_lists import depths, spans
 from .palette import printable
 
-_MATTERS = 0.12  # of the full shade
+_MATTERS = 0.06  # of the full shade
+_SCALES = 0.25  # by which a factor differs from 1, for its word to be drawn
 _FULL_SHADE = 1.5  # logits at least, so that a text of neutral words stays pale
 
 
@@ -152,7 +153,7 @@ class TreeView:
         reached_from: dict[int, int] = {}
         for word in list(kept):
             while (parent := parents[word]) >= 0:
-                if self._factor(word) != 1 or reached_from.setdefault(parent, word) != word:
+                if abs(self._factor(word) - 1) >= _SCALES or reached_from.setdefault(parent, word) != word:
                     kept.add(parent)
                 word = parent
         return kept

@@ -78,9 +78,9 @@ def test_draws_follow_the_softmax():
 @pytest.mark.parametrize("stride", [2, 7])
 def test_a_strided_softmax_has_the_right_sum_on_average(monkeypatch, stride):
     head, features, targets = torch.nn.Linear(4, 30).double(), torch.randn(6, 4).double(), torch.randint(30, (6,))
-    exact, inverses = vocabulary_loss(features, head, targets, LogitScale())[1], []
+    exact, inverses = chunked.vocabulary_loss(features, head, targets, chunked.LogitScale())[1], []
     for offset in range(stride):
         monkeypatch.setattr(torch, "randint", lambda *_, offset=offset: offset)
-        inverses.append(vocabulary_loss(features, head, targets, LogitScale(), stride)[1].exp())
+        inverses.append(chunked.vocabulary_loss(features, head, targets, chunked.LogitScale(), stride)[1].exp())
     assert not torch.allclose(inverses[0], exact.exp())
     torch.testing.assert_close(torch.stack(inverses).mean(0), exact.exp())

@@ -40,7 +40,7 @@ class Encoder(nn.Module):
     A layer whose weight is used without calling it must be read with `weight_of`, which includes its adapter.
     """
 
-    reads_tokens = False  # in place of words, whose vectors are the means of their tokens'
+    reads_tokens = False  # in place of words' means, and before any dropout
     gives_logits = False  # so that it needs no head. Its `votes` then have `adjust`, as `Head` does.
 
     def __init__(self, config: ARTreeConfig) -> None:

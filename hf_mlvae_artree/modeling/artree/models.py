@@ -164,7 +164,8 @@ class ARTreeModel(ARTreePreTrainedModel):
         """Find the words, give each a vector, and encode those."""
         words = find_words(self.config, tokens.ids, tokens.attention_mask, tokens.token_type_ids, tokens.word_ids)
         vectors, words, token_states = self.source.read(self, tokens, words)
-        return Reading(tokens, words, self.encoder(self.dropout(vectors), words), token_states)
+        vectors = vectors if self.encoder.reads_tokens else self.dropout(vectors)
+        return Reading(tokens, words, self.encoder(vectors, words), token_states)
 
     def forward(
         self,

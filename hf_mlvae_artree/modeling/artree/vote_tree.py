@@ -25,9 +25,10 @@ from .scaling import effective_factors, path_products, sampled_products, shown_s
 from .words import Words
 
 _SCALER_WIDTH = 32
-_ROW_DROPOUT = 0.5  # of the config's dropout
-_PLAIN_WEIGHT = 0.1  # of a helper loss on the unscaled votes, which keeps them meaningful alone
-_SCALING_COST = 5e-4  # so that a factor is 1 unless the data asks otherwise
+_ROW_DROPOUT, _LIGHT_DROPOUT = 0.6, 0.25  # of the config's dropout
+# What training charges for each word, so that a factor is 1 and a score is 0 unless the data asks otherwise. A factor
+# above 1 costs more, since it would always pay on texts that are learned already.
+_SCALING_COST, _ENLARGING_COST, _SCORE_COST = 5e-4, 1.5e-3, 1e-4
 
 
 class Rows(nn.Embedding):
@@ -124,45 +125,51 @@ class VoteTreeEncoder(Encoder):
         super().__init__(config)
         self.config = config
         self.hidden = Linear(config.embedding_size, config.hidden_size)
+        self.dropout, self.light_dropout = Dropout(config.dropout), Dropout(_LIGHT_DROPOUT * config.dropout)
+        self.word_dropout = Dropout(config.word_dropout)
         self.votes = Votes(config)
         self.scaler = Scaler(config) if config.use_factors else None
         self.progress = 0.5  # the share of training that is done, which `artree train` keeps up to date
 
     def forward(self, vectors: Tensor, words: Words) -> Encoding:
-        hidden = self.hidden(vectors).relu()
+        hidden = self.light_dropout(self.hidden(self.dropout(vectors)).relu())
         token_votes, base = self.votes(hidden, words)
-        texts, pieces, runs = words.texts, words.pieces, _runs(words)
+        texts, pieces, runs = words.texts, words.pieces, cache(lambda: _runs(words))
         # A word of several tokens counts for the root of their number, as a text does for that of its words.
-        weights = (pieces.lengths * texts.lengths[texts.owner]).to(token_votes.dtype).rsqrt()
+        weights = self.word_dropout((pieces.lengths * texts.lengths[texts.owner]).to(token_votes.dtype).rsqrt())
         votes = pieces.sum(token_votes) * weights[:, None]
         if self.config.num_labels > 1 and self.config.problem_type in (None, SINGLE):
             votes = votes - votes.mean(1, keepdim=True)
 
         if self.scaler is None:
-            scores, pulls = votes.new_zeros(len(votes)), votes.new_zeros(len(votes), 2)
+            scores, factors, totals = (
+                torch.zeros_like(weights),
+                weights.new_ones(len(votes), 2),
+                torch.ones_like(weights),
+            )
         else:
-            scores, pulls = self.scaler(vectors, words, runs)
-        scores, factors, totals = self._scaled(scores, pulls, runs)
+            own_scores, pulls = self.scaler(self.light_dropout(vectors), words, runs())
+            scores, factors, totals = self._scaled(own_scores, pulls, runs())
         shares = votes * totals[:, None]
         logits = texts.sum(shares) + base
 
         @cache
         def tree() -> tuple[Tensor, Tensor]:
             """The factors as they act, and the scores as they are shown."""
-            trees = cartesian_trees(scores, runs)
+            trees = cartesian_trees(scores, runs())
             effective = effective_factors(path_products(factors, trees), factors, trees)
             sizes = shares.gather(1, logits.argmax(1)[texts.owner, None])[:, 0].abs()
             return effective, shown_scores(scores, effective, sizes, trees, texts)
 
         def loss(task: Task) -> Tensor:
-            plain = task.objective.loss(texts.sum(votes) + base).mean()
-            return _PLAIN_WEIGHT * plain + _SCALING_COST * pulls.abs().sum() / texts.count
+            costs = _SCALING_COST * pulls.abs() + _ENLARGING_COST * pulls.relu()
+            return (costs.sum() + _SCORE_COST * own_scores.abs().sum()) / texts.count
 
         each_token = (weights * totals).index_select(0, pieces.owner)[:, None]
         return Encoding(
             vectors=Segments(texts.owner[pieces.owner], texts.count).sum(hidden * each_token),
             importance=lambda: tree()[1],
-            parents=lambda: cartesian_trees(tree()[1], runs).parent,
+            parents=lambda: cartesian_trees(tree()[1], runs()).parent,
             loss=None if self.scaler is None else loss,
             logits=logits,
             shares=lambda: Shares(shares, votes, tree()[0], base),
@@ -174,13 +181,11 @@ class VoteTreeEncoder(Encoder):
         if not self.training:
             changes = changes * (changes.abs() > SNAP)
         scores, factors = (scores + SCALER_LIFT * changes.abs().sum(1)).clamp(-MOST_SCORE, MOST_SCORE), 1 + changes
-        if self.scaler is None:
-            return scores, factors, torch.ones_like(scores)
         if not self.training:
             return scores, factors, path_products(factors, cartesian_trees(scores, runs))
         # Expected trees at first, so that a factor finds a use wherever its word stands. Then drawn ones, and in the
         # end the very trees that prediction builds.
-        noise = None if self.progress < 1 / 3 else min(max(1.6 - 2 * self.progress, 0), 1)
+        noise = None if self.progress < 0.2 else min(max(1.6 - 2 * self.progress, 0), 1)
         return scores, factors, sampled_products(scores, factors, runs, noise)
 
 

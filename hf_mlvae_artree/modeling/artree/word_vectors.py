@@ -75,7 +75,9 @@ class OwnEmbeddings(WordSource):
             vectors = self.embed(model, words.token_ids)
         else:
             vectors = tokens.embeddings.flatten(0, 1).index_select(0, words.places)
-        if words.pieces.count < len(vectors) and not model.encoder.reads_tokens:
+        if model.encoder.reads_tokens:
+            return WordVectors(vectors * self.config.embedding_size**0.5, words)
+        if words.pieces.count < len(vectors):
             vectors = words.pieces.mean(vectors)
         scale = model.word_dropout(vectors.new_full((len(vectors), 1), self.config.embedding_size**0.5))
         return WordVectors(vectors * scale, words)
