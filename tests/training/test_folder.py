@@ -5,12 +5,14 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from transformers import Trainer
 
+from hf_mlvae_artree import Classifier
 from hf_mlvae_artree.training.folder import Folder
 
-TINY = ["--set=embedding_size=8", "--set=hidden_size=8", "--set=refit=false", "--max-steps=4"]
+TINY = ["--set=embedding_size=8", "--set=hidden_size=8", "--set=refit=false", "--set=calibrate=false", "--max-steps=4"]
 
 
 def contents(folder):
@@ -87,7 +89,8 @@ def test_resuming_names_what_differs(run, unfinished, jsonl, rows, tmp_path):
 
 def test_a_folder_in_use_is_refused_and_a_killed_runs_is_not(run, unfinished, tmp_path):
     script = (
-        "import sys, pathlib; from hf_mlvae_artree.training.folder import Folder\n"
+        "import sys, pathlib; from hf_mlvae_artree import Classifier
+from hf_mlvae_artree.training.folder import Folder\n"
         "with Folder(pathlib.Path(sys.argv[1])).claimed(True, False): print(flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -97,6 +100,12 @@ def test_a_folder_in_use_is_refused_and_a_killed_runs_is_not(run, unfinished, tm
             assert "in use by another run" in run(*unfinished, flag, fails=True).stderr
         other.kill()
     run(*unfinished, "--resume")
+
+
+def test_a_checkpoint_opens_as_the_model_that_it_holds(run, unfinished, tmp_path):
+    names = (tmp_path / "model", tmp_path / "model" / "checkpoints" / "checkpoint-2")
+    saved, checkpoint = (Classifier.from_pretrained(name).logits("The driver lost my parcel.") for name in names)
+    np.testing.assert_allclose(checkpoint, saved, atol=1e-6)
 
 
 def test_a_refused_run_leaves_no_folder(tmp_path):

@@ -52,6 +52,7 @@ class SpelledRows(nn.Module):
         self.register_buffer("grams", torch.from_numpy(grams), persistent=False)
         self.register_buffer("weights", torch.from_numpy(weights).to(start.dtype), persistent=False)
         self.register_buffer("edges", torch.tensor([0, *map(len, rows)]).cumsum(0), persistent=False)
+        self.register_state_dict_post_hook(_with_merged_rows)
 
     def forward(self, token_ids: Tensor) -> Tensor:
         """(tokens,) -> (tokens, labels)."""
@@ -76,6 +77,11 @@ class SpelledRows(nn.Module):
             sparse=self.table.sparse,
             per_sample_weights=self.weights[places],
         )
+
+
+def _with_merged_rows(rows: SpelledRows, state: dict[str, Tensor], prefix: str, metadata: object) -> None:
+    """So that a checkpoint also opens as a plain model."""
+    state[f"{prefix}weight"] = rows.merged().weight.detach()
 
 
 def _grams(spelling: str) -> list[str]:
