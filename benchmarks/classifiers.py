@@ -19,7 +19,7 @@ from .corpora import columns, print_header, print_row, split, write
 from .runs import Bench, Figures, evaluate, main
 
 SPLITS = ("train", "validation", "test")
-MOST_MINILM_WORDS = 800_000  # of training text. It reads about 1,500 words a second on one thread.
+MINILM_ROWS = {"yelp": 4000}  # of the train split, where reading all of it would take one thread an hour
 CYRILLIC = str.maketrans("abcdefghijklmnopqrstuvwxyz", "абвгдежзиклмнопрстуфхцчшщэ")
 
 
@@ -37,9 +37,8 @@ def theirs(bench: Bench, corpus: Path, by: str, with_minilm: bool = True) -> lis
 
     def minilm() -> Figures:
         (texts, labels), *others = splits()
-        rows = int(np.searchsorted(np.cumsum([text.count(" ") + 1 for text in texts]), MOST_MINILM_WORDS))
-        rows = rows // 1000 * 1000 if rows < len(texts) else rows
-        return rivals.frozen_minilm([(texts[:rows], labels[:rows]), *others], by, bench.work) | {"rows": rows}
+        rows = MINILM_ROWS.get(corpus.name)
+        return rivals.frozen_minilm([(texts[:rows], labels[:rows]), *others], by, bench.work)
 
     measures = {
         "words": lambda: rivals.tf_idf(rivals.words(), splits(), by),
@@ -72,12 +71,11 @@ def few_rows(bench: Bench) -> None:
 
 def other_script(bench: Bench) -> None:
     """With each letter replaced, a corpus is as hard as before for tf-idf, and the English table is of no use."""
-    for corpus in ("emotion", "banking77"):
-        folder = bench.work / f"{corpus}-cyrillic.data"
-        for name in SPLITS:
-            rows = split(bench.data, corpus, name)
-            write(folder / f"{name}.jsonl", [row | {"text": row["text"].lower().translate(CYRILLIC)} for row in rows])
-        race(bench, folder, with_minilm=False)
+    folder = bench.work / "emotion-cyrillic.data"
+    for name in SPLITS:
+        rows = split(bench.data, "emotion", name)
+        write(folder / f"{name}.jsonl", [row | {"text": row["text"].lower().translate(CYRILLIC)} for row in rows])
+    race(bench, folder, with_minilm=False)
 
 
 def factors(bench: Bench) -> None:

@@ -1,4 +1,4 @@
-"""What `make demo` runs: both starters, then a brief fine-tuning that is saved and loaded again."""
+"""What `make demo` runs: the starters, then a brief fine-tuning that is saved and loaded again."""
 
 import subprocess
 import sys
@@ -33,9 +33,11 @@ language = (
 )
 print("\n== From galaxies to language models", *space.interpolate(galaxies, language, 4, sentences=2), sep="\n\n")
 
-print("\n== A sentence's tree, and what each subtree predicts alone\n", flush=True)
+print("\n== A sentence's tree, and each word's share of the result\n", flush=True)
 sentence = "The plot is thin, but the acting is wonderful."
-subprocess.run([sys.executable, "-m", "hf_mlvae_artree", "artree", "explain", sentence], check=True)
+subprocess.run(
+    [sys.executable, "-m", "hf_mlvae_artree", "artree", "explain", sentence, "-m", "sentiment-votes"], check=True
+)
 
 print("== Fine-tuning the sentiment starter on parcel feedback\n")
 tokenizer = AutoTokenizer.from_pretrained(starter("sentiment"))

@@ -66,11 +66,11 @@ def texts():
 
 @pytest.fixture(scope="session")
 def make_artree(tokenizer):
-    def make(whole_words=True, tokenizer=tokenizer, **settings):
+    def make(whole_words=True, tokenizer=tokenizer, random_votes=True, **settings):
         values = {"embedding_size": 6, "hidden_size": 8, "scorer_size": 16, "head_size": 16, "dropout": 0} | settings
         config = ARTreeConfig.from_tokenizer(tokenizer, **values) if whole_words else ARTreeConfig(**values)
         model = ARTreeForSequenceClassification(config).eval()
-        return with_random_votes(model) if config.encoder_type == "vote-tree" else model
+        return with_random_votes(model) if random_votes and config.encoder_type == "vote-tree" else model
 
     return make
 

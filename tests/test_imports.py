@@ -41,7 +41,6 @@ def test_imports_run_one_way():
         "import hf_mlvae_artree, sys; assert 'torch' not in sys.modules; import sentence_transformers",
         "import transformers.pipelines, hf_mlvae_artree",
         "import hf_mlvae_artree.configuration.mlvae",
-        "import hf_mlvae_artree.metrics.classification",
     ],
 )
 def test_the_models_are_registered_in_any_order_of_imports(imports):

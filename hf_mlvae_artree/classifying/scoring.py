@@ -11,7 +11,7 @@ from ..data.corpus import usable_rows
 from ..data.labels import Labels
 from ..data.source import Row, Source
 from ..metrics.breakdown import calibration_error, commonest_confusions, coverage, per_class
-from ..metrics.classification import score
+from ..metrics.scores import score
 from .verdicts import confidence, probabilities
 
 if TYPE_CHECKING:

@@ -3,8 +3,9 @@ import math
 import numpy as np
 import pytest
 
-from hf_mlvae_artree.metrics.classification import Classification, score
+from hf_mlvae_artree.metrics.classification import Classification
 from hf_mlvae_artree.metrics.latent import MutualInformation, active_units
+from hf_mlvae_artree.metrics.scores import score
 
 
 def test_single_label_scores():

@@ -91,11 +91,11 @@ def test_integrated_gradients_add_up_to_the_change_in_the_logit(make, inputs, na
     ids = inputs["input_ids"][[0, 3]]
     table, blank = model.get_input_embeddings(), torch.full_like(ids, 50)
     by_input = IntegratedGradients(lambda embeddings, ids: model(ids, inputs_embeds=embeddings).logits)
-    shares = by_input.attribute(table(ids), table(blank), 1, additional_forward_args=ids, n_steps=200)
+    shares = by_input.attribute(table(ids), table(blank), 1, additional_forward_args=ids, n_steps=600)
     change = model(ids).logits[:, 1] - model(ids, inputs_embeds=table(blank)).logits[:, 1]
     torch.testing.assert_close(shares.sum((1, 2)), change, rtol=0.05, atol=1e-5)
     by_layer = LayerIntegratedGradients(lambda ids: model(ids).logits, table)
-    torch.testing.assert_close(by_layer.attribute(ids, blank, 1, n_steps=200), shares)
+    torch.testing.assert_close(by_layer.attribute(ids, blank, 1, n_steps=600), shares)
 
 
 @pytest.mark.parametrize("name, widths", [("ar-tree", [6, 8]), ("backbone", [16, 16, 8])])

@@ -9,7 +9,7 @@ from transformers import AutoModel, AutoModelForSequenceClassification, pipeline
 
 from hf_mlvae_artree.modeling import pretrained
 from hf_mlvae_artree.training.artree.distillation import Teacher
-from hf_mlvae_artree.training.artree.embeddings import spellings
+from hf_mlvae_artree.training.artree.embeddings import as_text, spellings
 from hf_mlvae_artree.training.artree.start import new_classifier, on_backbone
 from tests.pretrained_models import ENCODERS, save_encoder
 
@@ -82,9 +82,11 @@ def test_a_student_learns_the_teachers_labels(run, jsonl, rows, tmp_path, teache
 
 
 def test_a_students_last_columns_start_from_the_teachers_states(corpus, tmp_path):
-    teacher = Teacher(str(save_encoder("bert", corpus, tmp_path, AutoModelForSequenceClassification)))
-    student = new_classifier({"text": corpus}, {"embedding_size": 11}, None, 0, teacher)
-    words = [word or "." for word in spellings(student.tokenizer)]
+    teacher = Teacher(
+        str(save_encoder("bert", corpus, tmp_path, AutoModelForSequenceClassification)), torch.device("cpu")
+    )
+    student = new_classifier(corpus, {"embedding_size": 11}, None, 0, teacher)
+    words = [as_text(word) or "." for word in spellings(student.tokenizer)]
     with torch.no_grad():
         alone = [teacher.model.bert(**teacher.tokenizer(word, return_tensors="pt"))[0][0].mean(0) for word in words]
     states = torch.stack(alone).float()

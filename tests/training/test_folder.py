@@ -89,8 +89,7 @@ def test_resuming_names_what_differs(run, unfinished, jsonl, rows, tmp_path):
 
 def test_a_folder_in_use_is_refused_and_a_killed_runs_is_not(run, unfinished, tmp_path):
     script = (
-        "import sys, pathlib; from hf_mlvae_artree import Classifier
-from hf_mlvae_artree.training.folder import Folder\n"
+        "import sys, pathlib; from hf_mlvae_artree.training.folder import Folder\n"
         "with Folder(pathlib.Path(sys.argv[1])).claimed(True, False): print(flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

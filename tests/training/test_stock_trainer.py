@@ -22,7 +22,7 @@ def trainer_for(model, tokenizer, rows, folder, **settings):
 
 @pytest.mark.parametrize("encoder", ENCODERS)
 def test_every_encoder_learns(make_artree, tokenizer, rows, tmp_path, encoder):
-    model = make_artree(encoder_type=encoder, embedding_size=16, hidden_size=16)
+    model = make_artree(encoder_type=encoder, random_votes=False, embedding_size=16, hidden_size=16)
     trainer = trainer_for(
         model, tokenizer, rows, tmp_path, max_steps=50, learning_rate=0.03, per_device_train_batch_size=16
     )

@@ -8,11 +8,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...catalogue.names import SINGLE
-from ...metrics.classification import score
+from ...metrics.scores import score
 from ...modeling.artree.models import ARTreeForSequenceClassification
 
 _SCALES = torch.logspace(-3, 3, 97, base=2)
-_LEANS = (0.25, 0.5, 0.75)
+_LEANS = (0.25, 0.375, 0.5, 0.625)  # 1 would treat all classes as equally common
 
 
 class Calibration(NamedTuple):
@@ -52,12 +52,12 @@ def _best_scale(problem_type: str, logits: Tensor, labels: Tensor) -> float:
 
 
 def _lean(logits: Tensor, labels: Tensor, counts: Tensor) -> Tensor:
-    """The shift that is best for accuracy and macro F1 together, if it gains more than one standard error of either."""
-
-    def merit(shift: Tensor) -> float:
-        figures = score(SINGLE, (logits + shift).numpy(), labels.numpy())
-        return figures["accuracy"] + figures["f1"]
-
-    rarity = counts.log().mean() - counts.log()
-    best = max((lean * rarity for lean in _LEANS), key=merit)
-    return best if merit(best) > merit(0 * rarity) + 0.5 / len(labels) ** 0.5 else 0 * rarity
+    """The shift that is best for macro F1, if it gains a standard error there, and costs less than one in accuracy."""
+    rarity, noise = counts.log().mean() - counts.log(), 0.5 / len(labels) ** 0.5
+    plain, *leaning = (score(SINGLE, (logits + lean * rarity).numpy(), labels.numpy()) for lean in (0, *_LEANS))
+    gains = {
+        lean: figures["f1"]
+        for lean, figures in zip(_LEANS, leaning, strict=True)
+        if figures["f1"] > plain["f1"] + noise and figures["accuracy"] > plain["accuracy"] - noise
+    }
+    return max(gains, key=gains.__getitem__, default=0) * rarity

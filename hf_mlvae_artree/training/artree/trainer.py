@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from transformers import EvalPrediction, PreTrainedTokenizerFast, TrainingArguments
 
-from ...metrics.classification import score
+from ...metrics.scores import score
 from ...running.batching import pad
 from ...text.flat_tokens import FlatTokenizer
 from ...text.limits import tokenize
