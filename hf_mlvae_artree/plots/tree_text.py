@@ -12,7 +12,7 @@ _MOST_WORDS, _WHOLE, _FOLDED_WIDTH = 12, 20, 32
 
 def tree_text(view: TreeView) -> Text:
     """`Text` keeps the words from being read as markup."""
-    lines = view.lines(_MOST_WORDS, _WHOLE)
+    lines = view.lines(_MOST_WORDS, _WHOLE if view.labels else len(view.words))  # an ml-VAE's trees are drawn whole
     branches = zip(_branches(lines), lines, strict=True)
     drawn = [Text.assemble((prefix, "dim"), _words(view, line)) for prefix, line in branches]
     width = max((text.cell_len for text in drawn), default=0)

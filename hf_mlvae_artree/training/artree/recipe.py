@@ -9,7 +9,7 @@ import datasets
 import torch
 from transformers import set_seed
 
-from ...catalogue.names import REGRESSION
+from ...catalogue.names import MULTI, REGRESSION
 from ...catalogue.votes import VOTE_TREE
 from ...classifying.torch_model import TorchModel
 from ...configuration.artree import ARTreeConfig
@@ -105,6 +105,11 @@ class Builder:
         kind = VotePlan if config.encoder_type == VOTE_TREE else BackbonePlan if config.backbone_config else Plan
         plan = kind(classifier, self.settings.recipe)
         plan.prepare(task.sample["text"], is_new=self.saved is None)
+        is_new_head = self.saved is None or self.saved.labels != task.labels
+        if config.encoder_type == VOTE_TREE and config.problem_type == MULTI and is_new_head:
+            # Most labels are mostly absent. Unless the base says so from the start, every word learns to.
+            rates = torch.from_numpy(task.class_counts() / (len(task.targets) + 1)).float()
+            classifier.model.last_layer.adjust(1, rates.logit())
         return plan
 
     def _classifier(self, task: Task) -> TorchModel:

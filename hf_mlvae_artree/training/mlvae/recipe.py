@@ -21,7 +21,7 @@ from ..splits import Splits, load_splits
 from ..trainer import Rate
 from .settings import Recipe, idle_settings
 from .start import Parts, empty_space, new_space, saved_space
-from .topic_start import start_from_topics
+from .topic_start import start_from_frequencies, start_from_topics
 from .trainer import MLVAETrainer, bound_figures, collator
 
 _LEAST_VALIDATION, _MOST_VALIDATION = 50, 500  # texts
@@ -50,6 +50,7 @@ def train(source: Source, request: Request, folder: Folder) -> dict[str, float]:
     splits = _tokenized(splits, space, _validation_size(arguments, is_large))
     pretrained = _trained_parts(space, recipe)
     if not (run.checkpoint or saved):
+        start_from_frequencies(space.model, splits)
         start_from_topics(space, splits, arguments, recipe.topic_steps)
     merge = add_adapters(pretrained, recipe.lora_rank) if recipe.lora_rank else None
     share = (0.2 if is_large else 0.01) if recipe.pretrained_rate is None else recipe.pretrained_rate

@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 from transformers import TrainingArguments
 
+from ...modeling.mlvae.models import MLVAEForCausalLM
 from ...modeling.mlvae.paragraphs import Paragraphs, readable, split_paragraphs
 from ...running.batching import map_by_length, pad
 from ...writing.latent_space import LatentSpace
@@ -23,7 +24,17 @@ from ..splits import Splits
 logger = logging.getLogger(__name__)
 
 _LEARNING_RATE, _BATCH, _EPOCHS, _MOST_STEPS = 5e-3, 64, 8, 2000
-_MOST_POOLED = 4096  # texts
+_MOST_POOLED = _MOST_COUNTED = 4096  # texts
+
+
+@torch.no_grad()
+def start_from_frequencies(model: MLVAEForCausalLM, splits: Splits) -> None:
+    """Start our own output layer at each token's frequency, which would take its bias thousands of steps to reach."""
+    if model.decoder.pretrained is None:
+        rows = next(iter(splits.train.iter(_MOST_COUNTED)))["input_ids"]
+        bias = model.get_output_embeddings().bias
+        counts = torch.tensor([token for row in rows for token in row[1:]]).bincount(minlength=len(bias)) + 1
+        bias.copy_(counts.log() - counts.log().mean())
 
 
 def start_from_topics(space: LatentSpace, splits: Splits, arguments: TrainingArguments, steps: int | None) -> None:

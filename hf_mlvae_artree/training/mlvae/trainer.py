@@ -16,6 +16,7 @@ from ..trainer import BudgetTrainer
 
 logger = logging.getLogger(__name__)
 
+_SAMPLED_SHARE = 0.92  # of a run. The rest has the whole softmax, which mends what the sampled one leaves too likely.
 _COLLAPSED_KL = 1.0  # nats
 _SETTLING_STEPS = 50  # before which no model uses its code
 
@@ -34,7 +35,8 @@ class MLVAETrainer(BudgetTrainer):
         self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, **kwargs: Any
     ) -> Any:
         kl_scale = min(self.progress / self.kl_warmup, 1.0) if self.kl_warmup else 1.0
-        inputs = {**inputs, "kl_scale": kl_scale, "output_logits": False, "softmax_stride": self.softmax_stride}
+        stride = self.softmax_stride if self.progress < _SAMPLED_SHARE else 1
+        inputs = {**inputs, "kl_scale": kl_scale, "output_logits": False, "softmax_stride": stride}
         loss, outputs = super().compute_loss(model, inputs, return_outputs=True, **kwargs)
         if model.training and outputs.get("kl") is not None:
             self._recent_kl.append(outputs["kl"].detach().mean())
