@@ -24,8 +24,13 @@ _BATCH_NUMBERS = 2**26  # characters times labels, which bounds the shares in me
 class Runtime(Protocol):
     """What computes a classifier's results."""
 
-    labels: Labels
-    takes_pairs: bool
+    @property
+    def labels(self) -> Labels:
+        """What it predicts."""
+
+    @property
+    def takes_pairs(self) -> bool:
+        """Whether each input is two texts."""
 
     def text_logits(self, texts: list[str], pairs: list[str] | None) -> np.ndarray:
         """(texts, labels)."""

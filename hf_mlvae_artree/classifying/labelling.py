@@ -58,7 +58,7 @@ def table_results(
         scores = predicted if labels.problem_type == REGRESSION else confidence(labels, logits).tolist()
         words = (top_words(explanation, labels.names) for explanation in classifier.explain(texts))
         for row, *cells in zip(batch, predicted, scores, words, strict=True):
-            added = dict(zip(NEW_COLUMNS, cells, strict=True))
+            added: dict[str, Any] = dict(zip(NEW_COLUMNS, cells, strict=True))
             yield row.values, added if unsure_below is None else added | {"unsure": added["score"] < unsure_below}
 
 

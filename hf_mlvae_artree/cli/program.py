@@ -58,7 +58,7 @@ class Program(click.Group):
         try:
             return super().invoke(context)
         except click.ClickException as error:
-            error.message = redacted(error.message)
+            error.message = redacted(error.message)  # type: ignore[misc]  # a new error would lose the usage line
             raise
 
 

@@ -14,7 +14,7 @@ from .callbacks import EVALUATIONS
 from .settings import Settings
 
 # Settings that `train` relies on or never reads: the values that hold, and why no others do.
-_ONLY = {
+_ONLY: dict[str, tuple[list[Any], str]] = {
     "resume_from_checkpoint": ([None], "--resume goes on from the last whole checkpoint"),
     "do_train do_eval": ([True], "train always trains and validates"),
     "do_predict": ([False], "`evaluate` scores the test split"),

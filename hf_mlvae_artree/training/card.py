@@ -61,7 +61,7 @@ def public_command(request: Request, source: Source) -> str:
     words = [request.family, "train", public_name(source.name), "-o", request.output.resolve().name]
     for name, value in options.items():
         if value is not None and value is not False and name not in ("resume", "overwrite"):
-            shown = public_name(value) if name in MODEL_OPTIONS[request.family] else str(value)
+            shown = public_name(str(value)) if name in MODEL_OPTIONS[request.family] else str(value)
             words += [as_flag(name)] if value is True else [as_flag(name), shown]
     for name, value in request.settings.items():
         words += ["--set", f"{name}={public_name(value) if isinstance(value, str) else json.dumps(value)}"]

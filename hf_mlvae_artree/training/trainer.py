@@ -26,6 +26,7 @@ class Rate(NamedTuple):
 class BudgetTrainer(Trainer):
     """Runs its schedules to their end within the time limit, and stops if the loss is not finite."""
 
+    eval_dataset: Any
     fast_fall = 0.05  # of the validation loss over the last quarter of a run, past which the run is too short
 
     def __init__(

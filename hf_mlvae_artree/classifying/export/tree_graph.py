@@ -21,7 +21,7 @@ def tree_graph(model: Any) -> onnx.ModelProto:
     table = graph.value(as_array(model.get_input_embeddings().weight * config.embedding_size**0.5))
     vectors = _word_means(table[words.token_ids], words, config.embedding_size).then(0.0)
     # One more text, of one word, so that no loop is ever empty.
-    texts = Groups.of(words.texts.owner.then(words.texts.count), words.texts.count + 1)
+    texts = Groups.of(words.texts.owner.then(words.texts.total), words.texts.total + 1)
     h, c = _bilstm(vectors, texts, tree.bilstm)
     trees = Trees.of(_scores(vectors, h, texts, words, tree.policy).apply("Squeeze", [1]), texts)
     roots = _composed(h, c, trees, texts, tree.cell)[:-1]
@@ -58,11 +58,11 @@ def _bilstm(vectors: Value, texts: Groups, layer: Any) -> tuple[Value, Value]:
             c = keep * c[:size] + enter * (candidate * 2.0 - 1.0)
             h = leave * c.apply("Tanh")
             both = h.apply("Concat", c, axis=1)
-            return True, h, c, both.apply("Pad", graph.vector(0, 0, texts.count - size, 0))
+            return True, h, c, both.apply("Pad", graph.vector(0, 0, texts.total - size, 0))
 
-        zeros = graph.full(0.0, texts.count, width)
+        zeros = graph.full(0.0, texts.total, width)
         stacked = graph.loop(texts.longest, [zeros, zeros], FLOAT, advance)[2]  # (steps, texts, h and c)
-        states.append(stacked.apply("Reshape", [-1, 2 * width])[step * texts.count + rank].split(2))
+        states.append(stacked.apply("Reshape", [-1, 2 * width])[step * texts.total + rank].split(2))
     (forward_h, forward_c), (backward_h, backward_c) = states
     return forward_h.apply("Concat", backward_h, axis=1), forward_c.apply("Concat", backward_c, axis=1)
 
@@ -131,7 +131,7 @@ def _composed(h: Value, c: Value, trees: Trees, texts: Groups, cell: Any) -> Val
 
     lowest = edges[deepest * 4]
     roots = graph.loop(deepest, [h[lowest:], c[lowest:]], FLOAT, rise)[0]
-    return graph.full(0.0, texts.count, width).put(texts.owner[nodes[: edges[4]]], roots)
+    return graph.full(0.0, texts.total, width).put(texts.owner[nodes[: edges[4]]], roots)
 
 
 def _head(roots: Value, head: Any) -> Value:

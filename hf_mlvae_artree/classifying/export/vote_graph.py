@@ -33,7 +33,7 @@ def vote_graph(model: Any) -> onnx.ModelProto:
     if encoder.scaler is not None:  # a subtree that scales nothing is ordered by the size of its shares
         is_scaler = graph.full(0, totals.size() + 1).put(trees.parent, is_scaled.to(INTEGER), "add")
         scalers = is_scaler.running_sum(exclusive=True)
-        largest = graph.full(0.0, texts.count).put(texts.owner, importance, "max")[texts.owner]
+        largest = graph.full(0.0, texts.total).put(texts.owner, importance, "max")[texts.owner]
         importance = (scalers[trees.stop] > scalers[trees.start]).where(
             largest + (scores / 4.0).apply("Sigmoid"), importance
         )

@@ -14,7 +14,7 @@ class Groups(NamedTuple):
     """Rows that belong together, as `Segments`. A group may be empty."""
 
     owner: Value
-    count: Value
+    total: Value  # of the groups
     lengths: Value
     starts: Value
     position: Value
@@ -36,19 +36,19 @@ class Groups(NamedTuple):
 
     def sum(self, values: Value, width: int) -> Value:
         """(rows, width) -> (groups, width)."""
-        return values.graph.full(0.0, self.count, width).put(self.owner, values, "add")
+        return values.graph.full(0.0, self.total, width).put(self.owner, values, "add")
 
     def max(self, values: Value, width: int) -> Value:
         """(rows, width) -> (groups, width), for values of -1 and above."""
-        return values.graph.full(-1.0, self.count, width).put(self.owner, values, "max")
+        return values.graph.full(-1.0, self.total, width).put(self.owner, values, "max")
 
     def padded(self, values: Value, fill: Any, *width: int) -> Value:
         """(rows, ...) -> (groups, longest, ...)."""
         graph = values.graph
-        flat = graph.full(fill, self.count * self.longest, *width).put(
+        flat = graph.full(fill, self.total * self.longest, *width).put(
             self.owner * self.longest + self.position, values
         )
-        return flat.apply("Reshape", graph.vector(self.count, self.longest, *width), allowzero=1)
+        return flat.apply("Reshape", graph.vector(self.total, self.longest, *width), allowzero=1)
 
 
 class Words(NamedTuple):
@@ -116,7 +116,7 @@ class Trees(NamedTuple):
         """
         graph, walls = scores.graph, groups.owner + 1
         place = graph.range(scores.size()) + walls
-        walled = graph.full(np.inf, scores.size() + groups.count + 1).put(place, scores)
+        walled = graph.full(np.inf, scores.size() + groups.total + 1).put(place, scores)
         every, is_word = graph.range(walled.size()), walled < np.inf
 
         def jump(turn: Value, left: Value, right: Value) -> tuple[Value, Value, Value]:

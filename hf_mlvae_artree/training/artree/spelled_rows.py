@@ -39,13 +39,13 @@ class SpelledRows(nn.Module):
         index = {gram: row for row, (gram, _) in enumerate(kept)}
         rows = [[index[gram] for gram in grams if gram in index] for grams in own]
         grams = np.fromiter(chain.from_iterable(rows), np.int64)
-        token = np.repeat(np.arange(len(rows)), list(map(len, rows)))
+        owner = np.repeat(np.arange(len(rows)), list(map(len, rows)))
 
         # As in tf-idf: rare n-grams weigh more within their token, and a rare token weighs more as a whole.
         weights = np.log1p(texts / (1 + np.array([count for _, count in kept])))[grams]
         rarity = 1 + np.log((1 + texts) / (1 + documents))
-        lengths = np.sqrt(np.bincount(token, weights**2, len(rows))).clip(min=1)
-        weights *= (rarity / rarity[documents > 0].mean() / lengths)[token]
+        lengths = np.sqrt(np.bincount(owner, weights**2, len(rows))).clip(min=1)
+        weights *= (rarity / rarity[documents > 0].mean() / lengths)[owner]
 
         self.table = Rows.from_pretrained(start.new_zeros(len(kept), start.shape[1]), freeze=False)
         self.register_buffer("start", start.detach().clone())
