@@ -50,7 +50,8 @@ def train(source: Source, request: Request, folder: Folder) -> dict[str, float]:
     splits = _tokenized(splits, space, _validation_size(arguments, is_large))
     pretrained = _trained_parts(space, recipe)
     if not (run.checkpoint or saved):
-        start_from_frequencies(space.model, splits)
+        if config.vocab_size >= 2 * _STAND_INS:  # it serves the sampled softmax, and can weaken a tiny model's code
+            start_from_frequencies(space.model, splits)
         start_from_topics(space, splits, arguments, recipe.topic_steps)
     merge = add_adapters(pretrained, recipe.lora_rank) if recipe.lora_rank else None
     share = (0.2 if is_large else 0.01) if recipe.pretrained_rate is None else recipe.pretrained_rate
