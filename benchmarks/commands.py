@@ -15,7 +15,7 @@ from transformers import AutoModelForCausalLM, AutoModelForSequenceClassificatio
 
 from hf_mlvae_artree import ARTreeConfig, ARTreeForSequenceClassification, starter
 
-from .corpora import command, print_header, print_row, split, write
+from .corpora import Corpora, command, print_header, print_row, split, write
 from .timing import Clock
 
 # A child's peak memory starts at its parent's, so a small process starts the command.
@@ -36,7 +36,7 @@ def measure(*arguments: object) -> tuple[float, float, str]:
     return seconds, kilobytes / 1024, done.stderr
 
 
-def rates(data: Path, clock: Clock) -> None:
+def rates(data: Corpora, clock: Clock) -> None:
     """Each command beside its model in a bare loop over batches that are already tensors."""
     print_header("Work", "Command", "Bare model")
     fastest = list(clock.precisions().values())[-1]
@@ -92,7 +92,7 @@ def rates(data: Path, clock: Clock) -> None:
     print_row("`artree --help`", f"{min(measure('artree', '--help')[0] for _ in range(3)):.2f} s", "")
 
 
-def growth(data: Path, clock: Clock) -> None:
+def growth(data: Corpora, clock: Clock) -> None:
     """A forward and backward pass at ten times the rows, and at ten times the length."""
     print_header("Model", "4 rows of 100 tokens", "Ten times the rows", "Ten times the length")
     tree, chain = (ARTreeForSequenceClassification(ARTreeConfig(tree_policy="reinforce-macro")) for _ in range(2))

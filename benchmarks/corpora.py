@@ -1,24 +1,87 @@
-"""The corpora that the benchmarks read: a folder with sst2, sst5, snli, yelp and arxiv, as docs/benchmarks.md says."""
+"""The corpora that the benchmarks read. docs/benchmarks.md names each one's source."""
 
-import gzip
+import argparse
 import json
+import random
 import sys
+import tempfile
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from hf_mlvae_artree import load_corpus
+from hf_mlvae_artree.data.corpus import usable_rows
+from hf_mlvae_artree.data.source import Source, label_names
+
+CORPORA = ("arxiv", "banking77", "emotion", "rewrites", "snli", "sst2", "sst5", "turns", "yelp")
+SPLITS = ("train", "validation", "test")
+_MOST_HELD_OUT = 2000  # rows of a split that the source lacks
 
 
-def read(path: Path) -> list[dict[str, Any]]:
-    """The rows of a .jsonl.gz file."""
-    with gzip.open(path, "rt", encoding="utf-8") as lines:
-        return [json.loads(line) for line in lines]
+@dataclass(frozen=True)
+class Corpora:
+    """Each is the file or folder of its name in `folder`, unless `others` gives anything that `load_corpus` reads."""
+
+    folder: Path
+    others: dict[str, str] = field(default_factory=dict)
+
+    def __truediv__(self, name: str) -> Path:
+        """A folder with all three splits of a corpus, or for a name with a suffix, that file."""
+        if Path(name).suffix:
+            return self.folder / name
+        found = self.others.get(name) or next((str(p) for p in self.folder.glob(f"{name}*") if _is_named(p, name)), "")
+        if not found:
+            raise SystemExit(f"{self.folder} has no corpus {name!r}: add it, or give --corpus {name}=SOURCE.")
+        return _in_three_splits(found, name)
 
 
-def split(data: Path, corpus: str, name: str) -> list[dict[str, Any]]:
-    """The rows of one split."""
-    return read(data / corpus / f"{name}.jsonl.gz")
+def _is_named(path: Path, name: str) -> bool:
+    return path.name.partition(".")[0] == name
+
+
+def parse(parser: argparse.ArgumentParser) -> argparse.Namespace:
+    """The command's arguments, with the `Corpora` as `data`."""
+    parser.add_argument("data", type=Path, nargs="?", default=".", help="the folder of corpora")
+    parser.add_argument(
+        "--corpus", action="append", default=[], metavar="NAME=SOURCE", help="a file, folder or Hub id in its place"
+    )
+    arguments = parser.parse_args()
+    arguments.data = Corpora(arguments.data, dict(pair.split("=", 1) for pair in arguments.corpus))
+    return arguments
+
+
+def split(data: Corpora, corpus: str, name: str) -> list[dict[str, Any]]:
+    """The rows of one split: their own columns, and "text" and "label" whatever those are called."""
+    return list(_rows(str(data / corpus), name))
+
+
+@cache
+def _rows(data: str, name: str) -> list[dict[str, Any]]:
+    return [
+        row.values | {"text": row.texts["text"], "label": ", ".join(label_names(row))}
+        if len(row.texts) == 1
+        else row.values
+        for row in usable_rows(Source(data), name, labelled=False)
+    ]
+
+
+@cache
+def _in_three_splits(data: str, name: str) -> Path:
+    """A split that the source lacks is cut from its training rows."""
+    source = Source(data)
+    if source.is_local and set(SPLITS) <= set(source.splits):
+        return Path(data)
+    training = list(_rows(data, source.choose_split("train") if "train" in source.splits else source.choose_split()))
+    random.Random(0).shuffle(training)
+    folder, size = Path(_scratch().name, name), min(len(training) // 10, _MOST_HELD_OUT)
+    for part in SPLITS[1:]:
+        held = _rows(data, part) if part in source.splits else [training.pop() for _ in range(size)]
+        write(folder / f"{part}.jsonl", held)
+    return write(folder / "train.jsonl", training).parent
+
+
+_scratch = cache(tempfile.TemporaryDirectory)
 
 
 @cache
@@ -34,7 +97,7 @@ _loaded = cache(load_corpus)
 def write(path: Path, rows: list[dict[str, Any]]) -> Path:
     """Write rows as JSONL."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+    path.write_text("".join(json.dumps(row, default=str) + "\n" for row in rows), encoding="utf-8")
     return path
 
 
@@ -53,3 +116,16 @@ def print_header(*cells: str) -> None:
     print()
     print_row(*cells)
     print("|---" * len(cells) + "|")
+
+
+def print_table(title: str, headings: dict[str, str], rows: dict[str, dict[str, Any]]) -> None:
+    """The figures that `headings` names, for each row."""
+
+    def cell(value: object) -> str:
+        if isinstance(value, list):
+            return ", ".join(map(cell, value))
+        return f"{value:.{3 if -1 <= value <= 1 else 1}f}" if isinstance(value, float) else str(value)
+
+    print_header(title, *headings.values())
+    for name, figures in rows.items():
+        print_row(name, *(cell(figures.get(key, "")) for key in headings))

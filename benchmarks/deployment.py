@@ -27,7 +27,7 @@ from hf_mlvae_artree import ARTreeConfig, ARTreeForSequenceClassification, Class
 
 from . import rivals
 from .commands import measure
-from .corpora import columns, command, print_header, print_row, write
+from .corpora import Corpora, columns, command, parse, print_header, print_row, write
 from .plain.artree import RecursiveARTree
 from .runs import run
 from .speed import in_batches
@@ -48,7 +48,7 @@ def report(work: str, ours: float, rival_name: str, rival: float, count: int = 0
     print_row(work, next(shown), rival_name, next(shown), f"{rival / ours:.2f}")
 
 
-def start(data: Path, work: Path) -> None:
+def start(data: Corpora, work: Path) -> None:
     lines = (
         command("artree", "explain", "Not bad at all.", "-m", "sentiment-votes"),
         [sys.executable, "-c", "import torch"],
@@ -59,7 +59,7 @@ def start(data: Path, work: Path) -> None:
     report("`artree explain` of one sentence, from the shell", ours, "`import torch`", rival)
 
 
-def banking(data: Path, work: Path) -> None:
+def banking(data: Corpora, work: Path) -> None:
     corpus = data / "banking77"
     train, texts = columns(corpus, "train"), columns(corpus, "test")[0]
     characters, words = (
@@ -100,7 +100,7 @@ def exported(model: object, folder: Path) -> Callable[[list[str]], np.ndarray]:
 
 
 @torch.no_grad()
-def graphs(data: Path, work: Path) -> None:
+def graphs(data: Corpora, work: Path) -> None:
     """On unsorted sentences of SST-2. In the wide model a token is a word, so the recursion has the same nodes."""
     texts = random.Random(0).sample(columns(data / "sst2", "test")[0], 256)
     name = starter("sentiment")
@@ -132,7 +132,7 @@ def graphs(data: Path, work: Path) -> None:
     report("The same in torch", plain, "per-node recursion", rival, len(texts))
 
 
-def growth(data: Path, work: Path) -> None:
+def growth(data: Corpora, work: Path) -> None:
     texts = columns(data / "sst2", "test")[0]
     for rows in (100_000, 1_000_000):
         path = write(work / "rows.jsonl", [{"text": texts[row % len(texts)]} for row in range(rows)])
@@ -149,9 +149,8 @@ PARTS = {"start": start, "banking": banking, "graphs": graphs, "growth": growth}
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of corpora")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-    arguments = parser.parse_args()
+    arguments = parse(parser)
     print_header("Work", "Ours", "Rival", "Its figure", "Times as fast")
     with tempfile.TemporaryDirectory() as work:
         for name in arguments.only:

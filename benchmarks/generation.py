@@ -1,17 +1,18 @@
-"""Train ml-VAE and its rivals with `mlvae train`, and score what they predict, encode and write on the test splits."""
+"""Score what ml-VAE predicts, encodes and writes, on the test splits."""
 
 import random
+import re
+from collections import Counter
 from pathlib import Path
+from statistics import mean
 
 from hf_mlvae_artree import LatentSpace, starter
-from hf_mlvae_artree.metrics.bleu import Bleu, SelfBleu
-from hf_mlvae_artree.metrics.diversity import Diversity
 
-from .corpora import print_header, print_row, split, write
-from .judges import columns, judge, topic_figures
+from .corpora import Corpora, print_table, split, write
+from .judges import columns, repeating, topic_figures
 from .runs import Bench, Figures, evaluate, main
 
-VARIANTS = ("ml-vae-d", "flat-lm", "ml-vae-s", "flat-vae", "ml-lm", "aae", "arae")
+_LETTERS = re.compile(r"[^\W\d_]+")
 SIZES = {"vocab_size": 3000, "embedding_size": 96, "hidden_size": 128, "plan_size": 64, "encoder_size": 64}
 SMALL = " ".join(f"--set {name}={size}" for name, size in SIZES.items())  # so that a row takes minutes on one core
 REVIEWS, ABSTRACTS = 10_000, 12_000  # that the small models train on
@@ -34,17 +35,6 @@ SAMPLES = {
 }
 
 
-def print_table(title: str, headings: dict[str, str], rows: dict[str, Figures]) -> None:
-    def cell(value: object) -> str:
-        if isinstance(value, list):
-            return ", ".join(map(cell, value))
-        return f"{value:.{3 if 0 <= value <= 1 else 1}f}" if isinstance(value, float) else str(value)
-
-    print_header(title, *headings.values())
-    for name, figures in rows.items():
-        print_row(name, *(cell(figures.get(key, "")) for key in headings))
-
-
 def trained(bench: Bench, name: str, corpus: Path, options: str, scoring: str) -> Figures:
     return bench.trained("mlvae", name, corpus, options, lambda model: evaluate("mlvae", corpus, model, scoring))
 
@@ -61,48 +51,42 @@ def abstracts(bench: Bench) -> None:
     print_table("arxiv", {"probe": "Probe", "kept": "Topic kept", "real": "Judge on real text"}, {"starter": topics})
 
 
-def reviews(bench: Bench) -> None:
-    corpus = bench.part("yelp", "all", lambda rows: rows, test=300)
-    print_table("yelp", LATENT, {"defaults": trained(bench, "yelp", corpus, "--epochs 0.3", "-n 0")})
-    rows = bench.kept("transfer", lambda: transfer(bench, LatentSpace.from_pretrained(bench.work / "yelp")))
-    print_table("Strength", {"positive": "Judged positive", "own": "Similarity", "other": "To another review"}, rows)
+def writing_figures(texts: list[str], known: set[str]) -> Figures:
+    """A word is invented if no training text has it, in any case."""
+    openings = Counter(tuple(text.split()[:2]) for text in texts)
+    return {
+        "opening": max(openings.values()) / len(texts),
+        "invented": mean(float(not known.issuperset(_LETTERS.findall(text.lower()))) for text in texts),
+        "repeating": repeating(texts),
+    }
 
 
-def transfer(bench: Bench, space: LatentSpace) -> dict[str, Figures]:
-    """Negative reviews, moved toward the positive ones. Content is the cosine of tf-idf vectors with the original."""
-    train, test = ([r for r in split(bench.data, "yelp", s) if r["label"] != "neutral"] for s in ("train", "test"))
-    reader = judge(train)
+def writing_rows(model: str | Path, data: Corpora, corpus: str = "arxiv", name: str = "test") -> dict[str, Figures]:
+    known = {word for row in split(data, corpus, "train") for word in _LETTERS.findall(row["text"].lower())}
+    space = LatentSpace.from_pretrained(model)
+    plain = LatentSpace.from_pretrained(model, known_words=False, paragraph_ban=0)
+    codes = space.encode(real := columns(split(data, corpus, name)[:WRITTEN])[0])
+    kinds = {
+        "Samples": space.sample(WRITTEN, seed=0),
+        "Samples without `known_words` and `paragraph_ban`": plain.sample(WRITTEN, seed=0),
+        "Decoded, with a seed for each": space.decode(codes, seed=range(len(codes))),
+        "Decoded, with one seed": space.decode(codes),
+        "Real texts": real,
+    }
+    return {kind: writing_figures(texts, known) for kind, texts in kinds.items()}
 
-    def texts(rows: list[Figures], label: str) -> list[str]:
-        return [row["text"] for row in rows if row["label"] == label]
 
-    def positive(written: list[str]) -> float:
-        return float((reader.predict(written) == "positive").mean())
-
-    direction = space.attribute(texts(train, "positive")[:3000], texts(train, "negative")[:3000])
-    sources = texts(test, "negative")
-    rows = {f"real {label} reviews": {"positive": positive(texts(test, label))} for label in ("negative", "positive")}
-    for strength in (-2, -1, 0, 1, 2):
-        written = space.transfer(sources, direction, strength)
-        similarity = (reader[0].transform(written) @ reader[0].transform(sources).T).toarray()
-        rows[str(strength)] = {"positive": positive(written), "own": similarity.diagonal().mean()}
-        rows[str(strength)]["other"] = similarity.diagonal(1).mean()
-    return rows
+def writing(bench: Bench) -> None:
+    headings = {"opening": "Commonest opening", "invented": "With an unknown word", "repeating": "Repeat a 4-gram"}
+    for name in ("abstracts", "abstracts-outlined"):
+        print_table(
+            name, headings, bench.kept(f"{name}.writing", lambda own=name: writing_rows(starter(own), bench.data))
+        )
 
 
 def small_review_model(bench: Bench, name: str, options: str, epochs: int) -> Figures:
     corpus = bench.part("yelp", "small", lambda rows: rows[:REVIEWS], test=1000)
     return trained(bench, name, corpus, f"{SMALL} --epochs {epochs} {options}", f"-n {WRITTEN}")
-
-
-def variants(bench: Bench) -> None:
-    rows = {name: small_review_model(bench, name, f"--variant {name}", epochs=3) for name in VARIANTS}
-    real, references = (columns(split(bench.data, "yelp", name))[0] for name in ("validation", "test"))
-    rows["real text"] = Bleu().compute(predictions=real[:WRITTEN], against=references[:1000])
-    for metric in (SelfBleu(), Diversity()):
-        rows["real text"] |= metric.compute(predictions=real[:WRITTEN])
-    headings = {key: LATENT[key] for key in ("word_perplexity", "kl", "mutual_information", "layer_active_units")}
-    print_table("yelp", headings | SAMPLES, rows)
 
 
 def trade_off(bench: Bench) -> None:
@@ -129,7 +113,7 @@ def titles(bench: Bench) -> None:
     print_table("arxiv", {key: LATENT[key] for key in ("word_perplexity", "kl")}, rows)
 
 
-PARTS = {"abstracts": abstracts, "reviews": reviews, "variants": variants, "trade-off": trade_off, "titles": titles}
+PARTS = {"abstracts": abstracts, "writing": writing, "trade-off": trade_off, "titles": titles}
 
 if __name__ == "__main__":
     main(__doc__, PARTS)

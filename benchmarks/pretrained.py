@@ -21,12 +21,11 @@ from hf_mlvae_artree import LatentSpace
 from hf_mlvae_artree.running.devices import has_bf16
 
 from . import accuracy, generation
-from .corpora import print_header, print_row, split, write
-from .judges import topic_figures
+from .corpora import print_header, print_row, print_table, split, write
+from .judges import DISTILBERT, DISTILGPT2, MINILM, topic_figures
 from .runs import Bench, Figures, evaluate, main
-from .speed import DISTILBERT, DISTILGPT2
 
-ENCODER, DECODER = "sentence-transformers/all-MiniLM-L6-v2", DISTILGPT2
+ENCODER, DECODER = MINILM, DISTILGPT2
 LARGER_ENCODER = "distilbert/distilbert-base-uncased"
 DECODER_RUN = "--preset short-run --max-steps 480 --set eval_steps=160"
 _QUICK = torch.autocast("cpu", enabled=has_bf16(torch.device("cpu")))  # for scoring with distilgpt2
@@ -102,11 +101,11 @@ def decoder(bench: Bench) -> None:
         return topic_figures(LatentSpace.from_pretrained(bench.work / "decoder", None, **sampling), bench.data, 100)
 
     rows = {
-        "MiniLM and distilgpt2": figures | bench.kept("decoder-topics", topics),
-        "The same with `topic_pull=0`": bench.kept("decoder-no-pull", lambda: topics(topic_pull=0)),
+        "MiniLM and distilgpt2, `topic_pull=0`": figures | bench.kept("decoder-no-pull", lambda: topics(topic_pull=0)),
+        "With the default pull, which the judge favours": bench.kept("decoder-topics", topics),
         "distilgpt2, untuned": bench.kept("untuned", lambda: untuned(bench)),
     }
-    generation.print_table("arxiv", generation.LATENT | {"probe": "Probe", "kept": "Topic kept"}, rows)
+    print_table("arxiv", generation.LATENT | {"probe": "Probe", "kept": "Topic kept"}, rows)
 
 
 @_QUICK
@@ -127,7 +126,7 @@ def sentence_encoders(bench: Bench) -> None:
         "cnn": generation.small_review_model(bench, "weight-1", "--set kl_weight=1", epochs=1),
         "ar-tree": generation.small_review_model(bench, "tree-encoder", "--sentence-encoder ar-tree", epochs=1),
     }
-    generation.print_table("Sentence encoder", generation.LATENT | {"minutes": "Minutes"}, rows)
+    print_table("Sentence encoder", generation.LATENT | {"minutes": "Minutes"}, rows)
 
 
 PARTS = {"backbone": backbone, "few-labels": few_labels, "decoder": decoder, "sentence-encoders": sentence_encoders}

@@ -1,7 +1,11 @@
-"""Training runs that are made once: their models and figures stay in a work folder."""
+"""Training runs that are made once: their models and figures stay in a work folder.
+
+A kept result is used again only while its settings, its data and the code that made it are the same.
+"""
 
 import argparse
 import contextlib
+import hashlib
 import io
 import json
 import runpy
@@ -10,13 +14,18 @@ import sys
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from .corpora import split, write
+import hf_mlvae_artree
+
+from .corpora import CORPORA, Corpora, parse, split, write
 
 Figures = dict[str, Any]
+
+_PACKAGE = Path(hf_mlvae_artree.__file__).parent
 
 
 def run(*arguments: object) -> str:
@@ -39,18 +48,15 @@ def evaluate(program: str, corpus: Path, model: object, options: str = "") -> Fi
 class Bench:
     """Where the corpora are, and where the runs go."""
 
-    data: Path
+    data: Corpora
     work: Path
 
-    def kept(self, name: str, measure: Callable[[], Figures]) -> Figures:
+    def kept(self, name: str, measure: Callable[[], Figures], settings: object = None) -> Figures:
         """The figures of this name, which are measured unless they have been."""
-        path = self.work / f"{name}.json"
-        if not path.exists():
-            path.write_text(json.dumps(measure()))
-        return json.loads(path.read_text())
+        return self._kept(name, measure, [settings, *map(_code, (_PACKAGE, Path(__file__).parent)), self._all_data])
 
-    def trained(self, program: str, name: str, corpus: Path, options: str, score: Callable[[str], Figures]) -> Figures:
-        """Train into the folder `name`, and score it. "minutes" is the processor time of the training."""
+    def model(self, program: str, name: str, corpus: Path, options: str = "") -> tuple[Path, Figures]:
+        """Train into the folder `name`. "minutes" is the processor time of the training."""
         folder = self.work / name
 
         def train() -> Figures:
@@ -58,25 +64,56 @@ class Bench:
             run(program, "train", corpus, "-o", folder, "--overwrite", *shlex.split(options))
             return {"minutes": (time.process_time() - start) / 60}
 
-        return self.kept(f"{name}.training", train) | self.kept(name, lambda: score(str(folder)))
+        if not folder.exists():
+            (self.work / f"{name}.training.json").unlink(missing_ok=True)
+        return folder, self._kept(f"{name}.training", train, [program, options, _digest(corpus), _code(_PACKAGE)])
+
+    def trained(self, program: str, name: str, corpus: Path, options: str, score: Callable[[str], Figures]) -> Figures:
+        """Train, and score the model."""
+        folder, figures = self.model(program, name, corpus, options)
+        return figures | self.kept(name, lambda: score(str(folder)), options)
 
     def part(self, corpus: str, name: str, train: Callable[[list[Any]], list[Any]], test: int | None = None) -> Path:
         """A corpus with some of the training rows of another, and its first `test` test rows."""
         folder = self.work / f"{corpus}-{name}.data"
-        if not (folder / "test.jsonl").exists():
-            write(folder / "train.jsonl", train(split(self.data, corpus, "train")))
-            write(folder / "validation.jsonl", split(self.data, corpus, "validation"))
-            write(folder / "test.jsonl", split(self.data, corpus, "test")[:test])
+        write(folder / "train.jsonl", train(split(self.data, corpus, "train")))
+        write(folder / "validation.jsonl", split(self.data, corpus, "validation"))
+        write(folder / "test.jsonl", split(self.data, corpus, "test")[:test])
         return folder
+
+    @cached_property
+    def _all_data(self) -> list[str]:
+        """The folder may hold other things too, such as the runs."""
+        paths = (path for path in self.data.folder.iterdir() if path.name.partition(".")[0] in CORPORA)
+        return [*map(_digest, sorted(paths)), *(f"{name} {_digest(self.data / name)}" for name in self.data.others)]
+
+    def _kept(self, name: str, measure: Callable[[], Figures], key: list[Any]) -> Figures:
+        path = self.work / f"{name}.json"
+        if not path.exists() or json.loads(path.read_text()).get("key") != repr(key):
+            path.unlink(missing_ok=True)  # in case the work is stopped halfway
+            path.write_text(json.dumps({"key": repr(key), "figures": measure()}))
+        return json.loads(path.read_text())["figures"]
+
+
+def _digest(path: Path) -> str:
+    """Of a file, or of all the files in a folder."""
+    files = [path] if path.is_file() else sorted(path.rglob("*"))
+    digest = hashlib.sha256()
+    for file in files:
+        if file.is_file() and file.suffix != ".pyc":
+            digest.update(str(file.relative_to(path)).encode() + file.read_bytes())
+    return digest.hexdigest()
+
+
+_code = cache(_digest)  # as it was imported
 
 
 def main(description: str | None, parts: Mapping[str, Callable[[Bench], None]]) -> None:
     """A benchmark's command. It can be stopped and started again, or run once for each core with other parts."""
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", type=Path, help="the folder of corpora")
     parser.add_argument("--work", type=Path, default="runs", help="where the runs are kept")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    arguments = parser.parse_args()
+    arguments = parse(parser)
     arguments.work.mkdir(parents=True, exist_ok=True)
     for part in arguments.only:
         parts[part](Bench(arguments.data, arguments.work))

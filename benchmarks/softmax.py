@@ -6,16 +6,17 @@ import tempfile
 import time
 from pathlib import Path
 
-from .corpora import command, print_header, print_row, split, write
+from .corpora import command, parse, print_header, print_row, split, write
 from .runs import evaluate
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of corpora")
-    parser.add_argument("earlier", type=Path, help="a checkout of commit b91a378, whose softmax is whole")
+    parser.add_argument(
+        "--earlier", type=Path, required=True, help="a checkout of commit b91a378, whose softmax is whole"
+    )
     parser.add_argument("--epochs", type=float, default=1.05, help="for this checkout")
-    arguments = parser.parse_args()
+    arguments = parse(parser)
     print_header("Code", "Seconds", "Word perplexity")
     with tempfile.TemporaryDirectory() as name:
         corpus = Path(name, "corpus")

@@ -5,7 +5,6 @@ import copy
 import random
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
@@ -16,13 +15,10 @@ from transformers import AutoModelForCausalLM, AutoModelForSequenceClassificatio
 from hf_mlvae_artree import ARTreeConfig, ARTreeForSequenceClassification, LatentSpace, starter
 
 from . import commands
-from .corpora import print_header, print_row, split
+from .corpora import Corpora, parse, print_header, print_row, split
+from .judges import DISTILBERT, DISTILGPT2
 from .plain.artree import RecursiveARTree
-from .plain.mlvae import PaddedMLVAE
 from .timing import Clock, Work
-
-DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-DISTILGPT2 = "distilbert/distilgpt2"
 
 
 class Race(NamedTuple):
@@ -56,7 +52,7 @@ def in_batches(items: list[Any], size: int) -> list[list[Any]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def tree_races(data: Path, clock: Clock, size: int) -> Iterator[Race]:
+def tree_races(data: Corpora, clock: Clock, size: int) -> Iterator[Race]:
     """Whole SST sentences, unsorted. A token is a word, so all sides have the same nodes."""
     texts = [row["text"].lower() for row in split(data, "sst2", "train") if row["sentence"]]
     tokenizer = AutoTokenizer.from_pretrained(starter("sentiment"))
@@ -109,7 +105,7 @@ def tree_races(data: Path, clock: Clock, size: int) -> Iterator[Race]:
     )
 
 
-def label_races(data: Path, clock: Clock) -> Iterator[Race]:
+def label_races(data: Corpora, clock: Clock) -> Iterator[Race]:
     """The SST-2 test split, sorted by length, in batches of 128."""
     rows = sorted(split(data, "sst2", "test"), key=lambda row: len(row["text"]))
     results = []
@@ -131,26 +127,11 @@ def label_races(data: Path, clock: Clock) -> Iterator[Race]:
     yield Race(f"Text to label, {results[0][0]}", results[0][1], f"DistilBERT, {results[1][0]}", results[1][1])
 
 
-def vae_races(data: Path, clock: Clock) -> Iterator[Race]:
-    """Tokens a second, on batches of 16 abstracts."""
-    model = AutoModelForCausalLM.from_pretrained(starter("abstracts"), prefix_rate=0.0).to(clock.device).train()
-    texts = [row["text"] for row in split(data, "arxiv", "validation")[:32]]
-    batches = in_batches(AutoTokenizer.from_pretrained(starter("abstracts"))(texts)["input_ids"], 16)
-
-    def ours(rows: list[list[int]]) -> Tensor:
-        ids = pad(rows, clock)
-        return model(ids, labels=ids.masked_fill(ids == 0, -100)).loss
-
-    def rates(loss: Any) -> dict[str, float]:
-        return clock.rates(partial(clock.training, model, lambda rows: (loss(rows), sum(map(len, rows)))), batches)
-
-    yield Race("ml-VAE training, tokens", rates(ours), "padded", rates(PaddedMLVAE(model).loss))
-
-
-def sampling_races(data: Path, clock: Clock) -> Iterator[Race]:
+def sampling_races(data: Corpora, clock: Clock) -> Iterator[Race]:
     """Words a second, for 64 paragraphs at temperature 0.7 from the top 50 tokens.
 
     Ours end by themselves. distilgpt2 writes 100 tokens after "We study", so it has no finished row and a short cache.
+    It has 15 times the parameters and runs in transformers' own loop, so a ratio is not that of two methods.
     """
     settings = {"do_sample": True, "temperature": 0.7, "top_k": 50}
 
@@ -192,22 +173,20 @@ RACES = {
     "tree-32": partial(tree_races, size=32),
     "tree-128": partial(tree_races, size=128),
     "label": label_races,
-    "vae": vae_races,
     "sampling": sampling_races,
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of corpora")
     parser.add_argument("--device", type=torch.device, default="cpu")
-    parser.add_argument("--seconds", type=float, default=1.5, help="for each measurement, at least")
+    parser.add_argument("--passes", type=int, default=3, help="for each measurement, ours and the rivals' alike")
     parts = [*RACES, *commands.TABLES]
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    arguments = parser.parse_args()
+    arguments = parse(parser)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    clock = Clock(arguments.device, arguments.seconds)
+    clock = Clock(arguments.device, arguments.passes)
     print(f"torch {torch.__version__}, transformers {transformers.__version__}, {torch.get_num_threads()} threads")
 
     precisions = " / ".join(clock.precisions())

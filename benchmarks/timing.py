@@ -13,10 +13,10 @@ Work = Callable[[Any], int]  # does one batch, and returns how many items that w
 
 @dataclass(frozen=True)
 class Clock:
-    """Where to run, and how long to spend on each measurement."""
+    """Where to run, and how often to repeat each measurement."""
 
     device: torch.device
-    seconds: float
+    passes: int
 
     def precisions(self) -> dict[str, torch.dtype]:
         """The precisions that the hardware has."""
@@ -51,10 +51,10 @@ class Clock:
         return step
 
     def rate(self, work: Work, batches: Sequence[Any]) -> float:
-        """Items a second: the median of the passes over `batches` that fit in the time, after one batch to warm up."""
+        """Items a second: the median of as many passes for every side, after one batch to warm up."""
         work(batches[0])
-        rates, start = [], self._now()
-        while not rates or self._now() - start < self.seconds:
+        rates = []
+        for _ in range(self.passes):
             before = self._now()
             rates.append(sum(map(work, batches)) / (self._now() - before))
         return median(rates)

@@ -12,6 +12,7 @@ class RuleRow(NamedTuple):
     path: str
     kind: type
     help: str
+    follows_prompts: bool = False  # whether its default holds after a prompt too
 
 
 DECODING_RULES = {
@@ -29,6 +30,18 @@ DECODING_RULES = {
         "mlvae.rules.repeat_ban:RepeatBan",
         int,
         "Never write this many tokens in a row twice in a sentence.  [default: 3; 0 after a prompt or when greedy]",
+    ),
+    "paragraph_ban": RuleRow(
+        "mlvae.rules.paragraph_ban:ParagraphBan",
+        int,
+        "Never write this many tokens in a row that an earlier sentence has.  [default: the model's; 0 when greedy]",
+        follows_prompts=True,
+    ),
+    "known_words": RuleRow(
+        "mlvae.rules.known_words:KnownWords",
+        bool,
+        "Write only words that the training texts have.  [default: true if the model has a list of them]",
+        follows_prompts=True,
     ),
     "sentences": RuleRow(
         "mlvae.rules.sentence_count:SentenceCount",

@@ -26,11 +26,12 @@ POLICIES = {
 SENTENCE_ENCODERS = {"cnn": "mlvae.encoder:CNNEncoder", "ar-tree": "mlvae.encoder:TreeEncoder"}
 
 _FLAT, _SENTENCES = "mlvae.planner:FlatPlanner", "mlvae.planner:SentencePlanner"
+_ROWS = "mlvae.outline:RowPlanner"
 _GAUSSIAN = "mlvae.latent:GaussianChain"
 
 
 class Variant(NamedTuple):
-    """One column of the ml-VAE paper's tables."""
+    """The parts of one kind of ml-VAE."""
 
     planner: str
     latent: str | None
@@ -42,6 +43,11 @@ class Variant(NamedTuple):
         return self.planner != _FLAT
 
     @property
+    def has_outlines(self) -> bool:
+        """Whether each sentence has a latent of its own."""
+        return self.planner == _ROWS
+
+    @property
     def is_gaussian(self) -> bool:
         """Whether the latent is a chain of Gaussian layers, which has a KL."""
         return self.latent == _GAUSSIAN
@@ -50,6 +56,7 @@ class Variant(NamedTuple):
 VARIANTS = {
     "ml-vae-d": Variant(_SENTENCES, _GAUSSIAN, 2),
     "ml-vae-s": Variant(_SENTENCES, _GAUSSIAN, 1),
+    "ml-vae-p": Variant(_ROWS, _GAUSSIAN, 2),
     "flat-vae": Variant(_FLAT, _GAUSSIAN, 1),
     "ml-lm": Variant(_SENTENCES, None, 0),
     "flat-lm": Variant(_FLAT, None, 0),
@@ -57,7 +64,7 @@ VARIANTS = {
     "arae": Variant(_FLAT, "mlvae.adversarial:ARAELatent", 1),
 }
 
-FORMAT_VERSION = 2  # the newest of a saved model. One that needs nothing new is still saved as 1.
+FORMAT_VERSION = 3  # the newest of a saved model. One that needs nothing new is still saved as 1.
 
 SINGLE, MULTI, REGRESSION = "single_label_classification", "multi_label_classification", "regression"
 TASKS = {"single-label": SINGLE, "multi-label": MULTI, "regression": REGRESSION}

@@ -66,7 +66,7 @@ def predict(
     """Label each row of DATA, in order: as lines of JSON, or as new columns beside the row's own."""
     from ..classifying.labelling import NEW_COLUMNS, check_threshold, json_results, table_results
 
-    _check_output(output, source)
+    reading.check_output(output, source)
     classifier = _classifier(model, device)
     check_threshold(classifier, unsure_below)
     rows = source.rows(source.choose_split(split))
@@ -156,7 +156,7 @@ def evaluate(
 
     if output is not None and output.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"{output} must end in .html.")
-    _check_output(mistakes, source)
+    reading.check_output(mistakes, source)
     classifier = _classifier(model, device)
     scored = ScoredSplit.of(classifier, source, split)
     figures = scored.figures()
@@ -189,15 +189,6 @@ def _classifier(name: str, device: str | None) -> "Classifier":
     from ..classifying.classifier import Classifier
 
     return Classifier.from_pretrained(name, device)
-
-
-def _check_output(table: Path | None, source: "Source") -> None:
-    if table is not None:
-        from ..data.tables import check_table_path
-
-        check_table_path(table)
-        if table.exists() and source.reads(table):
-            raise ValueError(f"{table} is part of the data: write to another file.")
 
 
 def _inputs(

@@ -1,6 +1,5 @@
 """The `mlvae` command."""
 
-import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import wraps
@@ -10,17 +9,20 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..catalogue.names import SENTENCE_ENCODERS, VARIANTS
+from ..text.cuts import summed_cuts
 from . import options, reading
-from .decoding import decoding_options, finite
-from .printing import print_figures, print_json, print_lines, print_table
+from .decoding import decoding_options
+from .mlvae_writing import COMMANDS, open_space
+from .printing import print_figures, print_json, print_table
 from .program import Program
 
 if TYPE_CHECKING:
     from ..data.source import Source
-    from ..writing.latent_space import LatentSpace
+
+_SCORED_AT_ONCE = 512
 
 
-@click.group(cls=Program)
+@click.group(cls=Program, commands=COMMANDS)
 def mlvae() -> None:
     """Map paragraphs to latent vectors and back.
 
@@ -35,62 +37,35 @@ def mlvae() -> None:
 @click.option("--encoder-model", metavar="MODEL", help="Build on this Hub encoder.")
 @click.option("--decoder-model", metavar="MODEL", help="Build on this causal language model.")
 @click.option("--lora", type=options.POSITIVE, metavar="RANK", help="Train adapters in place of those two.")
+@click.option("--by-label", is_flag=True, help="Learn to write texts of each label, for `generate --label`.")
 @options.training("mlvae")
 @reading.source("condition")
 def train(source: "Source", output: Path, **chosen: object) -> None:
-    """Train a model on DATA, and keep its best checkpoint."""
+    """Train a model on DATA, and keep its best checkpoint. With labels, save a direction toward each."""
     from ..training import api
 
     print_figures(api.train("mlvae", source, output, chosen))
 
 
 @mlvae.command()
-@click.option("-n", "count", type=options.POSITIVE, default=1, show_default=True, help="How many paragraphs.")
-@click.option("--prompt", help="How each paragraph starts.")
-@click.option("--condition", help="For a conditional model: what to write about, such as a title.")
-@click.option("--attribute", metavar="NAME", help="Move each code along this saved direction.")
-@decoding_options
-@options.seed
+@click.argument("data")
 @options.model("abstracts")
 @options.device
-def generate(
-    count: int,
-    prompt: str | None,
-    condition: str | None,
-    attribute: str | None,
-    decoding: dict[str, Any],
-    seed: int | None,
-    model: str,
-    device: str | None,
-) -> None:
-    """Write new paragraphs, one a line."""
-    from ..writing.prompting import continue_prompt
+@options.split
+@reading.source()
+def score(source: "Source", model: str, device: str | None, split: str | None) -> None:
+    """Say how unusual each row of DATA is, as lines of JSON in order, with its most surprising sentence."""
+    from ..running.batching import chunks
+    from ..writing.surprise import surprises
 
-    if prompt is not None and attribute is not None:
-        raise click.UsageError("--attribute cannot be used with --prompt.")
-    space = _space(model, device, **decoding)
-    if prompt is None:
-        paragraphs = space.stream(count, condition, seed=seed, attribute=attribute)
-    else:
-        paragraphs = continue_prompt(space, prompt, count, condition, seed)
-    for paragraph in paragraphs:
-        print_lines([paragraph])
-        sys.stdout.flush()
-
-
-@mlvae.command()
-@click.argument("text_a")
-@click.argument("text_b")
-@click.option("--steps", type=click.IntRange(min=2), default=5, show_default=True, help="With both ends.")
-@decoding_options
-@options.seed
-@options.model("abstracts")
-@options.device
-def interpolate(
-    text_a: str, text_b: str, steps: int, decoding: dict[str, Any], seed: int | None, model: str, device: str | None
-) -> None:
-    """Write the paragraphs on the way from one text's code to another's."""
-    print_lines(_space(model, device, **decoding).interpolate(text_a, text_b, steps, seed=seed or 0))
+    space = open_space(model, device)
+    with summed_cuts():
+        for rows in chunks(source.rows(source.choose_split(split)), _SCORED_AT_ONCE):
+            found = surprises(
+                space.model, space.tokenizer, space.encoder_tokenizer, [row.texts["text"] for row in rows]
+            )
+            for row, surprise in zip(rows, found, strict=True):
+                print_json(surprise._asdict() | {"input": row.values})
 
 
 @mlvae.command()
@@ -111,35 +86,12 @@ def attribute(
 
     if not Path(model).is_dir():
         raise ValueError(f"{model} is not a folder. Copy the model into one with LatentSpace.save_pretrained.")
-    space = _space(model, device)
+    space = open_space(model, device)
     direction = label_direction(space, source.rows(source.choose_split(split)), toward, away_from)
     was_saved = name in space.model.config.attributes
     space.model.config.attributes[name] = [round(value, 6) for value in direction.tolist()]
     save_config(space.model.config, Path(model))
     click.echo(f"{'Replaced' if was_saved else 'Saved'} the direction {name!r} in {model}.", err=True)
-
-
-@mlvae.command()
-@click.argument("texts", nargs=-1, required=True)
-@click.option("--attribute", metavar="NAME", required=True, help="A direction that `mlvae attribute` saved.")
-@click.option(
-    "--strength", default=1.0, show_default=True, callback=finite, help="How far to move. Below 0 is the other way."
-)
-@decoding_options
-@options.seed
-@options.model("abstracts")
-@options.device
-def transfer(
-    texts: tuple[str, ...],
-    attribute: str,
-    strength: float,
-    decoding: dict[str, Any],
-    seed: int | None,
-    model: str,
-    device: str | None,
-) -> None:
-    """Write each text anew, with its code moved along a direction."""
-    print_lines(_space(model, device, **decoding).transfer(texts, attribute, strength, seed=seed or 0))
 
 
 @mlvae.command()
@@ -152,7 +104,7 @@ def explain(texts: tuple[str, ...], as_json: bool, model: str, device: str | Non
     from ..plots.tree_view import TreeView
     from .results import print_trees
 
-    for result in _space(model, device).explain(texts):
+    for result in open_space(model, device).explain(texts):
         if as_json:
             print_json(result)
         else:
@@ -172,7 +124,7 @@ def embed(source: "Source", output: Path, model: str, device: str | None, split:
 
     if output.exists() and source.is_local and source.reads(output):
         raise ValueError(f"{output} is part of the data: write to another file.")
-    count = save_codes(_space(model, device), source.rows(source.choose_split(split)), output)
+    count = save_codes(open_space(model, device), source.rows(source.choose_split(split)), output)
     click.echo(f"Wrote {count:,} codes to {output}.", err=True)
 
 
@@ -194,7 +146,7 @@ def plot(
 
     check_map_path(output)
     texts, labels = sample_rows(source.rows(source.choose_split(split)), max_texts, seed or 0)
-    save_map(_space(model, device).encode(texts).numpy(), texts, labels, output, seed or 0)
+    save_map(open_space(model, device).encode(texts).numpy(), texts, labels, output, seed or 0)
 
 
 def _data_after_nearest(command: options.Command) -> options.Command:
@@ -253,7 +205,7 @@ def evaluate(
     from ..data.corpus import to_dataset
     from ..evaluation.mlvae import likelihood_figures, sample_figures
 
-    space, split = _space(model, device, **decoding), source.choose_split(split)
+    space, split = open_space(model, device, **decoding), source.choose_split(split)
     columns, training, compared = to_dataset(source, split, None)[:], None, {}
     if nearest is not None:
         training, description = _training_texts(source, split, nearest)
@@ -279,9 +231,3 @@ def _training_texts(source: "Source", scored: str, path: str) -> tuple[Iterator[
     if not path and scored == split:
         description += ", the texts being scored: if the model was trained on others, give --nearest their path"
     return (row.texts["text"] for row in known.rows(split)), description
-
-
-def _space(name: str, device: str | None, **decoding: Any) -> "LatentSpace":
-    from ..writing.latent_space import LatentSpace
-
-    return LatentSpace.from_pretrained(name, device, **decoding)

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from .options import Command, with_options
+
+if TYPE_CHECKING:
+    from ..data.source import Source
 
 _COLUMNS = {
     "text": "The column of texts.  [default: text, or another usual name]",
@@ -40,6 +44,16 @@ def source(*columns: str) -> Callable[[Command], Command]:
         return with_options(with_source, [*options, no_header, encoding])
 
     return decorate
+
+
+def check_output(table: Path | None, source: "Source | None") -> None:
+    """Refuse a file that no table can be written to, or that is being read."""
+    if table is not None:
+        from ..data.tables import check_table_path
+
+        check_table_path(table)
+        if source is not None and table.exists() and source.reads(table):
+            raise ValueError(f"{table} is part of the data: write to another file.")
 
 
 def _known_encoding(context: click.Context, parameter: click.Parameter, name: str | None) -> str | None:

@@ -15,12 +15,13 @@ class MLVAEConfig(VersionedConfig):
     """Settings of `MLVAEModel` and `MLVAEForCausalLM`.
 
     Args:
-        vae_type: The variant: ml-vae-d, ml-vae-s, flat-vae, ml-lm, flat-lm, aae or arae.
+        vae_type: The variant: ml-vae-d, ml-vae-s, ml-vae-p, flat-vae, ml-lm, flat-lm, aae or arae.
         embedding_size: Width of the token embeddings, which the encoder, decoder and output layer share.
         hidden_size: Width of the word LSTM.
         plan_size: Width of the sentence LSTM, and so of each plan.
         encoder_size: Filters in each of the encoder's two CNNs.
         latent_size: Width of each latent layer.
+        outline_size: In ml-vae-p, the width of each sentence's latent: at most 64.
         num_latent_layers: Length of the Gaussian chain, if not the variant's own.
         carry_state: Keep the word LSTM's state between sentences, which then cannot be written in parallel.
         conditional: The encoder reads another text than the decoder writes, and must be given it.
@@ -30,9 +31,13 @@ class MLVAEConfig(VersionedConfig):
         decoder_config: The config of a causal language model to take the word LSTM's place.
         scale_logits: Scale and cap the logits as that language model does, as Granite, Cohere and Gemma 2 do. A saved
             config without this field was trained without, and gets False.
-        attributes: Named directions in the latent space, as `mlvae attribute` saves them.
+        attributes: Named directions in the latent space, as `mlvae train` and `mlvae attribute` save them.
+        label_codes: For each label, the mean and the log variance of its texts' codes, as `--by-label` saves them.
+        lexicon_size: Entries in the list of known words that `mlvae train` saves, for the rule `known_words`.
+        paragraph_ban: The default of that decoding rule.
         dropout: On the decoder's input and output.
         kl_weight: Weight of the KL in training. Lower gives more faithful codes, higher gives better prior samples.
+        outline_kl_weight: The same for the sentences' latents of ml-vae-p.
         free_bits: Nats of each layer's KL, for each paragraph, that training does not charge for.
         bow_weight: Weight of a helper loss that predicts the paragraph's tokens, in any order, from the code.
         mean_path: Give the encoder the paragraph's mean token embedding, beside the CNNs.
@@ -80,6 +85,16 @@ class MLVAEConfig(VersionedConfig):
     opening_rate: float | int = 0.0
     adversarial_weight: float | int = 10.0
     tie_word_embeddings: bool = True
+    outline_size: int = 64
+    outline_kl_weight: float | int = 0.15
+    label_codes: dict[str, list[list[float]]] = field(default_factory=dict)
+    lexicon_size: int = 0
+    paragraph_ban: int = 0
+
+    def __post_init__(self, **kwargs: object) -> None:
+        if self.vae_type in VARIANTS and self.variant.has_outlines:
+            self.format_version = max(self.format_version, 3)
+        super().__post_init__(**kwargs)
 
     @classmethod
     def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
@@ -104,7 +119,14 @@ class MLVAEConfig(VersionedConfig):
             "vocab_size", "embedding_size", "hidden_size", "plan_size", "encoder_size", "latent_size", low=1
         )
         self._require_range("dropout", "prefix_rate", "opening_rate", low=0, high=1)
-        self._require_range("kl_weight", "free_bits", "bow_weight", "adversarial_weight", low=0)
+        self._require_range("kl_weight", "outline_kl_weight", "free_bits", "bow_weight", "adversarial_weight", low=0)
+        self._require_range("lexicon_size", "paragraph_ban", low=0)
+        self._require_range("outline_size", low=1, high=65)
+        if self.variant.has_outlines and (self.carry_state or self.decoder_config is not None):
+            raise ValueError(
+                f"{self.vae_type} writes each sentence from its row alone, so it can have neither carry_state nor a "
+                "pretrained decoder."
+            )
         if self.num_latent_layers is not None:
             self._require_range("num_latent_layers", low=1)
             if not self.variant.is_gaussian:

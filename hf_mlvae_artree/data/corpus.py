@@ -1,7 +1,7 @@
 """From a `Source` to `datasets` objects with fixed column names."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice, takewhile
 from typing import Any
 
@@ -18,6 +18,9 @@ __all__ = ["STREAM_SAMPLE", "is_labelled", "load_corpus", "survey", "to_dataset"
 logger = logging.getLogger(__name__)
 
 STREAM_SAMPLE = 200_000  # rows of a streamed Hub dataset from which its labels and validation texts are taken
+GROUPS = "groups"
+
+GroupIds = Callable[[Row], list[int]]
 
 
 def load_corpus(
@@ -60,18 +63,29 @@ def survey(source: Source, split: str) -> Iterator[Row]:
     return islice(rows, STREAM_SAMPLE) if source.streaming and not source.is_local else rows
 
 
-def to_dataset(source: Source, split: str, labels: Labels | None) -> Any:
-    """A split as a `Dataset`, or an `IterableDataset` if the source streams. Without `labels` they are left out."""
+def to_dataset(source: Source, split: str, labels: Labels | None, groups: GroupIds | None = None) -> Any:
+    """A split as a `Dataset`, or an `IterableDataset` if the source streams.
+
+    Without `labels` they are left out. `groups` fills a column of that name, and may leave it empty for any row.
+    """
     first = next(survey(source, split), None)
     if first is None:
         raise ValueError(f"{source.name} has no texts" + (f" in its {split} split." if len(source.splits) > 1 else "."))
     features = datasets.Features(dict.fromkeys(first.texts, datasets.Value("string")))
     if labels is not None:
         features["label"] = labels.feature
+    if groups is not None:
+        features[GROUPS] = datasets.List(datasets.Value("int32"))
+
+    def examples() -> Iterator[dict[str, Any]]:
+        for row in usable_rows(source, split, labelled=labels is not None):
+            example = row.texts if labels is None else {**row.texts, "label": labels.encode(row)}
+            yield example if groups is None else {**example, GROUPS: groups(row)}
+
     if source.streaming:
-        dataset = datasets.IterableDataset.from_generator(lambda: _examples(source, split, labels), features=features)
+        dataset = datasets.IterableDataset.from_generator(examples, features=features)
     else:
-        dataset = datasets.Dataset.from_list(list(_examples(source, split, labels)), features=features)
+        dataset = datasets.Dataset.from_list(list(examples()), features=features)
     if labels is not None and labels.problem_type != SINGLE:
         dataset.info.description = label_note(labels.problem_type, labels.names)
     return dataset
@@ -80,11 +94,6 @@ def to_dataset(source: Source, split: str, labels: Labels | None) -> Any:
 def _has_labels(source: Source, split: str) -> bool:
     """Any row may be the first with a label, but a Hub dataset has the same columns throughout."""
     return any(map(is_labelled, takewhile(lambda row: source.is_local or row.has_label_column, survey(source, split))))
-
-
-def _examples(source: Source, split: str, labels: Labels | None) -> Iterator[dict[str, Any]]:
-    for row in usable_rows(source, split, labelled=labels is not None):
-        yield row.texts if labels is None else {**row.texts, "label": labels.encode(row)}
 
 
 def usable_rows(source: Source, split: str, labelled: bool) -> Iterator[Row]:

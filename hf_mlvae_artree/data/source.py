@@ -21,7 +21,7 @@ from .hub import hub_splits, known_dataset
 from .label_cells import as_list, is_blank
 from .rows import DEFAULT_ENCODING, Declared, Reading, Row, Split, Withheld, listed, missing_column
 
-__all__ = ["Row", "Source", "is_labelled", "missing_column"]
+__all__ = ["Row", "Source", "is_labelled", "label_names", "missing_column"]
 
 _HUB_ID = re.compile(r"\w[\w.-]*(/[\w.-]+)?(:[\w.-]+)?")
 _MARKS_SEARCH = 10_000  # rows
@@ -168,6 +168,12 @@ class Source:
 def is_labelled(row: Row) -> bool:
     """Whether the row has a label."""
     return row.label is not Withheld and not is_blank(row.label)
+
+
+def label_names(row: Row) -> list[str]:
+    """The row's labels as they are spelled: none, one, or those of a list."""
+    values = row.label if isinstance(row.label, list) else [row.label] if is_labelled(row) else []
+    return [str(value).strip() for value in values if not is_blank(value)]
 
 
 def _as_text(value: Any, where: str) -> str:

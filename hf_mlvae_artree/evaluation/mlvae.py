@@ -31,16 +31,19 @@ def likelihood_figures(space: LatentSpace, columns: dict[str, list[str]], sample
     generator = torch.Generator().manual_seed(seed)
 
     def log_likelihood(codes: Tensor) -> Tensor:
-        """(draws, texts, latent) -> (draws, texts). The draws share batches."""
+        """(draws, texts, latent) -> (2, draws, texts): log p(x|z), and what its outline costs, if it has one."""
         repeated, flat = rows * len(codes), codes.flatten(0, 1)
 
         def run(batch: list[int]) -> Tensor:
             input_ids = pad([repeated[index] for index in batch], tokenizer).to(model.device)
             labels = input_ids.masked_fill(input_ids == tokenizer.pad_token_id, IGNORED_LABEL)
-            return -model(input_ids, labels=labels, latent=flat[batch], output_logits=False).reconstruction
+            output = model(input_ids, labels=labels, latent=flat[batch], output_logits=False)
+            return torch.stack(
+                [-output.reconstruction, 0 * output.reconstruction if output.kl is None else output.kl], 1
+            )
 
         tokens = max(_BATCH_TOKENS, _FEWEST_ROWS * max(map(len, rows)))
-        return map_by_length(run, repeated, tokens).view(codes.shape[:2])
+        return map_by_length(run, repeated, tokens).T.unflatten(1, codes.shape[:2])
 
     def perplexity(log_probabilities: Tensor) -> dict[str, float]:
         # A text that was cut counts only the words that were scored.
@@ -50,7 +53,7 @@ def likelihood_figures(space: LatentSpace, columns: dict[str, list[str]], sample
 
     figures: dict[str, Any] = {"texts": len(rows)}
     if not model.model.has_latent:
-        return figures | perplexity(log_likelihood(model.model.sample_prior(len(rows))[None])[0])
+        return figures | perplexity(log_likelihood(model.model.sample_prior(len(rows))[None])[0, 0])
 
     encoder_rows = tokenize(space.encoder_tokenizer, columns.get("condition", columns["text"]))
 
@@ -64,18 +67,21 @@ def likelihood_figures(space: LatentSpace, columns: dict[str, list[str]], sample
     ]
     chain = model.model.latent
     has_density = isinstance(chain, GaussianChain)
-    likelihoods = log_likelihood(torch.stack(draws[: None if has_density else 1])[:, :, 0])
+    likelihoods, outline_costs = log_likelihood(torch.stack(draws[: None if has_density else 1])[:, :, 0])
     if isinstance(chain, GaussianChain):
         layer_kl = torch.stack([chain.kl(posterior, draw) for draw in draws]).mean((0, 1))
         ratios = torch.stack([(chain.prior(z).log_density(z) - posterior.log_density(z)).sum(1) for z in draws]).cpu()
         # Given a condition, q is the model's own p(z | condition): weights would cancel it.
-        weighted = likelihoods if model.config.conditional else likelihoods + ratios
+        weighted = likelihoods - outline_costs + (0 if model.config.conditional else ratios)
+        kl = layer_kl.sum().item() + outline_costs.mean().item()
         figures |= perplexity(weighted.logsumexp(0) - math.log(samples)) | {
             "importance_samples": samples,
-            "elbo": (likelihoods.mean() - layer_kl.sum()).item(),
-            "kl": layer_kl.sum().item(),
+            "elbo": likelihoods.mean().item() - kl,
+            "kl": kl,
             "layer_kl": layer_kl.tolist(),
         }
+        if model.outliner is not None:
+            figures["sentence_kl"] = outline_costs.mean().item()
 
     # Each text takes the code of the one before it in a random cycle, so that none keeps its own.
     cycle = torch.randperm(len(rows), generator=generator)
@@ -84,7 +90,7 @@ def likelihood_figures(space: LatentSpace, columns: dict[str, list[str]], sample
     units = active_units(mean).tolist()
     return figures | {
         "reconstruction": -likelihoods.mean().item(),
-        "reconstruction_with_shuffled_codes": -log_likelihood(shuffled[None]).mean().item(),
+        "reconstruction_with_shuffled_codes": -log_likelihood(shuffled[None])[0].mean().item(),
         **MutualInformation().compute(mean=mean[:, 0], log_variance=log_variance[:, 0], seed=seed),
         "active_units": sum(units),
         "layer_active_units": units,

@@ -24,7 +24,7 @@ MODEL_OPTIONS = {
     "mlvae": ("model", "encoder_model", "decoder_model"),
 }
 _RUN_OPTIONS = ("preset", "max_minutes", "seed", "resume", "overwrite", "compact", "device", "push_to_hub", "private")
-_OTHER_OPTIONS = {"artree": ("task",), "mlvae": ()}
+_OTHER_OPTIONS = {"artree": ("task",), "mlvae": ("by_label",)}
 
 
 class Upload(NamedTuple):

@@ -25,7 +25,9 @@ _FIXED = {
     "id2label label2id problem_type sentence_pairs conditional": "the data, its columns and --task settle it",
     "token_kinds pad_token_id bos_token_id eos_token_id sentence_end_token_ids": "the tokenizer settles it",
     "backbone_config encoder_config decoder_config": "it comes from the pretrained model",
-    "attributes": "`mlvae attribute` saves directions",
+    "attributes": "the labels settle it, and `mlvae attribute` saves more",
+    "label_codes": "--by-label finds them",
+    "lexicon_size": "the data settles it",
     "num_pairs": "the data settles it: most_pairs sets a limit",
 }
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", dict: "JSON", list: "a list"}

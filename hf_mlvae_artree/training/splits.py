@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import datasets
 
-from ..data.corpus import STREAM_SAMPLE, to_dataset
+from ..data.corpus import GROUPS, STREAM_SAMPLE, GroupIds, to_dataset
 from ..data.labels import Labels
 from ..data.source import Source
 from ..data.summary import Tally, describe
@@ -38,20 +38,20 @@ class Splits(NamedTuple):
 
     @summed_cuts()
     def encoded(self, encode: Callable[[dict[str, list[Any]]], dict[str, list[Any]]]) -> "Splits":
-        """Replace the columns by what `encode` makes of them, a batch at a time."""
+        """Replace the columns, but for the groups, by what `encode` makes of them, a batch at a time."""
         train, validation = (
-            split.map(encode, batched=True, remove_columns=list(split.features))
+            split.map(encode, batched=True, remove_columns=[name for name in split.features if name != GROUPS])
             for split in (self.train, self.validation)
         )
         return Splits(train, validation, self.rows)
 
 
-def load_splits(source: Source, labels: Labels | None, seed: int) -> Splits:
+def load_splits(source: Source, labels: Labels | None, seed: int, groups: GroupIds | None = None) -> Splits:
     """Read the data, and log what it holds.
 
     Without a validation split, hold out a tenth of the texts, up to 1,000. Copies of a text stay together.
     """
-    train = to_dataset(source, train_split(source), labels)
+    train = to_dataset(source, train_split(source), labels, groups)
     seen = train.take(STREAM_SAMPLE) if source.streaming and not source.is_local else train
     tallies = {"train": _tally(seen)}
     rows = tallies["train"].rows

@@ -13,7 +13,7 @@ from torch import Tensor
 from ..data.corpus import is_labelled
 from ..data.json_lines import to_json
 from ..data.labels import label_key
-from ..data.source import Row, missing_column
+from ..data.source import Row, label_names, missing_column
 from ..running.batching import chunks
 from ..text.cuts import summed_cuts
 from .latent_space import LatentSpace
@@ -64,14 +64,14 @@ def label_direction(space: LatentSpace, rows: Iterable[Row], toward: str, away_f
             raise ValueError(missing_column(row.where, "label", "label", row.values))
         if not (is_labelled(row) and row.texts["text"].strip()):
             return None
-        keys = [label_key(name) for name in _label_names(row)]
+        keys = [label_key(name) for name in label_names(row)]
         if label_key(toward.strip()) in keys:
             return 1
         return 0 if away_from is None or label_key(away_from.strip()) in keys else None
 
     def wanted() -> Iterator[Row]:
         for row in rows:
-            seen.update(_label_names(row))
+            seen.update(label_names(row))
             if side(row) is not None:
                 yield row
 
@@ -99,10 +99,5 @@ def sample_rows(rows: Iterable[Row], most: int, seed: int) -> tuple[list[str], l
     if total > most:
         logger.warning(f"Showing {most:,} of {total:,} texts, chosen at random. --max-texts changes that.")
     spellings: dict[str | float, str] = {}
-    labels = [", ".join(spellings.setdefault(label_key(name), name) for name in _label_names(row)) for row in chosen]
+    labels = [", ".join(spellings.setdefault(label_key(name), name) for name in label_names(row)) for row in chosen]
     return [row.texts["text"] for row in chosen], labels
-
-
-def _label_names(row: Row) -> list[str]:
-    values = row.label if isinstance(row.label, list) else [row.label] if is_labelled(row) else []
-    return [str(value).strip() for value in values]

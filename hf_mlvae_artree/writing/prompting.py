@@ -5,6 +5,8 @@ from typing import Any
 
 import torch
 
+from ..catalogue.decoding import DECODING_RULES
+from ..modeling.mlvae.rules.chosen import default_settings
 from ..running.batching import chunks
 from ..text.limits import tokenize
 from .latent_space import PARAGRAPHS_AT_ONCE, LatentSpace
@@ -18,13 +20,15 @@ def continue_prompt(
 ) -> Iterator[str]:
     """Write `count` paragraphs that start with `prompt`. Each code is drawn given the condition, or else the prompt.
 
-    Of the decoding rules, only those that the space was given apply.
+    Of the decoding rules, those apply that the space was given, and the defaults of those that follow prompts.
     """
     if space.model.config.conditional and condition is None:
         raise ValueError("This model is conditional: give --condition too.")
     if seed is not None:
         torch.manual_seed(seed)
-    settings: dict[str, Any] = {"max_new_tokens": _NEW_TOKENS, "do_sample": bool(space.temperature)} | space.rules
+    defaults = default_settings(space.model.writer, is_greedy=not space.temperature)
+    settings: dict[str, Any] = {name: defaults[name] for name, row in DECODING_RULES.items() if row.follows_prompts}
+    settings |= {"max_new_tokens": _NEW_TOKENS, "do_sample": bool(space.temperature)} | space.rules
     if space.temperature:
         settings |= {"temperature": space.temperature, "top_k": space.top_k}
     if condition is not None or (prompt.strip() and space.model.model.has_own_tokenizer):

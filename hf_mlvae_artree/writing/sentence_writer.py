@@ -2,21 +2,24 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from ..modeling.mlvae.decoder import State
 from ..modeling.mlvae.models import MLVAEForCausalLM
+from ..modeling.mlvae.outline import MAX_SENTENCES
 from ..modeling.mlvae.rules.chosen import rules_for
+from ..modeling.mlvae.rules.paragraph_ban import repeats_earlier
 from ..modeling.mlvae.rules.rule import Step
 from ..modeling.mlvae.sampling import write
 
 Paragraph = list[list[int]]  # the token ids of each sentence
 
 _WAVE = 4  # sentences of each paragraph written side by side
-MAX_SENTENCES = 64
 _SENTENCE_TOKENS = 160
 
 
@@ -45,7 +48,7 @@ class SentenceWriter:
         paragraphs: list[Paragraph] = [[] for _ in codes]
         going, state = list(range(len(codes))), self.model.decoder.start(codes)
         for places in self._waves():
-            written, state = self._write_wave(state, places, seeds[going], kept)
+            written, state = self._write_wave(state, places, seeds[going], kept, [paragraphs[text] for text in going])
             rest = [row for row, text in enumerate(going) if self._extend(paragraphs[text], written[row :: len(going)])]
             if not rest:
                 break
@@ -59,14 +62,30 @@ class SentenceWriter:
         return [range(first, min(first + width, limit)) for first in range(0, limit, width)]
 
     def _write_wave(
-        self, state: State, places: range, seeds: Tensor, kept: Mapping[int, list[int]]
+        self, state: State, places: range, seeds: Tensor, kept: Mapping[int, list[int]], before: list[Paragraph]
     ) -> tuple[list[list[int]], State]:
         """The sentences, by place and then by paragraph, and each paragraph's state after them."""
         decoder, count = self.model.decoder, len(seeds)
         starts, after = decoder.sentence_starts(state, len(places)) if decoder.restarts else (state, None)
         slots = torch.tensor(places, device=seeds.device).repeat_interleave(count)
-        written = self._write_sentences(starts, slots, seeds.repeat(len(places)))
+        seeds, earlier = seeds.repeat(len(places)), [list(chain(*paragraph)) for paragraph in before]
+        written = self.write_sentences(starts, slots, seeds, earlier * len(places))
         written = [kept.get(places[index // count], ids) for index, ids in enumerate(written)]
+        # Sentences side by side do not see each other. One that repeats another is written again, with the same noise.
+        size, marker = self.rules.get("paragraph_ban"), self.model.config.sentence_end_token_ids[0]
+        for first in range(count, len(written) if size else 0, count):
+            earlier = [ids + last for ids, last in zip(earlier, written[first - count : first], strict=True)]
+            again = [
+                first + text
+                for text, ids in enumerate(earlier)
+                if ids[-1] == marker and repeats_earlier([marker, *written[first + text]], ids, size or 0)
+            ]
+            if again and places[first // count] not in kept:
+                rows, seen = torch.tensor(again, device=seeds.device), [earlier[row - first] for row in again]
+                for row, ids in zip(
+                    again, self.write_sentences(starts.select(rows), slots[rows], seeds[rows], seen), strict=True
+                ):
+                    written[row] = ids
         return written, self._read(starts, slots, written) if after is None else after
 
     def _extend(self, paragraph: Paragraph, sentences: list[list[int]]) -> bool:
@@ -89,12 +108,16 @@ class SentenceWriter:
         config = self.model.config
         return torch.where(slots == 0, config.bos_token_id, config.sentence_end_token_ids[0])[:, None]
 
-    def _write_sentences(self, state: State, slots: Tensor, seeds: Tensor) -> list[list[int]]:
+    def write_sentences(
+        self, state: State, slots: Tensor, seeds: Tensor, earlier: list[list[int]] | None = None
+    ) -> list[list[int]]:
+        """One for each row of the state, given its place in its paragraph, and the tokens that it may not repeat."""
         config, rules = self.model.config, rules_for(self.rules, self.model.writer, state.latent)
+        banned = self._padded(earlier, slots.device) if earlier and self.rules.get("paragraph_ban") else None
         streams = (seeds * MAX_SENTENCES + slots) * _SENTENCE_TOKENS
 
         def choose(rows: Tensor, so_far: Tensor, logits: Tensor) -> Tensor:
-            step = Step(rows, so_far, slots[rows])
+            step = Step(rows, so_far, slots[rows], None if banned is None else banned[rows])
             for rule in rules:
                 rule(logits, step)
             scores, candidates = logits.topk(min(self.top_k or logits.shape[1], logits.shape[1]))
@@ -108,10 +131,12 @@ class SentenceWriter:
 
     def _read(self, state: State, slots: Tensor, written: list[list[int]]) -> State:
         """Read the sentences up to their markers, which open the next ones."""
-        rows = [torch.tensor(ids[:-1], dtype=torch.long) for ids in written]
-        padded = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=self.model.config.pad_token_id)
-        ids = torch.cat([self._openers(slots), padded.to(slots.device)], dim=1)
+        ids = torch.cat([self._openers(slots), self._padded([ids[:-1] for ids in written], slots.device)], dim=1)
         return self.model(ids, state=state, logits_to_keep=1).state
+
+    def _padded(self, rows: list[list[int]], device: torch.device) -> Tensor:
+        tensors = [torch.tensor(ids, dtype=torch.long) for ids in rows]
+        return pad_sequence(tensors, batch_first=True, padding_value=self.model.config.pad_token_id).to(device)
 
 
 def _gumbel_noise(counters: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from onnx import helper, numpy_helper
 
 FLOAT, INTEGER, BOOL = onnx.TensorProto.FLOAT, onnx.TensorProto.INT64, onnx.TensorProto.BOOL
 _OPSET, _IR_VERSION, _END = 18, 8, 2**62
+_info = helper.make_tensor_value_info
 
 
 class Value:
@@ -62,6 +63,10 @@ class Value:
     def cut(self, start: Any, stop: Any, axis: int = 1) -> "Value":
         """A slice along one axis."""
         return self.apply("Slice", self.graph.vector(start), self.graph.vector(stop), [axis])
+
+    def between(self, start: Any, stop: Any) -> "Value":
+        """The rows between two vectors of one number, as `Graph.counted_loop` hands out."""
+        return self.apply("Slice", start, stop)
 
     def equals(self, other: Any) -> "Value":
         """Element by element."""
@@ -118,7 +123,7 @@ class Value:
 
 
 class Graph:
-    """The nodes so far. Inside `loop`, new nodes go into the loop's body."""
+    """The nodes so far. Inside a loop or a choice, new nodes go into its body."""
 
     def __init__(self) -> None:
         self.nodes: list[onnx.NodeProto] = []
@@ -163,14 +168,35 @@ class Graph:
 
         It returns whether to go on, the next state, and any further values, of which the loop stacks each turn's.
         """
-        outer, self.nodes = self.nodes, []
         turn, going, *inner = (self._new() for _ in range(2 + len(state)))
-        goes_on, *results = (self.op("Identity", value) for value in body(turn, *inner))
-        info = helper.make_tensor_value_info
-        inputs = [info(turn.name, INTEGER, []), info(going.name, BOOL, []), *(info(v.name, kind, None) for v in inner)]
-        outputs = [info(goes_on.name, BOOL, []), *(info(value.name, kind, None) for value in results)]
-        graph, self.nodes = helper.make_graph(self.nodes, turn.name, inputs, outputs), outer
+        inputs = [_info(turn.name, INTEGER, []), _info(going.name, BOOL, [])]
+        inputs += [_info(value.name, kind, None) for value in inner]
+        nodes, (goes_on, *results) = self._apart(lambda: body(turn, *inner))
+        outputs = [_info(goes_on, BOOL, []), *(_info(name, kind, None) for name in results)]
+        graph = helper.make_graph(nodes, turn.name, inputs, outputs)
         return self.ops("Loop", len(results), turns, True, *state, body=graph)
+
+    def counted_loop(
+        self, numbers: Sequence[Value], state: Sequence[Value], body: Callable[..., Sequence[Value]]
+    ) -> list[Value]:
+        """A loop over floats, where each of `numbers` is (turns,). `body` takes a list of this turn's, each (1,).
+
+        Every operator in a body is paid for at every turn, so whatever can be is worked out for all turns before.
+        """
+        table = self.op("Concat", *(values.column() for values in numbers), axis=1)
+
+        def step(turn: Value, *inner: Value) -> Sequence[Any]:
+            return True, *body(self.ops("Split", len(numbers), table[turn], num_outputs=len(numbers)), *inner)
+
+        return self.loop(numbers[0].size(), state, FLOAT, step)
+
+    def choose(self, condition: Value, yes: Callable[[], Sequence[Value]], no: Callable[[], Sequence[Value]]) -> Any:
+        """The floats that one of two functions gives. The other's nodes are not run."""
+        branches = {}
+        for key, branch in {"then_branch": yes, "else_branch": no}.items():
+            nodes, results = self._apart(branch)
+            branches[key] = helper.make_graph(nodes, results[0], [], [_info(name, FLOAT, None) for name in results])
+        return self.ops("If", len(results), condition, **branches)
 
     def model(self, inputs: Sequence[str], outputs: dict[str, tuple[Value, int, list[Any]]]) -> onnx.ModelProto:
         """`inputs` are (batch, tokens) of whole numbers, and each output has its value, type and shape."""
@@ -178,10 +204,19 @@ class Graph:
         graph = helper.make_graph(
             self.nodes,
             "classifier",
-            [helper.make_tensor_value_info(name, INTEGER, ["batch", "tokens"]) for name in inputs],
-            [helper.make_tensor_value_info(name, kind, shape) for name, (_, kind, shape) in outputs.items()],
+            [_info(name, INTEGER, ["batch", "tokens"]) for name in inputs],
+            [_info(name, kind, shape) for name, (_, kind, shape) in outputs.items()],
         )
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION)
+
+    def _apart(self, build: Callable[[], Sequence[Any]]) -> tuple[list[onnx.NodeProto], list[str]]:
+        """The nodes of an inner graph, and the names of its results, each of which an operator in it must give."""
+        outer, self.nodes = self.nodes, []
+        results = [self.value(result) for result in build()]
+        made = {name for node in self.nodes if node.op_type != "Constant" for name in node.output}
+        names = [(result if result.name in made else result.apply("Identity")).name for result in results]
+        nodes, self.nodes = self.nodes, outer
+        return nodes, names
 
     def _new(self) -> Value:
         return Value(self, f"v{next(self._numbers)}")

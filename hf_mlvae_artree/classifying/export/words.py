@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...catalogue.token_kinds import IS_OPEN, JOINS, NOT_A_WORD, TAIL
-from .graph import FLOAT, INTEGER, Graph, Value
+from .graph import BOOL, FLOAT, INTEGER, Graph, Value
 
 INPUTS = ("input_ids", "attention_mask")
 
@@ -115,19 +115,24 @@ class Trees(NamedTuple):
         That takes as many turns as the tree is deep at most, and usually far fewer, so the loop runs until none moves.
         """
         graph, walls = scores.graph, groups.owner + 1
-        place = graph.range(scores.size()) + walls
-        walled = graph.full(np.inf, scores.size() + groups.total + 1).put(place, scores)
-        every, is_word = graph.range(walled.size()), walled < np.inf
+        place, size = graph.range(scores.size()) + walls, scores.size() + groups.total + 1
+        # The top score has the rank 0, and ties go left. A wall of -1 stands before each group and after the last.
+        rank = graph.full(-1, size).put(place, (scores * -1.0).order().inverse())
+        every, step = graph.range(size), (rank > -1).to(INTEGER)
+        # One vector holds the pointers to the left, and then those to the right.
+        ranks, pointers = (
+            rank.apply("Concat", rank, axis=0),
+            (every - step).apply("Concat", every + step + size, axis=0),
+        )
 
-        def jump(turn: Value, left: Value, right: Value) -> tuple[Value, Value, Value]:
-            goes_left, goes_right = (walled[left] < walled) & is_word, ~(walled[right] > walled) & is_word
-            moved = (goes_left | goes_right).to(INTEGER).apply("ReduceMax", keepdims=0) > 0
-            return moved, goes_left.where(left[left], left), goes_right.where(right[right], right)
+        def jump(turn: Value, at: Value) -> tuple[Value, Value]:
+            goes = ranks[at] > ranks
+            return goes.to(INTEGER).apply("ReduceMax", keepdims=0).to(BOOL), goes.where(at[at], at)
 
-        pointers = (is_word.where(every - 1, every), is_word.where(every + 1, every))
-        left, right = (found[place] for found in graph.loop(groups.longest, pointers, INTEGER, jump))
-        parent = (walled[left] < walled[right]).where(left, right)
-        return cls(left + 1 - walls, right - walls, is_word[parent].where(parent - walls, -1))
+        (found,) = graph.loop(groups.longest, [pointers], INTEGER, jump)
+        left, right = found[place], found[place + size] - size
+        parent = (rank[left] > rank[right]).where(left, right)
+        return cls(left + 1 - walls, right - walls, (rank[parent] > -1).where(parent - walls, -1))
 
 
 def token_kinds(config: Any) -> str:

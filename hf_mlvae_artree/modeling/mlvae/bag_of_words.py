@@ -38,4 +38,5 @@ class BagOfWords(nn.Module):
     def forward(self, latent: Tensor, paragraphs: Tensor, token_ids: Tensor) -> Tensor:
         """The mean over paragraphs of -log p(tokens | code). `paragraphs` says whose each token is."""
         token_ids = token_ids.clamp(max=self.output.out_features - 1)
-        return -self.log_probabilities(latent)[paragraphs, token_ids].sum() / len(latent)
+        places = paragraphs * self.output.out_features + token_ids
+        return -self.log_probabilities(latent).flatten().index_select(0, places).sum() / len(latent)

@@ -181,6 +181,9 @@ class MeanPath(nn.Module):
 
     def forward(self, text: Paragraphs) -> Tensor:
         size = len(self.vectors.weight)
-        distinct = (text.tokens.owner * size + text.token_ids.clamp(max=size - 1)).unique()
-        mean = self.norm(Segments(distinct // size, text.tokens.count).mean(self.vectors(distinct % size)))
+        present, columns = text.token_ids.clamp(max=size - 1).unique(return_inverse=True)
+        vectors = self.vectors(present)
+        holds = vectors.new_zeros(text.tokens.count, len(present))  # a product is faster than a sum by index
+        holds[text.tokens.owner, columns] = 1
+        mean = self.norm((holds @ vectors).to(vectors.dtype) / holds.sum(1, keepdim=True).clamp(min=1))
         return self.project(torch.cat([mean, text.tokens.lengths[:, None].log1p().to(mean.dtype)], dim=1))

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from transformers import GenerationConfig, GenerationMixin, LogitsProcessorList, StoppingCriteriaList
@@ -16,6 +17,10 @@ from .bag_of_words import BagOfWords
 from .codes import Codes, as_codes, checked_codes
 from .decoder import Decoder, State
 from .encoder_model import MLVAEModel
+from .latent import Gaussian
+from .lexicon import Lexicon
+from .outline import Outliner, Rows
+from .paragraphs import readable, split_paragraphs
 from .rules.chosen import RulesProcessor, rules_for
 from .rules.rule import Writer
 from .sampling import sample_quickly
@@ -33,6 +38,8 @@ class LatentGeneration(CarriesState, PackedModel, GenerationMixin):
     model: MLVAEModel
     decoder: Decoder
     bag_of_words: BagOfWords
+    outliner: Outliner | None
+    lexicon: Lexicon | None
 
     def _set_generation_defaults(self) -> None:
         # Greedy search repeats itself, the more so when each sentence starts afresh from a similar plan.
@@ -42,11 +49,30 @@ class LatentGeneration(CarriesState, PackedModel, GenerationMixin):
     def writer(self) -> Writer:
         """What the decoding rules are given."""
         has_topics = self.model.has_latent and self.config.bow_weight > 0
-        return Writer(self.config, self.decoder, self.bag_of_words if has_topics else None)
+        return Writer(self.config, self.decoder, self.bag_of_words if has_topics else None, self.lexicon)
 
     def checked_latent(self, latent: Codes, rows: int) -> Tensor:
-        """A caller's codes, on the model's device."""
-        return checked_codes(latent, (rows, self.config.latent_size), self.decoder.head(self).weight)
+        """A caller's codes, on the model's device. Those of ml-vae-p may have their outlines behind them."""
+        width, extra = self.config.latent_size, np.shape(latent)[-1] - self.config.latent_size if np.ndim(latent) else 0
+        if self.outliner is not None and extra > 0 and not extra % (self.config.outline_size + 1):
+            width += extra
+        return checked_codes(latent, (rows, width), self.decoder.head(self).weight)
+
+    def planned(self, codes: Tensor) -> Tensor:
+        """With the likeliest outlines behind them, if the model needs outlines and they have none."""
+        return codes if self.outliner is None or codes.shape[1] > self.config.latent_size else self.outliner.plan(codes)
+
+    def required_outliner(self) -> Outliner:
+        """For work that other variants cannot do."""
+        if self.outliner is None:
+            raise ValueError(f"{self.config.vae_type} has no outlines: train a model with --variant ml-vae-p.")
+        return self.outliner
+
+    def read_rows(self, input_ids: Tensor, attention_mask: Tensor | None = None) -> tuple[Rows, Gaussian]:
+        """The sentences' posteriors, and their means. A text that ends with a marker has zeros as its last row."""
+        mask = readable(input_ids, attention_mask, self.config)
+        text = split_paragraphs(input_ids, mask, self.config.sentence_end_token_ids, markers_open=True)
+        return self.required_outliner().read(self.get_input_embeddings()(text.token_ids), text)
 
     @torch.no_grad()
     def generate(
@@ -86,6 +112,9 @@ class LatentGeneration(CarriesState, PackedModel, GenerationMixin):
         prompts, mask, codes, *encoder_inputs = _in_equal_rows(given, copies, self.device)
         if codes is None:
             codes = self.checked_latent(self._draw_latent(prompts, mask, *encoder_inputs), len(prompts))
+        if self.outliner is not None and codes.shape[1] == self.config.latent_size:
+            temperature = (setting("temperature") or 1.0) if setting("do_sample") else 0.0
+            codes = self._plan_on(codes, prompts, mask, latent is None, temperature, rule_settings["sentences"] or 1)
 
         kwargs = {name: value for name, value in kwargs.items() if name not in DECODING_RULES}
         kwargs |= dict(zip(_POSITIONAL, args, strict=False))
@@ -112,6 +141,18 @@ class LatentGeneration(CarriesState, PackedModel, GenerationMixin):
             return from_text
         is_word = mask.bool() & ~is_any(prompts, self.config.bos_token_id, self.config.eos_token_id)
         return torch.where(is_word.any(1, keepdim=True), from_text, from_prior)
+
+    def _plan_on(
+        self, codes: Tensor, prompts: Tensor, mask: Tensor, keeps_prompt: bool, temperature: float, fewest: int
+    ) -> Tensor:
+        """Outlines that last as long as the prompts, and if `keeps_prompt` start with their finished sentences."""
+        assert self.outliner is not None
+        values, sentences = self.read_rows(prompts, mask)[0]
+        begun = sentences.sum(values[:, 0]).long()
+        is_finished = sentences.position < sentences.lengths[sentences.owner] - 1
+        given = Rows(values * (is_finished & keeps_prompt)[:, None], sentences)
+        noise = self.outliner.draw_noise(len(codes), temperature) if temperature else None
+        return self.outliner.plan(codes, noise, begun.clamp(min=fewest), given)
 
     def prepare_inputs_for_generation(
         self,

@@ -68,17 +68,17 @@ class GaussianChain(Latent):
         self.priors = nn.ModuleList(mlp(size, features, 2 * size) for _ in upper)
 
     def posterior(self, features: Tensor) -> Gaussian:
-        return _gaussian(torch.stack([layer(features) for layer in self.posteriors], dim=1))
+        return gaussian(torch.stack([layer(features) for layer in self.posteriors], dim=1))
 
     def prior(self, sample: Tensor) -> Gaussian:
         """p(z_k | z_k+1) for each layer of a sample."""
         lower = [layer(sample[:, above]) for above, layer in enumerate(self.priors, 1)]
-        return _gaussian(torch.stack([*lower, sample.new_zeros(len(sample), 2 * sample.shape[2])], dim=1))
+        return gaussian(torch.stack([*lower, sample.new_zeros(len(sample), 2 * sample.shape[2])], dim=1))
 
     def sample_prior(self, noise: Tensor) -> Tensor:
         code = noise[:, -1]
         for index in reversed(range(len(self.priors))):
-            code = _gaussian(self.priors[index](code)).draw(noise[:, index])
+            code = gaussian(self.priors[index](code)).draw(noise[:, index])
         return code
 
     def kl(self, posterior: Gaussian, sample: Tensor) -> Tensor:
@@ -90,6 +90,7 @@ class GaussianChain(Latent):
         return kl_scale * self.config.kl_weight * kl.clamp(min=self.config.free_bits).sum(1).mean()
 
 
-def _gaussian(parameters: Tensor) -> Gaussian:
+def gaussian(parameters: Tensor) -> Gaussian:
+    """From a layer's output: the means, and then the log variances."""
     mean, log_variance = at_least_float32(parameters).chunk(2, dim=-1)
     return Gaussian(mean, 10 * torch.tanh(log_variance / 10))  # bounded, so that exp cannot overflow

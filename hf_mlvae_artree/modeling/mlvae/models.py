@@ -19,6 +19,8 @@ from .codes import Codes
 from .decoder import State
 from .encoder_model import MLVAEModel
 from .generation import LatentGeneration
+from .lexicon import Lexicon
+from .outline import Outliner, sign_pattern
 from .paragraphs import Paragraphs, TokenVectors, readable, split_paragraphs
 from .parts import decoder_class
 from .vocabulary_loss import vocabulary_loss
@@ -36,7 +38,7 @@ class MLVAEOutput(ModelOutput):
         logits: (batch, tokens, vocabulary). Left out when training on labels, unless `output_logits` is set.
         reconstruction: (batch,): -log p(x|z), in nats.
         kl: (batch,): the KL of all layers, in nats.
-        layer_kl: (batch, layers).
+        layer_kl: (batch, layers). In ml-vae-p a last column holds that of all the sentences' latents.
         posterior_mean: (batch, layers, latent).
         latent: (batch, latent): the code that the decoder saw.
         state: With `use_cache`, what to pass as `state` with the next tokens.
@@ -79,6 +81,7 @@ class Decoded(NamedTuple):
     loss: Tensor | None = None
     reconstruction: Tensor | None = None
     state: State | None = None
+    outline_kl: Tensor | None = None
 
 
 class MLVAEForCausalLM(LatentGeneration):
@@ -97,6 +100,8 @@ class MLVAEForCausalLM(LatentGeneration):
             self._tied_weights_keys = {}
         if self.model.has_latent:
             self.bag_of_words = BagOfWords(config)
+        self.outliner = Outliner(config) if config.variant.has_outlines else None
+        self.lexicon = Lexicon(config.lexicon_size) if config.lexicon_size else None
         self._set_generation_defaults()
         self.post_init()
 
@@ -137,7 +142,8 @@ class MLVAEForCausalLM(LatentGeneration):
             attention_mask: Zero on padding.
             labels: The same ids, with -100 where nothing is to be scored. They are shifted here.
             latent: (batch, latent): codes to use. Without it they come from `encoder_input_ids`, or else from
-                `input_ids`, and then the logits see the whole text through the code.
+                `input_ids`, and then the logits see the whole text through the code. ml-vae-p reads its outline from
+                `input_ids` too, unless it has a code and no labels: then it takes the likeliest.
             encoder_input_ids: What the encoder reads, such as titles.
             encoder_attention_mask: Zero on its padding.
             state: From an earlier call with `use_cache`. `input_ids` then holds the new tokens alone.
@@ -160,20 +166,22 @@ class MLVAEForCausalLM(LatentGeneration):
             code = Code(state.latent)
 
         if is_stepwise:
-            decoded = self._read_on(batch, self.decoder.start(code.latent) if state is None else state, labels)
+            decoded = self._read_on(batch, state or self.decoder.start(self.planned(code.latent)), labels)
         else:
             stride = softmax_stride if self.training else 1
             decoded = self._read_whole(batch, code, labels, kl_scale, stride, wants_logits or wants_states)
+        kls = [kl for kl in (code.layer_kl, decoded.outline_kl) if kl is not None]
+        layer_kl = torch.cat(kls, dim=1) if kls else None
         features: Any = decoded.features
         states: Any = (batch.embeddings, features) if wants_states else None
         output = MLVAEOutput(
             loss=decoded.loss,
             logits=self._logits(features[:, -logits_to_keep:]) if wants_logits else None,
             reconstruction=decoded.reconstruction,
-            kl=None if code.layer_kl is None else code.layer_kl.sum(1),
-            layer_kl=code.layer_kl,
+            kl=None if layer_kl is None else layer_kl.sum(1),
+            layer_kl=layer_kl,
             posterior_mean=code.posterior_mean,
-            latent=code.latent,
+            latent=code.latent[:, : self.config.latent_size],
             state=decoded.state,
             hidden_states=states,
         )
@@ -193,7 +201,8 @@ class MLVAEForCausalLM(LatentGeneration):
         self, batch: Batch, given: Codes | None, encoder_ids: Tensor | None, encoder_mask: Tensor | None, scoring: bool
     ) -> Code:
         if given is not None:
-            return Code(self.checked_latent(given, len(batch.ids)))
+            codes = self.checked_latent(given, len(batch.ids))
+            return Code(codes if scoring else self.planned(codes))
         if not self.model.has_latent:
             return Code(torch.zeros(len(batch.ids), self.config.latent_size, device=batch.ids.device))
         mask = self._some_prefixes(batch.mask) if self.training and self.config.prefix_rate else batch.mask
@@ -218,13 +227,30 @@ class MLVAEForCausalLM(LatentGeneration):
         read = self._some_openings(batch.mask) if may_cut else batch.mask
         text = split_paragraphs(batch.ids, read, self.config.sentence_end_token_ids, markers_open=True)
         embeddings = TokenVectors(self.get_input_embeddings(), batch.embeddings).at(text.token_ids, text.places)
-        features = self.decoder(embeddings, text, code.latent)
+        steering, outline_kl = self._with_outlines(code.latent, embeddings, text, scoring=labels is not None)
+        features = self.decoder(embeddings, text, steering)
         padded = _at_every_position(features, batch.mask, text) if wants_features else None
         if labels is None:
             return Decoded(padded)
         targets = functional.pad(labels[:, 1:], (0, 1), value=IGNORED_LABEL)
         total, reconstruction = self._reconstruction(features, text, targets[read], stride)
-        return Decoded(padded, self._loss(total / len(targets), code, batch.mask, targets, kl_scale), reconstruction)
+        loss = self._loss(total / len(targets), code, batch.mask, targets, kl_scale)
+        if outline_kl is not None:
+            loss = loss + (kl_scale * self.config.outline_kl_weight if self.training else 1) * outline_kl.mean()
+        return Decoded(padded, loss, reconstruction, outline_kl=outline_kl)
+
+    def _with_outlines(
+        self, codes: Tensor, embeddings: Tensor, text: Paragraphs, scoring: bool
+    ) -> tuple[Tensor, Tensor | None]:
+        """If they lack the outlines that the model needs: with those of the text, and their KL, (batch, 1)."""
+        if self.outliner is None or codes.shape[1] > self.config.latent_size:
+            return codes, None
+        like = codes.new_empty(text.sentence_tokens.count, self.config.outline_size)
+        ids = functional.pad(text.sentence_tokens.pad(text.token_ids, 0), (1, 0))
+        ids[:, 0] = 1 + sign_pattern(codes)[text.sentences.owner]  # so that each code tried for a text gets other rows
+        noise = self._noise(like, ids, scoring)
+        rows, posterior = self.outliner.read(embeddings, text, noise)
+        return rows.behind(codes), rows.sentences.sum(self.outliner.kl(codes, rows, posterior))[:, None]
 
     def _check_that_labels_are_not_withheld(self, code: Code) -> None:
         setting = withholding_setting(self)

@@ -80,7 +80,8 @@ class WordLSTM(Decoder, GradientCheckpointingLayer):
         runs = text.sentence_tokens if self.restarts else text.tokens
         order = runs.by_time
         sentence = text.sentence_tokens.owner[order.rows]  # of each slot
-        gates = self.from_token(self.dropout(normalised(embeddings.index_select(0, order.rows))))
+        vectors = normalised(embeddings.index_select(0, order.rows))
+        gates = self.from_token(self.dropout(self._visible(vectors, text.sentence_tokens.position[order.rows] == 0)))
         gates = gates + self.from_plan(plans).index_select(0, sentence)
         start = self._first_h(plans.index_select(0, sentence[: len(order.segments)]))
         h, _ = packed_lstm(gates[None], weight_of(self.recurrent)[None], order.sizes, start[None])
@@ -119,8 +120,13 @@ class WordLSTM(Decoder, GradientCheckpointingLayer):
     def _step(self, embeddings: Tensor, token_ids: Tensor, mask: Tensor, state: DecoderState) -> DecoderState:
         opens = is_any(token_ids, *self.config.sentence_end_token_ids) | ~state.started[:, 0]
         state = state.update(opens & mask, self.next_sentence)
-        h, c = lstm_step(self.from_token(embeddings) + state.plan_gates, self.recurrent, state.h, state.c)
+        gates = self.from_token(self._visible(embeddings, opens)) + state.plan_gates
+        h, c = lstm_step(gates, self.recurrent, state.h, state.c)
         return state._replace(h=torch.where(mask[:, None], h, state.h), c=torch.where(mask[:, None], c, state.c))
+
+    def _visible(self, vectors: Tensor, opens: Tensor) -> Tensor:
+        """With outlines, not the token that opens a sentence, which would say whether it is the first."""
+        return vectors * ~opens[:, None] if self.config.variant.has_outlines else vectors
 
     def _first_h(self, plans: Tensor) -> Tensor:
         return at_least_float32(self.first(plans)).tanh()

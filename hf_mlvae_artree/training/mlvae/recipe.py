@@ -1,6 +1,7 @@
 """The steps of `mlvae train`: read, build, tokenize, fit, save."""
 
 import math
+import statistics
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +18,21 @@ from ..pretrained_parts import add_adapters
 from ..request import Request
 from ..run import Run
 from ..settings import Settings
-from ..splits import Splits, load_splits
+from ..splits import Splits, load_splits, train_split
 from ..trainer import Rate
+from .groups import Groups, find_groups
+from .label_codes import LabelLoss, save_label_codes
 from .settings import Recipe, idle_settings
-from .start import Parts, empty_space, new_space, saved_space
+from .start import Parts, adds_outlines, empty_space, new_space, outlined_space, saved_space
 from .topic_start import start_from_frequencies, start_from_topics
 from .trainer import MLVAETrainer, bound_figures, collator
+from .word_list import save_word_list
 
 _LEAST_VALIDATION, _MOST_VALIDATION = 50, 500  # texts
 _FEW_ROWS = 5000
+_BATCH_CHARACTERS, _LEAST_STEPS = 4000, 2000
+_MATCHED_RATE = 0.02  # the share of the learning rate for an encoder that was fitted for search, so that it stays so
+_LABEL_WEIGHTS = {False: 4.0, True: 8.0}  # without --by-label, and with it
 _STAND_INS = 640  # tokens that a training step scores for all those that its batch lacks
 
 
@@ -38,24 +45,36 @@ def train(source: Source, request: Request, folder: Folder) -> dict[str, float]:
         raise ValueError("--encoder-model and --decoder-model are for a new model, and -m keeps the model's own.")
     run = Run.begin(request, source, settings, folder)
 
-    splits = load_splits(source, None, run.seed)
+    by_label = "by_label" in request.options
+    groups = find_groups(source, train_split(source), required=by_label)
+    splits = load_splits(source, None, run.seed, groups.ids if groups else None)
     values = settings.config | {"conditional": source.condition_column is not None}
-    space = _build(splits, values, parts, saved, run.checkpoint)
+    is_new = not saved or adds_outlines(saved, values)  # as its codes are
+    space = _build(splits, values, parts, saved, is_new, run.checkpoint)
     config, is_large = space.model.config, space.model.decoder.pretrained is not None
-    settings.refuse(idle_settings(space.model, recipe, is_new=not saved))
+    groups = groups and _if_model_has_codes(groups, space, by_label)
+    settings.refuse(idle_settings(space.model, recipe, is_new, has_labels=bool(groups)))
+    weight = _LABEL_WEIGHTS[by_label] if recipe.label_weight is None else recipe.label_weight
+    label_loss = LabelLoss(len(groups.names), config.latent_size, weight) if groups and weight else None
 
-    defaults = _defaults(splits.rows, is_large, is_new=not saved)
+    defaults = _defaults(splits, is_large, is_new)
     figures = ["bound", *["kl"] * config.variant.is_gaussian, *["active_units"] * space.model.model.has_latent]
     arguments = run.arguments(settings, defaults, splits.rows, figures)
     splits = _tokenized(splits, space, _validation_size(arguments, is_large))
     pretrained = _trained_parts(space, recipe)
-    if not (run.checkpoint or saved):
-        if config.vocab_size >= 2 * _STAND_INS:  # it serves the sampled softmax, and can weaken a tiny model's code
+    match_weight = _match_weight(space, recipe)
+    if is_new and not run.checkpoint:
+        # It serves the sampled softmax, and can weaken a tiny model's code.
+        if not saved and config.vocab_size >= 2 * _STAND_INS:
             start_from_frequencies(space.model, splits)
-        start_from_topics(space, splits, arguments, recipe.topic_steps)
+        start_from_topics(space, splits, arguments, recipe.topic_steps, label_loss, match_weight)
     merge = add_adapters(pretrained, recipe.lora_rank) if recipe.lora_rank else None
     share = (0.2 if is_large else 0.01) if recipe.pretrained_rate is None else recipe.pretrained_rate
     stride = 1 if is_large else max(config.vocab_size // _STAND_INS, 1)
+    rates = [] if merge else [Rate(part.parameters(), share) for part in pretrained]
+    if match_weight:
+        reading = nn.ModuleList([space.model.model.encoder, space.model.model.latent.posteriors])
+        rates.append(Rate(reading.parameters(), _MATCHED_RATE))
     trainer = MLVAETrainer(
         space.model.train(),
         arguments,
@@ -66,25 +85,47 @@ def train(source: Source, request: Request, folder: Folder) -> dict[str, float]:
         compute_metrics=bound_figures,
         folder=folder,
         max_minutes=run.max_minutes,
+        label_loss=label_loss,
         kl_warmup=recipe.kl_warmup,
         softmax_stride=stride if recipe.softmax_stride is None else recipe.softmax_stride,
-        rates=[] if merge else [Rate(part.parameters(), share) for part in pretrained],
+        rates=rates,
     )
     fit = run.fit(trainer, splits.rows)
 
     if merge:
         merge()
+    if fit.is_main and (not saved or config.lexicon_size):  # without one, a saved model's own words are unknown
+        save_word_list(space, splits)
+    if groups and fit.is_main:
+        save_label_codes(space, splits, groups, by_label)
     return run.save(fit, space.save_pretrained)
 
 
 def _build(
-    splits: Splits, values: dict[str, Any], parts: Parts, saved: str | None, checkpoint: Path | None
+    splits: Splits, values: dict[str, Any], parts: Parts, saved: str | None, is_new: bool, checkpoint: Path | None
 ) -> LatentSpace:
     if checkpoint:
         return empty_space(checkpoint, parts, saved)
     if saved:
-        return saved_space(saved, values)
+        return outlined_space(saved, values) if is_new else saved_space(saved, values)
     return new_space(splits, ({"hidden_size": 256, "dropout": 0.3} if splits.rows < _FEW_ROWS else {}) | values, parts)
+
+
+def _if_model_has_codes(groups: Groups, space: LatentSpace, by_label: bool) -> Groups | None:
+    config = space.model.config
+    if by_label and (config.conditional or not space.model.model.has_latent):
+        kind = "a conditional model draws its codes from the condition" if config.conditional else "it has no codes"
+        raise ValueError(f"--by-label cannot be used with this {config.vae_type}: {kind}.")
+    return groups if space.model.model.has_latent else None
+
+
+def _match_weight(space: LatentSpace, recipe: Recipe) -> float:
+    """ml-vae-p's decoder does not read the code, so that is free to serve search."""
+    config = space.model.config
+    has_topic_model = config.variant.is_gaussian and config.mean_path and config.bow_weight and recipe.topic_steps != 0
+    if not has_topic_model or space.model.model.pretrained is not None:
+        return 0.0
+    return float(config.variant.has_outlines) if recipe.match_weight is None else recipe.match_weight
 
 
 def _validation_size(arguments: TrainingArguments, is_large: bool) -> int:
@@ -107,15 +148,20 @@ def _tokenized(splits: Splits, space: LatentSpace, most_validation: int) -> Spli
     return splits._replace(validation=splits.validation.select(kept)).encoded(encode)
 
 
-def _defaults(rows: int, is_large: bool, is_new: bool) -> dict[str, Any]:
+def _defaults(splits: Splits, is_large: bool, is_new: bool) -> dict[str, Any]:
+    rows = splits.rows
+    # A step on few short texts would spend its time in the optimiser.
+    characters = statistics.fmean(map(len, next(iter(splits.train.iter(1000)))["text"]))
+    roomy = min(int(_BATCH_CHARACTERS / max(characters, 1)), rows // _LEAST_STEPS, 64)
     return {
-        "per_device_train_batch_size": 4 if is_large else 8 if rows < _FEW_ROWS else 16,
+        "per_device_train_batch_size": 4 if is_large else 8 if rows < _FEW_ROWS else max(roomy, 16),
         "per_device_eval_batch_size": 32,
         "num_train_epochs": min(max(round(60_000 / rows), 1), 3 if is_large else 12),
         "learning_rate": 6e-3 if is_new and not is_large else 1e-3,
         "adam_beta2": 0.98,
         "weight_decay": 0.05,
         "metric_for_best_model": "bound",
+        "remove_unused_columns": False,  # the groups are for the trainer
     }
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from transformers import PreTrainedModel, PreTrainedTokenizerFast
 
+from ...catalogue.names import VARIANTS
 from ...catalogue.token_kinds import token_kinds
 from ...configuration.mlvae import MLVAEConfig
 from ...modeling.mlvae.models import MLVAEForCausalLM
@@ -14,6 +15,8 @@ from ...writing.latent_space import LatentSpace
 from ..part_checks import AS_DECODER, check_decoder, refusing
 from ..pretrained_parts import load_decoder, load_encoder, without_dropout
 from ..splits import Splits
+
+_PARAGRAPH_BAN = 5  # tokens, which are about four words
 
 
 class Parts(NamedTuple):
@@ -38,6 +41,8 @@ def new_space(splits: Splits, values: dict[str, Any], parts: Parts) -> LatentSpa
         config = MLVAEConfig(**values)
         tokenizer = train_tokenizer(splits.sample()["text"], config.vocab_size)
         config.vocab_size = len(tokenizer)
+    if "paragraph_ban" not in values and not config.variant.has_outlines:  # whose rows must not bear on each other
+        config.paragraph_ban = _PARAGRAPH_BAN
     if config.sentence_encoder == "ar-tree":
         config.token_kinds = token_kinds(tokenizer)
     model = MLVAEForCausalLM(config) if decoder is None else _on_decoder(config, decoder, tokenizer)
@@ -58,9 +63,34 @@ def _on_decoder(config: MLVAEConfig, decoder: PreTrainedModel, tokenizer: PreTra
 def saved_space(name: str, changes: dict[str, Any]) -> LatentSpace:
     """To be fine-tuned, which moves the codes, so its saved directions are left behind."""
     model, tokenizer = load(MLVAEForCausalLM, name, "cpu", **changes)
-    model.config.attributes = {}
+    model.config.attributes, model.config.label_codes = {}, {}
     encoder_tokenizer = load_tokenizer(name, ENCODER_TOKENIZER) if model.model.has_own_tokenizer else None
     return LatentSpace(model, tokenizer, encoder_tokenizer=encoder_tokenizer)
+
+
+def adds_outlines(name: str, changes: dict[str, Any]) -> bool:
+    """Whether the changes ask for outlines, and the saved model has none."""
+    wanted = VARIANTS.get(changes.get("vae_type", ""))
+    return bool(wanted and wanted.has_outlines and not saved_space(name, {}).model.config.variant.has_outlines)
+
+
+def outlined_space(name: str, changes: dict[str, Any]) -> LatentSpace:
+    """A new model with outlines, which takes its tokenizer, embeddings and word LSTM from a saved one."""
+    saved = saved_space(name, {})
+    if saved.model.model.has_own_tokenizer:
+        raise ValueError(f"{name} has a pretrained encoder, so outlines cannot be added to it: train a new model.")
+    old = saved.model.config.to_dict() | {"num_latent_layers": None, "paragraph_ban": 0}
+    model = MLVAEForCausalLM(MLVAEConfig(**old | changes))
+    own = model.state_dict()
+    kept = {
+        key: values
+        for key, values in saved.model.state_dict().items()
+        if key.startswith(("model.embed_tokens.", "lm_head.", "decoder.", "lexicon.")) and ".planner." not in key
+    }
+    if any(key not in own or own[key].shape != values.shape for key, values in kept.items()):
+        raise ValueError(f"The weights of {name} do not fit these settings: {changes}.")
+    model.load_state_dict(kept, strict=False)
+    return LatentSpace(model, saved.tokenizer)
 
 
 def empty_space(checkpoint: Path, parts: Parts, saved: str | None) -> LatentSpace:

@@ -9,10 +9,12 @@ import torch
 from torch import Tensor, nn
 from transformers import DataCollatorForLanguageModeling, EvalPrediction
 
+from ...data.corpus import GROUPS
 from ...metrics.latent import active_units
 from ...running.batching import pad
 from ...writing.latent_space import LatentSpace
 from ..trainer import BudgetTrainer
+from .label_codes import LabelLoss, sole_labels
 
 logger = logging.getLogger(__name__)
 
@@ -26,9 +28,11 @@ class MLVAETrainer(BudgetTrainer):
 
     fast_fall = 0.01  # which is about 7% of a perplexity
 
-    def __init__(self, *args: Any, kl_warmup: float, softmax_stride: int, **kwargs: Any) -> None:
+    def __init__(
+        self, *args: Any, label_loss: LabelLoss | None, kl_warmup: float, softmax_stride: int, **kwargs: Any
+    ) -> None:
         super().__init__(*args, **kwargs)
-        self.kl_warmup, self.softmax_stride = kl_warmup, softmax_stride
+        self.label_loss, self.kl_warmup, self.softmax_stride = label_loss, kl_warmup, softmax_stride
         self._recent_kl: list[Tensor] = []
 
     def compute_loss(
@@ -37,9 +41,12 @@ class MLVAETrainer(BudgetTrainer):
         kl_scale = min(self.progress / self.kl_warmup, 1.0) if self.kl_warmup else 1.0
         stride = self.softmax_stride if self.progress < _SAMPLED_SHARE else 1
         inputs = {**inputs, "kl_scale": kl_scale, "output_logits": False, "softmax_stride": stride}
+        labels = inputs.pop(GROUPS, None)
         loss, outputs = super().compute_loss(model, inputs, return_outputs=True, **kwargs)
         if model.training and outputs.get("kl") is not None:
             self._recent_kl.append(outputs["kl"].detach().mean())
+        if model.training and self.label_loss is not None:
+            loss = loss + self.label_loss(outputs["latent"], labels)
         return (loss, outputs) if return_outputs else loss
 
     def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
@@ -61,7 +68,7 @@ class MLVAETrainer(BudgetTrainer):
 
 
 def collator(space: LatentSpace) -> Callable[[list[dict[str, Any]]], dict[str, Tensor]]:
-    """The stock collator, with the encoder's ids if it has its own."""
+    """The stock collator, with the encoder's ids if it has its own, and the labels if there are any."""
     stock = DataCollatorForLanguageModeling(space.tokenizer, mlm=False)
 
     def collate(examples: list[dict[str, Any]]) -> dict[str, Tensor]:
@@ -70,6 +77,8 @@ def collator(space: LatentSpace) -> Callable[[list[dict[str, Any]]], dict[str, T
             batch["encoder_input_ids"] = pad(
                 [example["encoder_input_ids"] for example in examples], space.encoder_tokenizer
             )
+        if GROUPS in examples[0]:
+            batch[GROUPS] = sole_labels([example[GROUPS] for example in examples])
         return batch
 
     return collate

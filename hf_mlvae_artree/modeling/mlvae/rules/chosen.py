@@ -56,8 +56,10 @@ class RulesProcessor(LogitsProcessor):
         if rows is None:
             rows = torch.arange(len(scores), device=scores.device) // (len(scores) // self.codes)
         markers = is_any(input_ids, *config.sentence_end_token_ids).cumsum(1)
-        sentence = right_aligned(input_ids, readable(input_ids, markers == markers[:, -1:], config), config)
-        scores, step = scores.clone(), Step(rows, sentence, markers[:, -1])
+        is_current = markers == markers[:, -1:]
+        sentence = right_aligned(input_ids, readable(input_ids, is_current, config), config)
+        earlier = input_ids.masked_fill(is_current, config.pad_token_id)
+        scores, step = scores.clone(), Step(rows, sentence, markers[:, -1], earlier)
         for rule in self.rules:
             rule(scores, step)
         return scores

@@ -7,6 +7,7 @@ from torch import Tensor
 from ....configuration.mlvae import MLVAEConfig
 from ..bag_of_words import BagOfWords
 from ..decoder import Decoder
+from ..lexicon import Lexicon
 
 
 class Writer(NamedTuple):
@@ -15,6 +16,7 @@ class Writer(NamedTuple):
     config: MLVAEConfig
     decoder: Decoder
     topics: BagOfWords | None  # if the model has that head, and trained it
+    lexicon: Lexicon | None = None
 
 
 class Step(NamedTuple):
@@ -23,6 +25,7 @@ class Step(NamedTuple):
     rows: Tensor  # its place among the codes
     sentence: Tensor  # (rows, tokens): padding, the start token or marker that opened the sentence, and its tokens
     sentences_before: Tensor  # (rows,)
+    earlier: Tensor | None = None  # (rows, tokens): padding and the earlier sentences, unless written side by side
 
 
 class Rule:
@@ -39,7 +42,7 @@ class Rule:
 
     @classmethod
     def default(cls, writer: Writer, is_greedy: bool) -> Any:
-        """Its setting where `LatentSpace` writes a whole paragraph. In `generate`, and after a prompt, it is off."""
+        """Its setting where `LatentSpace` writes a whole paragraph. In `generate` it is off."""
         return 0
 
     @classmethod

@@ -11,7 +11,7 @@ class TopicPull(Rule):
 
     def __init__(self, value: float, writer: Writer, codes: Tensor) -> None:
         assert writer.topics is not None
-        self.pull = value * writer.topics.lift(codes)
+        self.pull = value * writer.topics.lift(codes[:, : writer.config.latent_size])
 
     @classmethod
     def default(cls, writer: Writer, is_greedy: bool) -> float:

@@ -1,0 +1,114 @@
+"""How much of an abstract survives the way to vectors and back, and how well the code serves a search."""
+
+from itertools import product
+
+import numpy as np
+from sklearn.decomposition import TruncatedSVD
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import normalize
+
+from hf_mlvae_artree import LatentSpace, starter
+from hf_mlvae_artree.writing.sentences import sentence_spans
+
+from .claims import small_model
+from .corpora import Corpora, print_table, split
+from .judges import columns, meanings, perplexity
+from .runs import Bench, Figures, main
+
+TEXTS = 1000
+SCORED = 300  # by distilgpt2
+SIMPLE_WAY = "--set latent_size=256 --set kl_weight=0.15"
+HEADINGS = {
+    "found": "Finds its original",
+    "reversed": "Follows a reversed outline",
+    "round_trips": "Perplexity of round trips",
+    "samples": "Of samples",
+}
+
+
+def first_found(queries: object, targets: object) -> float:
+    """The share of queries whose own target is the nearest, by the cosine."""
+    similarity = normalize(queries) @ normalize(targets).T
+    return float((np.asarray(similarity.argmax(1)).ravel() == np.arange(similarity.shape[0])).mean())
+
+
+def sentences_of(space: LatentSpace, text: str) -> list[str]:
+    return [
+        text[start:end]
+        for start, end in sentence_spans(space.tokenizer, space.model.config.sentence_end_token_ids, text)
+    ]
+
+
+def figures(space: LatentSpace, data: Corpora, name: str = "test", scored: int = SCORED) -> Figures:
+    """Round trips go through the outline if the model has one, and else through the code."""
+    texts = columns(split(data, "arxiv", name)[:TEXTS])[0]
+    features, result = TfidfVectorizer(sublinear_tf=True).fit(texts), {}
+    if space.model.config.variant.has_outlines:
+        outlines = list(map(space.outline, texts))
+        written, backward = space.write(outlines), space.write([outline.flip(0) for outline in outlines])
+
+        def follows(text: str, reversal: str) -> bool:
+            old, new = (features.transform(sentences_of(space, own) or [""]) for own in (text, reversal))
+            similarity = (new @ old.T).toarray()
+            return similarity[:, ::-1].trace() > similarity.trace()
+
+        result["reversed"] = float(np.mean(list(map(follows, texts, backward))))
+    else:
+        written = space.decode(space.encode(texts), seed=range(len(texts)))
+    result["found"] = first_found(features.transform(written), features.transform(texts))
+    if scored:
+        result |= {"round_trips": perplexity(written[:scored]), "samples": perplexity(space.sample(scored, seed=0))}
+    return result
+
+
+def search_figures(data: Corpora, name: str = "test") -> dict[str, Figures]:
+    """LSA is fitted to the training abstracts, with the settings that do best on the validation ones."""
+    train = columns(split(data, "arxiv", "train"))[0]
+    spaces = {own: LatentSpace.from_pretrained(starter(own)) for own in ("abstracts-outlined", "abstracts")}
+    width = spaces["abstracts-outlined"].model.config.latent_size
+
+    def found(encode: object, part: str) -> float:
+        rows = split(data, "arxiv", part)[:TEXTS]
+        return first_found(*(np.asarray(encode([row[key] for row in rows])) for key in ("title", "text")))
+
+    def lsa(texts: list[str], stop_words: str | None, sublinear: bool) -> object:
+        features = TfidfVectorizer(stop_words=stop_words, sublinear_tf=sublinear, min_df=2)
+        return make_pipeline(features, TruncatedSVD(width, random_state=0)).fit(texts).transform
+
+    settings = list(product(("english", None), (True, False)))
+    held_out, searched = (columns(split(data, "arxiv", part)[:TEXTS])[0] for part in ("validation", name))
+    on_train = max((lsa(train, *own) for own in settings), key=lambda encode: found(encode, "validation"))
+    best = max(settings, key=lambda own: found(lsa(held_out, *own), "validation"))
+    squeeze = TruncatedSVD(width, random_state=0).fit(meanings(held_out))
+    ways = {f"`{own}`": space.encode for own, space in spaces.items()} | {
+        "LSA of the training abstracts": on_train,
+        "LSA of the searched abstracts": lsa(searched, *best),
+        "MiniLM, cut to that width": lambda texts: squeeze.transform(meanings(texts)),
+    }
+    return {way: {"found": found(encode, name)} for way, encode in ways.items()}
+
+
+def starters(bench: Bench) -> None:
+    def measure(name: str) -> Figures:
+        return bench.kept(f"{name}.trips", lambda: figures(LatentSpace.from_pretrained(starter(name)), bench.data))
+
+    print_table("Starter", HEADINGS, {name: measure(name) for name in ("abstracts", "abstracts-outlined")})
+
+
+def small_models(bench: Bench) -> None:
+    def measure(name: str, options: str) -> Figures:
+        folder = small_model(bench, name, options)[0]
+        return bench.kept(f"{name}.trips", lambda: figures(LatentSpace.from_pretrained(folder), bench.data), options)
+
+    options = {"ml-vae-d": "--variant ml-vae-d", "wide-code": SIMPLE_WAY, "ml-vae-p": "--variant ml-vae-p"}
+    print_table("Small model", HEADINGS, {name: measure(name, own) for name, own in options.items()})
+
+
+def search(bench: Bench) -> None:
+    rows = bench.kept("search", lambda: search_figures(bench.data))
+    print_table("Vectors", {"found": "A title finds its abstract"}, rows)
+
+
+if __name__ == "__main__":
+    main(__doc__, {"starters": starters, "small-models": small_models, "search": search})

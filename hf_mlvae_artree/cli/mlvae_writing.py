@@ -1,0 +1,181 @@
+"""The `mlvae` commands that write texts."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..text.cuts import summed_cuts
+from . import options, reading
+from .decoding import decoding_options, finite
+from .printing import print_json, print_lines
+
+if TYPE_CHECKING:
+    from ..data.source import Source
+    from ..writing.latent_space import LatentSpace
+
+_ATTRIBUTE_HELP = "A label of the training data, or a direction that `mlvae attribute` saved."
+
+
+def _strength(help_text: str) -> Any:
+    return click.option("--strength", default=1.0, show_default=True, callback=finite, help=help_text)
+
+
+@click.command()
+@click.option("-n", "count", type=options.POSITIVE, default=1, show_default=True, help="How many paragraphs in all.")
+@click.option("--prompt", help="How each paragraph starts.")
+@click.option("--condition", help="For a conditional model: what to write about, such as a title.")
+@click.option(
+    "--label",
+    "labels",
+    metavar="NAME",
+    multiple=True,
+    help="For a model trained with --by-label. May be repeated.  [default: each label in turn]",
+)
+@click.option("--attribute", metavar="NAME", help="Move each code along this saved direction.")
+@_strength("How far to move along it.")
+@click.option("--novel-against", "data", metavar="DATA", help="Leave out copies of these texts, and write others.")
+@click.option("-o", "--output", type=Path, metavar="FILE", help="Write a .csv, .tsv, .xlsx or .jsonl file.")
+@decoding_options
+@options.as_json
+@options.seed
+@options.model("abstracts")
+@options.device
+@reading.source()
+def generate(
+    count: int,
+    prompt: str | None,
+    condition: str | None,
+    labels: tuple[str, ...],
+    attribute: str | None,
+    strength: float,
+    source: "Source | None",
+    output: Path | None,
+    decoding: dict[str, Any],
+    as_json: bool,
+    seed: int | None,
+    model: str,
+    device: str | None,
+) -> None:
+    """Write new paragraphs, one a line, or as rows of labelled data."""
+    from ..data.tables import write_table
+    from ..writing.drawing import known_label
+    from ..writing.new_rows import new_rows
+    from ..writing.prompting import continue_prompt
+
+    if prompt is not None and (attribute is not None or labels):
+        raise click.UsageError(f"{'--label' if labels else '--attribute'} cannot be used with --prompt.")
+    if attribute is None and strength != 1:
+        raise click.UsageError("--strength says how far to move along --attribute: give that too.")
+    reading.check_output(output, source)
+    space = open_space(model, device, **decoding)
+    every_label = space.model.config.label_codes if prompt is None and condition is None else ()
+    names = [known_label(space.model.config, label) for label in labels or every_label]
+
+    def write(wanted: list[Any], seed: int | None) -> Iterable[str]:
+        if prompt is not None:
+            return continue_prompt(space, prompt, len(wanted), condition, seed)
+        label = wanted if names else None
+        return space.stream(len(wanted), condition, seed=seed, attribute=attribute, label=label, strength=strength)
+
+    def real_texts() -> Iterable[str]:
+        return (row.texts["text"] for split in source.splits for row in source.rows(split)) if source else ()
+
+    rows = new_rows(write, count, names, seed, real_texts if source else None)
+    if output is not None:
+        written = write_table(output, (({}, row) for row in rows), ["text", *["label"] * bool(names)])
+        click.echo(f"Wrote {written:,} rows to {output}.", err=True)
+        return
+    for row in rows:
+        print_json(row) if as_json else print_lines([row["text"]])
+        sys.stdout.flush()
+
+
+@click.command()
+@click.argument("text_a")
+@click.argument("text_b")
+@click.option("--steps", type=click.IntRange(min=2), default=5, show_default=True, help="With both ends.")
+@decoding_options
+@options.seed
+@options.model("abstracts")
+@options.device
+def interpolate(
+    text_a: str, text_b: str, steps: int, decoding: dict[str, Any], seed: int | None, model: str, device: str | None
+) -> None:
+    """Write the paragraphs on the way from one text's code to another's."""
+    print_lines(open_space(model, device, **decoding).interpolate(text_a, text_b, steps, seed=seed or 0))
+
+
+@click.command()
+@click.argument("texts", nargs=-1, required=True)
+@click.option("--attribute", metavar="NAME", required=True, help=_ATTRIBUTE_HELP)
+@_strength("How far to move. Below 0 is the other way.")
+@decoding_options
+@options.seed
+@options.model("abstracts")
+@options.device
+def transfer(
+    texts: tuple[str, ...],
+    attribute: str,
+    strength: float,
+    decoding: dict[str, Any],
+    seed: int | None,
+    model: str,
+    device: str | None,
+) -> None:
+    """Write each text anew, with its code moved along a direction. To keep its words, use `restyle`."""
+    print_lines(open_space(model, device, **decoding).transfer(texts, attribute, strength, seed=seed or 0))
+
+
+@click.command()
+@click.argument("texts", nargs=-1)
+@click.option("--data", metavar="DATA", help="Restyle each row of this, in place of TEXTS.")
+@click.option("--attribute", metavar="NAME", required=True, help=_ATTRIBUTE_HELP)
+@_strength("Higher changes more words. Below 0 is the other way.")
+@options.as_json
+@options.model("abstracts")
+@options.device
+@options.split
+@reading.source()
+def restyle(
+    texts: tuple[str, ...],
+    source: "Source | None",
+    attribute: str,
+    strength: float,
+    as_json: bool,
+    model: str,
+    device: str | None,
+    split: str | None,
+) -> None:
+    """Move each text along an attribute by the smallest change, one a line. A terminal also shows the edits."""
+    from ..writing.restyling.words import edited
+    from .results import print_edits
+
+    if bool(texts) == (source is not None):
+        raise click.UsageError("Give either TEXTS or --data.")
+    space = open_space(model, device)
+    space.edits([], attribute, strength)  # to refuse an unknown attribute before the data is read
+    rows = source.rows(source.choose_split(split)) if source else ()
+    inputs = ((text, text) for text in texts) if texts else ((row.texts["text"], row.values) for row in rows)
+    with summed_cuts():
+        for text, given in inputs:
+            (edits,) = space.edits(text, attribute, strength)
+            if as_json:
+                print_json({"text": edited(text, edits), "edits": [edit._asdict() for edit in edits], "input": given})
+            else:
+                if edits and sys.stdout.isatty():
+                    print_edits(text, edits)
+                print_lines([edited(text, edits)])
+            sys.stdout.flush()
+
+
+def open_space(name: str, device: str | None, **decoding: Any) -> "LatentSpace":
+    """This imports torch, so commands call it only once their arguments are checked."""
+    from ..writing.latent_space import LatentSpace
+
+    return LatentSpace.from_pretrained(name, device, **decoding)
+
+
+COMMANDS = (generate, interpolate, transfer, restyle)
