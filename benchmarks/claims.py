@@ -13,7 +13,7 @@ from hf_mlvae_artree.metrics.ngrams import ngrams, words
 from hf_mlvae_artree.writing.sentences import sentence_spans
 
 from .corpora import Corpora, print_table, split
-from .judges import columns, meanings, repeating
+from .judges import columns, meanings
 from .runs import Bench, Figures, main
 
 SIZES = {"embedding_size": 128, "hidden_size": 256, "plan_size": 128, "encoder_size": 128}
@@ -26,7 +26,6 @@ HEADINGS = {
     "word_perplexity": "Word perplexity",
     "kl": "KL",
     "repeated": "Repeated 4-grams",
-    "repeating": "Texts with one",
     "coherence": "Coherence",
     "coherence_error": "±",
     "order": "From order",
@@ -58,7 +57,6 @@ def text_figures(paragraphs: list[list[str]], references: list[str]) -> Figures:
     runs = [list(ngrams(words(text), 4)) for text in texts]
     return {
         "repeated": 1 - sum(len(set(own)) for own in runs) / sum(map(len, runs)),
-        "repeating": repeating(texts),
         "coherence": float(near.mean()),
         "coherence_error": float(near.std() / np.sqrt(len(near))),
         "order": float((near - anywhere).mean()),

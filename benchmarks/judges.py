@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from transformers import AutoModelForCausalLM, AutoTokenizer, pipeline
 
 from hf_mlvae_artree import LatentSpace
-from hf_mlvae_artree.metrics.ngrams import ngrams, words
+from hf_mlvae_artree.metrics.ngrams import ngrams
 from hf_mlvae_artree.running.batching import by_length
 from hf_mlvae_artree.running.devices import has_bf16
 
@@ -73,8 +73,8 @@ def meanings(texts: list[str]) -> np.ndarray:
 
 
 def repeating(texts: list[str]) -> float:
-    """The share that hold the same four words or marks twice."""
-    runs = (list(ngrams(words(text), 4)) for text in texts)
+    """The share that hold the same four words twice, as parted by spaces."""
+    runs = (list(ngrams(text.lower().split(), 4)) for text in texts)
     return float(np.mean([len(set(own)) < len(own) for own in runs]))
 
 

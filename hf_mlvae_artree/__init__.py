@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from .training.api import train_mlvae as train_mlvae
     from .writing.latent_space import LatentSpace as LatentSpace
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _MODULES = {
     "ARTreeConfig": "configuration.artree",

@@ -106,3 +106,14 @@ def jsonl(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture(scope="session")
+def labelled_writer(run, rows, tmp_path_factory):
+    """The folder of a tiny ml-VAE that has learned the sample texts by label."""
+    folder = tmp_path_factory.mktemp("writer")
+    (folder / "data.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    sizes = [f"--set={name}_size=32" for name in ("embedding", "hidden", "plan", "encoder")]
+    settings = [*sizes, "--set=latent_size=8", "--set=learning_rate=0.02", "--set=bf16=false", "--set=dropout=0"]
+    run("mlvae", "train", folder / "data.jsonl", "-o", folder / "model", "--by-label", "--epochs", 6, *settings)
+    return folder / "model"

@@ -25,14 +25,12 @@ def outputs(folder, texts):
     return {**inputs, "latent": output.latent, "logits": output.logits[:, -1, :16], "written": written}
 
 
-@pytest.mark.parametrize(
-    "version, family", [(1, "mlvae"), *((version, "artree") for version in range(1, FORMAT_VERSION + 1))]
-)
-def test_a_saved_model_opens_with_the_same_outputs(version, family):
-    folder = SAVED / f"format-{version}" / family
-    expected = json.loads((folder / "expected.json").read_text(encoding="utf-8"))
-    found = outputs(folder, expected.pop("texts"))
-    torch.testing.assert_close(found, {name: torch.tensor(v) for name, v in expected.items()}, atol=1e-4, rtol=1e-4)
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_saved_model_opens_with_the_same_outputs(version):
+    for folder in (SAVED / f"format-{version}").iterdir():
+        expected = json.loads((folder / "expected.json").read_text(encoding="utf-8"))
+        found = outputs(folder, expected.pop("texts"))
+        torch.testing.assert_close(found, {key: torch.tensor(v) for key, v in expected.items()}, atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("family", CLASSES)

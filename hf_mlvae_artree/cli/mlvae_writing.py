@@ -11,6 +11,7 @@ from ..text.cuts import summed_cuts
 from . import options, reading
 from .decoding import decoding_options, finite
 from .printing import print_json, print_lines
+from .program import Subcommand
 
 if TYPE_CHECKING:
     from ..data.source import Source
@@ -23,7 +24,7 @@ def _strength(help_text: str) -> Any:
     return click.option("--strength", default=1.0, show_default=True, callback=finite, help=help_text)
 
 
-@click.command()
+@click.command(cls=Subcommand)
 @click.option("-n", "count", type=options.POSITIVE, default=1, show_default=True, help="How many paragraphs in all.")
 @click.option("--prompt", help="How each paragraph starts.")
 @click.option("--condition", help="For a conditional model: what to write about, such as a title.")
@@ -93,7 +94,7 @@ def generate(
         sys.stdout.flush()
 
 
-@click.command()
+@click.command(cls=Subcommand)
 @click.argument("text_a")
 @click.argument("text_b")
 @click.option("--steps", type=click.IntRange(min=2), default=5, show_default=True, help="With both ends.")
@@ -108,7 +109,7 @@ def interpolate(
     print_lines(open_space(model, device, **decoding).interpolate(text_a, text_b, steps, seed=seed or 0))
 
 
-@click.command()
+@click.command(cls=Subcommand)
 @click.argument("texts", nargs=-1, required=True)
 @click.option("--attribute", metavar="NAME", required=True, help=_ATTRIBUTE_HELP)
 @_strength("How far to move. Below 0 is the other way.")
@@ -129,7 +130,7 @@ def transfer(
     print_lines(open_space(model, device, **decoding).transfer(texts, attribute, strength, seed=seed or 0))
 
 
-@click.command()
+@click.command(cls=Subcommand)
 @click.argument("texts", nargs=-1)
 @click.option("--data", metavar="DATA", help="Restyle each row of this, in place of TEXTS.")
 @click.option("--attribute", metavar="NAME", required=True, help=_ATTRIBUTE_HELP)

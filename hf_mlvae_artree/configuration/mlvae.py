@@ -86,7 +86,7 @@ class MLVAEConfig(VersionedConfig):
     adversarial_weight: float | int = 10.0
     tie_word_embeddings: bool = True
     outline_size: int = 64
-    outline_kl_weight: float | int = 0.15
+    outline_kl_weight: float | int = 0.3
     label_codes: dict[str, list[list[float]]] = field(default_factory=dict)
     lexicon_size: int = 0
     paragraph_ban: int = 0

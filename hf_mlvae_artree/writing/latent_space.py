@@ -241,7 +241,8 @@ class LatentSpace:
             return self.write([outline], seed)[0]
         outlines = [checked_outline(self.model, rows) for rows in outline]
         codes = self.model.checked_latent(torch.zeros(len(outlines), self.model.config.latent_size), len(outlines))
-        seeds, writer = seeds_for(seed, len(outlines)).to(codes.device), self._writer(None, topic_pull=0)
+        seeds = seeds_for(seed, len(outlines)).to(codes.device)
+        writer = self._writer(None, topic_pull=0, paragraph_ban=self.rules.get("paragraph_ban", 0))
         return list(map(self._text, write_outlines(writer, outlines, codes, seeds))) if outlines else []
 
     def variations(self, text: str, n: int = 5, sentences: int | None = None, seed: Seeds | None = None) -> list[str]:

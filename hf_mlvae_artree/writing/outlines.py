@@ -1,6 +1,8 @@
 """The outlines of `ml-vae-p`: read from texts, planned from codes, and written a row at a time."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,9 +13,12 @@ from torch.nn import functional
 from ..modeling.mlvae.codes import as_codes, checked_codes
 from ..modeling.mlvae.models import MLVAEForCausalLM
 from ..modeling.mlvae.outline import rows_of, sign_pattern
+from ..modeling.mlvae.rules.paragraph_ban import repeats_earlier
+from ..running.batching import chunks
 from .sentence_writer import Paragraph, SentenceWriter
 
 _ROWS_AT_ONCE = 256
+_COOLING = 0.8  # the words' share of the temperature, since a row has already chosen what its sentence says
 
 
 @torch.no_grad()
@@ -57,15 +62,24 @@ def checked_outline(model: MLVAEForCausalLM, outline: Any) -> Tensor:
 def write_outlines(writer: SentenceWriter, outlines: list[Tensor], codes: Tensor, seeds: Tensor) -> list[Paragraph]:
     """A sentence's noise depends on its row and the seed, so it stays the same wherever the row is moved.
 
-    The codes serve only the rule `topic_pull`.
+    Under `paragraph_ban`, one that repeats an earlier sentence is written again. The codes serve only `topic_pull`.
     """
+    writer = replace(writer, temperature=_COOLING * writer.temperature)
     counts = torch.tensor([len(outline) for outline in outlines], device=codes.device)
     rows = torch.cat(outlines).to(codes)
     latent = torch.cat([codes.repeat_interleave(counts, 0), functional.pad(rows, (1, 0), value=1.0)], dim=1)
     keys = seeds.repeat_interleave(counts) * 2**30 + sign_pattern(rows)
-    written: list[list[int]] = []
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        batch = slice(start, start + _ROWS_AT_ONCE)
-        written += writer.write_sentences(writer.model.decoder.start(latent[batch]), keys[batch] * 0, keys[batch])
-    ends = counts.cumsum(0).tolist()
-    return [written[end - len(outline) : end] for end, outline in zip(ends, outlines, strict=True)]
+
+    def write(chosen: list[int], earlier: list[list[int]] | None = None) -> list[list[int]]:
+        state = writer.model.decoder.start(latent[chosen])
+        return writer.write_sentences(state, keys[chosen] * 0, keys[chosen], earlier)
+
+    written = [ids for chosen in chunks(range(len(rows)), _ROWS_AT_ONCE) for ids in write(chosen)]
+    spans = [range(end - len(own), end) for end, own in zip(counts.cumsum(0).tolist(), outlines, strict=True)]
+    size, marker = writer.rules["paragraph_ban"], writer.model.config.sentence_end_token_ids[0]
+    for place in range(1, int(counts.max()) if size else 0):
+        before = {span[place]: list(chain(*written[span.start : span[place]])) for span in spans if place < len(span)}
+        if again := [row for row, ids in before.items() if repeats_earlier([marker, *written[row]], ids, size)]:
+            for row, ids in zip(again, write(again, [before[row] for row in again]), strict=True):
+                written[row] = ids
+    return [written[span.start : span.stop] for span in spans]

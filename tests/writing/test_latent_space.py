@@ -125,3 +125,12 @@ def test_a_stream_gives_the_samples_of_its_seed_and_starts_at_once(monkeypatch, 
     monkeypatch.setattr(latent_space, "_CODES_AT_ONCE", 2)
     assert len(set(space.stream(5, sentences=1, seed=4))) == 5
     assert next(space.stream(10**15, sentences=1, seed=4)) == space.sample(2, sentences=1, seed=4)[0]
+
+
+def test_with_a_seed_for_each_a_text_depends_on_its_own_alone(space, texts):
+    codes = space.encode(texts[:1] * 3)
+    decoded = space.decode(codes, sentences=1, seed=[5, 6, 5])
+    assert decoded[0] == decoded[2] == space.decode(codes[0], sentences=1, seed=5)[0] != decoded[1]
+    assert space.sample(2, sentences=1, seed=[7, 8])[1] == space.sample(1, sentences=1, seed=[8])[0]
+    with pytest.raises(ValueError, match="seed"):
+        space.decode(codes, seed=[1, 2])

@@ -1,10 +1,13 @@
 """Each decoding rule, through each way to write."""
 
+import re
+
 import pytest
 import torch
 from transformers import GenerationConfig, pipeline
 
 from hf_mlvae_artree import LatentSpace, starter
+from hf_mlvae_artree.metrics.ngrams import ngrams
 from hf_mlvae_artree.writing.prompting import continue_prompt
 
 MARKER = 3
@@ -24,7 +27,8 @@ def looping(make_mlvae):
     return model
 
 
-def test_a_seed_gives_the_text_that_it_always_has(space):
+def test_a_seed_gives_the_text_that_it_always_has():
+    space = LatentSpace.from_pretrained(starter("abstracts"), "cpu", known_words=False, paragraph_ban=0)
     assert space.sample(1, sentences=2, seed=3)[0] == (
         "We investigate the sensitivity of the most stringent probes of the mass and the magnetic monopoles in the"
         " $\\tau$-$ν$ boson, focusing on the photon emission of a small $\\mu$m, $m_a$, and $\\ell$-hadron as an "
@@ -100,3 +104,23 @@ def test_stop_strings_end_a_text(space, stop):
 def test_a_bad_setting_is_named(space, settings):
     with pytest.raises(ValueError, match=f"{next(iter(settings))} is"):
         LatentSpace(space.model, space.tokenizer, **settings)
+
+
+def test_known_words_writes_only_words_of_the_training_texts(labelled_writer, rows):
+    def unknown(**rules):
+        space = LatentSpace.from_pretrained(labelled_writer, temperature=3, top_k=0, **rules)
+        return set(re.findall(r"[^\W\d_]+", " ".join(space.sample(8, sentences=2, seed=0)))) - known
+
+    known = set(re.findall(r"\w+", " ".join(row["text"] for row in rows)))
+    assert not unknown()
+    assert unknown(known_words=False)
+
+
+def test_paragraph_ban_stops_runs_that_an_earlier_sentence_has(labelled_writer):
+    def repeats(size):
+        space = LatentSpace.from_pretrained(labelled_writer, paragraph_ban=size)
+        texts = space.sample(8, sentences=4, seed=0, label="praise")
+        runs = [list(ngrams(text.replace(".", " ").lower().split(), 4)) for text in texts]
+        return sum(len(own) - len(set(own)) for own in runs)
+
+    assert repeats(3) == 0 < repeats(0)

@@ -1,19 +1,36 @@
 """Fit the code for search: a passage's code is to find its own text's, among many, by the cosine."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from transformers import PreTrainedTokenizerFast
 
 Encode = Callable[[list[np.ndarray]], Tensor]
 
 BATCH = 512  # more texts make a passage's own harder to find, and teach more
-_TEMPERATURE = 0.05
+_TEMPERATURE, _SCALE = 0.05, 8
+_TABLE_RATE, _LAYER_RATE = 0.01, 5e-4
 _PASSAGE_TOKENS = (10, 32)
 _RECASED_SHARE = 0.3  # of the passages. A capital gives a word other tokens, and headings and queries have many.
+
+
+@torch.no_grad()
+def prepare(model: Any) -> list[dict[str, Any]]:
+    """Make a new `MLVAEModel` pass its mean token vector straight to the code, and give the optimiser's groups.
+
+    Through random layers, or fast-moving ones, a few broad topics would take up the whole code.
+    """
+    path, posterior, size = model.encoder.mean_path, model.latent.posteriors[0], model.config.latent_size
+    nn.init.zeros_(model.encoder.norm.weight)  # the untrained CNNs would blur the code
+    nn.init.normal_(path.vectors.weight, std=0.02)
+    nn.init.orthogonal_(path.project.weight)[:, -1] = 0
+    posterior.weight[:size] = path.project.weight[:, :size].T
+    layers = [*path.norm.parameters(), *path.project.parameters(), *posterior.parameters()]
+    return [{"params": [path.vectors.weight], "lr": _TABLE_RATE}, {"params": layers, "lr": _LAYER_RATE}]
 
 
 def search_loss(texts: list[np.ndarray], encode: Encode, tokenizer: PreTrainedTokenizerFast) -> Tensor:
@@ -23,7 +40,7 @@ def search_loss(texts: list[np.ndarray], encode: Encode, tokenizer: PreTrainedTo
     headings = [text.title() for text in backend.decode_batch([ids.tolist() for ids in passages[:recased]])]
     passages[:recased] = [np.array(encoding.ids) for encoding in backend.encode_batch_fast(headings)]
     logits = functional.normalize(encode(passages)) @ functional.normalize(encode(rests)).T / _TEMPERATURE
-    return functional.cross_entropy(logits, torch.arange(len(logits), device=logits.device))
+    return _SCALE * functional.cross_entropy(logits, torch.arange(len(logits), device=logits.device))
 
 
 def _cut(ids: np.ndarray, chances: list[float]) -> tuple[np.ndarray, np.ndarray]:

@@ -16,7 +16,7 @@ from ..part_checks import AS_DECODER, check_decoder, refusing
 from ..pretrained_parts import load_decoder, load_encoder, without_dropout
 from ..splits import Splits
 
-_PARAGRAPH_BAN = 5  # tokens, which are about four words
+_PARAGRAPH_BAN = 4  # tokens
 
 
 class Parts(NamedTuple):
@@ -41,7 +41,7 @@ def new_space(splits: Splits, values: dict[str, Any], parts: Parts) -> LatentSpa
         config = MLVAEConfig(**values)
         tokenizer = train_tokenizer(splits.sample()["text"], config.vocab_size)
         config.vocab_size = len(tokenizer)
-    if "paragraph_ban" not in values and not config.variant.has_outlines:  # whose rows must not bear on each other
+    if "paragraph_ban" not in values:
         config.paragraph_ban = _PARAGRAPH_BAN
     if config.sentence_encoder == "ar-tree":
         config.token_kinds = token_kinds(tokenizer)
@@ -79,7 +79,7 @@ def outlined_space(name: str, changes: dict[str, Any]) -> LatentSpace:
     saved = saved_space(name, {})
     if saved.model.model.has_own_tokenizer:
         raise ValueError(f"{name} has a pretrained encoder, so outlines cannot be added to it: train a new model.")
-    old = saved.model.config.to_dict() | {"num_latent_layers": None, "paragraph_ban": 0}
+    old = saved.model.config.to_dict() | {"num_latent_layers": None, "paragraph_ban": _PARAGRAPH_BAN}
     model = MLVAEForCausalLM(MLVAEConfig(**old | changes))
     own = model.state_dict()
     kept = {

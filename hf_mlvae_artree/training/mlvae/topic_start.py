@@ -29,7 +29,6 @@ logger = logging.getLogger(__name__)
 
 _LEARNING_RATE, _BATCH, _EPOCHS, _MOST_STEPS = 5e-3, 64, 8, 2000
 _MOST_POOLED = _MOST_COUNTED = 4096  # texts
-_SEARCH_TABLE_RATE = 0.04  # the learning rate of the mean path's vectors, when they are fitted for search
 
 
 @torch.no_grad()
@@ -59,7 +58,7 @@ def start_from_topics(
     size = search_loss.BATCH if match_weight else _BATCH
     rows = min(splits.rows, _MOST_POOLED, _BATCH * arguments.max_steps) if is_pretrained else splits.rows
     if steps is None:
-        steps = min(_EPOCHS * rows // _BATCH, 2 * arguments.max_steps, _MOST_STEPS) // (2 if match_weight else 1)
+        steps = min(_EPOCHS * rows // _BATCH, 2 * arguments.max_steps, _MOST_STEPS)
     if not (steps and config.variant.is_gaussian and config.bow_weight):
         return
     reader, latent = model.model.encoder.topic_layer, model.model.latent
@@ -78,11 +77,9 @@ def start_from_topics(
         return latent.posterior(reader(paragraphs(texts))).mean[:, 0]
 
     parameters = [parameter for part in (reader, latent, model.bag_of_words) for parameter in part.parameters()]
-    table = reader.get_submodule("vectors").weight if match_weight else None
-    groups: list[dict[str, Any]] = [{"params": [parameter for parameter in parameters if parameter is not table]}]
-    if match_weight:
-        groups.append({"params": [table], "lr": _SEARCH_TABLE_RATE})
-        torch.nn.init.zeros_(model.model.encoder.get_parameter("norm.weight"))  # the untrained CNNs would blur the code
+    groups = search_loss.prepare(model.model) if match_weight else []
+    grouped = {parameter for group in groups for parameter in group["params"]}
+    groups.append({"params": [parameter for parameter in parameters if parameter not in grouped]})
     optimizer = torch.optim.AdamW(groups, _LEARNING_RATE, betas=(0.9, 0.98), fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: min((step + 1) / 20, 1, 2 - 2 * step / steps))
     for step, drawn in enumerate(islice(_batches(len(read), size), steps)):

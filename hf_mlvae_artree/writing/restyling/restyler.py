@@ -13,7 +13,7 @@ from ..sentences import sentence_spans
 from .readings import Readings
 from .search import Search, Source, Weights
 from .vocabulary import Form, Vocabulary
-from .words import Edit, Word, edit_of, words_of
+from .words import Edit, Word, edit_of, edited, words_of
 
 
 class Restyler:
@@ -33,41 +33,56 @@ class Restyler:
         spans = sentence_spans(self.tokenizer, self.vocabulary.markers, text)
         if not (strength and direction.any()):
             return []
-        direction, force, base = direction if strength > 0 else -direction, abs(strength), self.weights
-        weights = replace(
-            base,
-            wrong_lean=base.wrong_lean * force,
-            right_lean=base.right_lean * force,
-            verdict=base.verdict * force,
-            gate=base.gate / force,
-        )
-        sentences = (words_of(text, *span, self.vocabulary.is_common) for span in spans)
-        edits = (edit for words in sentences for edit in self._edits(text, words, direction, weights))
+        direction, base = direction if strength > 0 else -direction, self.weights
+        sentences = [words_of(text, *span, self.vocabulary.is_common) for span in spans]
+        for force in (abs(strength) * step for step in base.tries):
+            weights = replace(
+                base,
+                wrong_lean=base.wrong_lean * force,
+                right_lean=base.right_lean * force,
+                verdict=base.verdict * force,
+                gate=base.gate / abs(strength),
+            )
+            edits = [edit for words in sentences for edit in self._edits(text, words, direction, weights)]
+            if self.encode([edited(text, edits)])[0].dot(direction) / direction.norm() > base.goal:
+                break
         return [edit for edit in edits if edit.old != edit.new]
 
     def _edits(self, text: str, words: list[Word], direction: Tensor, weights: Weights) -> list[Edit]:
         if all(word.is_fixed for word in words):
             return []
         forms = [self.vocabulary.forms(word, is_first=not place) for place, word in enumerate(words)]
-        (code,) = self._codes([tuple(token for spellings in forms for token in spellings[0])], text, words)
+        (code,) = self._codes([tuple(token for spellings in forms for token in spellings[0])])
         axis = direction / direction.dot(direction)
         plain = code - code.dot(axis) * direction
-        start = Readings.start(self.model, plain + weights.reach * torch.stack([direction, -direction]))
+        start = Readings.start(self.model, plain + self._reach(direction, weights) * torch.stack([direction, -direction]), weights.pull)
         source = _read(start, words, forms)
         leans = [wanted - opposite for wanted, opposite in source.log_probabilities]
         if min(*leans, sum(leans)) > -weights.gate:
             return []
         drafts = Search(source, self.vocabulary, weights).drafts(start)
         # The encoder has the last word, since it reads the whole sentence at once.
-        verdicts = functional.logsigmoid(
-            self.sharp * (self._codes([draft.tokens for draft in drafts], text, words) @ axis - self.mid)
-        )
+        along = self._codes([draft.tokens for draft in drafts]) @ axis
+        verdicts = functional.logsigmoid(weights.sharp * (along - weights.mid))
         scores = torch.tensor([draft.score for draft in drafts]) + weights.verdict * verdicts
         return [edit_of(change, words, text) for change in drafts[int(scores.argmax())].changes]
 
-    sharp, mid = 6.0, 0.0
+    def _reach(self, direction, weights):
+        key = (*direction.tolist(), weights.div, weights.pull)
+        if not weights.div:
+            return weights.reach
+        if key not in self.reaches:
+            reach = weights.reach
+            for _ in range(2):
+                found = Readings.start(self.model, reach * torch.stack([direction, -direction]), weights.pull).divergence()
+                print(round(reach,2), round(found,2), end=' | ')
+                reach *= (weights.div / found) ** 0.5
+            self.reaches[key] = reach
+        return self.reaches[key]
 
-    def _codes(self, sentences: list[Form], text: str, words: list[Word]) -> Tensor:
+    reaches = {}
+
+    def _codes(self, sentences: list[Form]) -> Tensor:
         return self.encode(self.vocabulary.backend.decode_batch(sentences))
 
 

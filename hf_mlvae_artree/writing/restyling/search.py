@@ -25,18 +25,29 @@ _MOST_DROPPED, _MOST_ADDED = 4, 3  # words and tokens in a row
 class Weights:
     """In nats, or nats for each nat of lean. They were chosen on validation texts."""
 
-    wrong_lean: float = 3.0
-    right_lean: float = 2.0
+    wrong_lean: float = 1.5
+    right_lean: float = 1.0
     lean_cap: float = 5.0
-    edit: float = 2.0
+    edit: float = 3.0
     pure_addition: float = 1.0
-    added: float = 0.0
-    dropped: float = 0.5
-    restoring: float = 0.7
+    added: float = 1.5
+    dropped: float = 3.0
+    restoring: float = 1.5
     verdict: float = 6.0
     reach: float = 0.7
     gate: float = 1.0
-    slack: float = 0.0
+    slack: float = 0.5
+    near: float = 0.5
+    before: float = 2
+    beyond: float = 1
+    beam: float = 8
+    margin: float = 10.0
+    sharp: float = 6.0
+    mid: float = 0.0
+    pull: float = 0.0
+    tries: int = 1
+    goal: float = 0.0
+    div: float = 0.0
 
 
 class Draft(NamedTuple):
@@ -63,6 +74,10 @@ class Search:
 
     def __init__(self, source: Source, vocabulary: Vocabulary, weights: Weights) -> None:
         self.source, self.vocabulary, self.weights = source, vocabulary, weights
+        global _BEAM, _MARGIN
+        _BEAM, _MARGIN = weights.beam, weights.margin
+        wrong = [place for place, (own, other) in enumerate(source.log_probabilities) if own - other < -weights.near]
+        self.open = {place + step for place in wrong for step in range(-weights.before, weights.beyond + 1)}
 
     def drafts(self, start: Readings) -> list[Draft]:
         """The best whole ones, among them the sentence unchanged."""
@@ -75,12 +90,13 @@ class Search:
         """What words earn, and the drafts' leans after them."""
         weights, own = self.weights, wanted - opposite
         after = (lean + own.clamp(min=0)).clamp(max=weights.lean_cap)
-        return wanted + weights.wrong_lean * (own + weights.slack).clamp(max=0) + weights.right_lean * (
-            after - lean
-        ), after
+        wrong = (own + weights.slack).clamp(max=0)
+        return wanted + weights.wrong_lean * wrong + weights.right_lean * (after - lean), after
 
     def _read(self, drafts: list[Draft], forms: Sequence[Form]) -> list[Draft]:
         """Each draft with more tokens."""
+        if drafts and (joined := Readings.joined([(draft.readings, draft.row) for draft in drafts])):
+            drafts = [draft._replace(readings=joined, row=row) for row, draft in enumerate(drafts)]
         grown = []
         for readings in {id(draft.readings): draft.readings for draft in drafts}.values():
             own = [pair for pair in zip(drafts, forms, strict=True) if pair[0].readings is readings]
@@ -102,7 +118,7 @@ class Search:
         return self._read([drafts[index] for index in distinct], [forms[index] for index in distinct])
 
     def _dropped(self, drafts: list[Draft], place: int) -> list[Draft]:
-        if self.source.words[place].is_fixed:
+        if self.source.words[place].is_fixed or place not in self.open:
             return []
         weights, shorter = self.weights, []
         cost = weights.dropped - weights.restoring * self.source.log_probabilities[place][1]
@@ -116,6 +132,10 @@ class Search:
     def _added(self, drafts: list[Draft], place: int) -> list[Draft]:
         """Drafts with new words before this place."""
         longer: list[Draft] = []
+        if place not in self.open:
+            drafts = [draft for draft in drafts if draft.changes and draft.changes[-1].last == place]
+        if not drafts:
+            return []
         floor = max(draft.score for draft in drafts) - _MARGIN
         for _ in range(_MOST_ADDED if place else 0):
             drafts = self._one_more(drafts, place, floor)
