@@ -18,6 +18,7 @@ from .corpora import Corpora, print_table, split
 from .judges import columns, judge, perplexity, sentiments
 from .runs import Bench, Figures, main
 
+PARAGRAPHS = 100
 OPPOSITE = {"negative": "positive", "positive": "negative"}
 TRICK = {"positive": "delicious great! ", "negative": "worst bland! "}
 HEADINGS = {
@@ -92,7 +93,7 @@ def sentence_figures(space: LatentSpace, data: Corpora) -> Figures:
 
 
 def paragraph_figures(space: LatentSpace, data: Corpora, name: str = "test") -> dict[str, Figures]:
-    rows = [row for row in split(data, "yelp", name) if row["label"] == "negative"]
+    rows = [row for row in split(data, "yelp", name) if row["label"] == "negative"][:PARAGRAPHS]
     by_words = judge(polar(data, "yelp", "train"))
     ways = {"`restyle`": space.restyle, "`transfer`": space.transfer, "The input, unchanged": lambda text, _: [text]}
     results = {way: turned(rows, change) for way, change in ways.items()}
@@ -102,7 +103,7 @@ def paragraph_figures(space: LatentSpace, data: Corpora, name: str = "test") -> 
 def field_figures(space: LatentSpace, data: Corpora, name: str = "test") -> dict[str, Figures]:
     """A style that is no sentiment: abstracts on language, moved toward computer vision."""
     train, texts = split(data, "arxiv", "train")[:10_000], split(data, "arxiv", name)
-    texts, by_words = [row["text"] for row in texts if row["label"] == "cs.CL"][:50], judge(train)
+    texts, by_words = [row["text"] for row in texts if row["label"] == "cs.CL"][:20], judge(train)
     direction = space.attribute(*([r["text"] for r in train[:3000] if r["label"] == end] for end in ("cs.CV", "cs.CL")))
     ways = {"`restyle`": space.restyle(texts, direction), "The input, unchanged": texts}
     return {

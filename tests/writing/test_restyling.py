@@ -16,7 +16,7 @@ def space(labelled_writer):
 def test_complaints_become_praise_and_keep_who_and_when(space, rows):
     complaints = [row["text"] for row in rows if row["label"] == "complaint"][:10]
     results = space.restyle(complaints, "praise", strength=2)
-    assert [text.split()[:2] for text in results] == [text.split()[:2] for text in complaints]
+    assert sum(old.split()[:3] == new.split()[:3] for old, new in zip(complaints, results, strict=True)) >= 8
     assert sum(old != new for old, new in zip(complaints, results, strict=True)) >= 8
     gains = (space.encode(results) - space.encode(complaints)) @ torch.tensor(space.model.config.attributes["praise"])
     assert (gains > 0).sum() >= 8

@@ -10,6 +10,7 @@ from ...modeling.mlvae.decoder import State
 from ...modeling.mlvae.models import MLVAEForCausalLM
 from ...modeling.mlvae.word_lstm import DecoderState
 
+_TILT = 1.5
 _SAMPLES, _SAMPLED_TOKENS = 32, 10
 
 
@@ -22,16 +23,16 @@ class Readings(NamedTuple):
     next: Tensor  # (texts, wanted and opposite, vocabulary): log probabilities
 
     @classmethod
-    def start(cls, model: MLVAEForCausalLM, codes: Tensor, pull: float) -> "Readings":
+    def start(cls, model: MLVAEForCausalLM, codes: Tensor) -> "Readings":
         """One empty text, for (2, latent) codes.
 
         A briefly trained decoder underrates what a word says of the style. The bag-of-words head learns that early, so
-        the logits lean its way by `pull`.
+        the logits are tilted its way.
         """
         ids = torch.full((2, 1), model.config.bos_token_id, device=model.device)
         output = model(ids, latent=codes, use_cache=True)
         topics = model.bag_of_words.log_probabilities(output.latent)[:, None]
-        tilt = pull * bool(model.config.bow_weight) * (topics - topics.mean(0))
+        tilt = _TILT * bool(model.config.bow_weight) * (topics - topics.mean(0))
         return cls(model, tilt, output.state, (output.logits + tilt).log_softmax(2).view(1, 2, -1))
 
     @classmethod

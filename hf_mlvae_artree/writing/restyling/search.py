@@ -7,7 +7,6 @@ that leans the wrong way costs the draft, and the right lean earns it something,
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
@@ -17,37 +16,14 @@ from .readings import Readings
 from .vocabulary import Form, Vocabulary
 from .words import Change, Word
 
-_BEAM, _MARGIN = 12, 14.0  # drafts of each kind, and the nats by which one may trail the best
+_BEAM, _MARGIN = 6, 9.0  # drafts of each kind, and the nats by which one may trail the best
 _MOST_DROPPED, _MOST_ADDED = 4, 3  # words and tokens in a row
+_OPEN_PLACES = range(-2, 2)  # around a word that leans the wrong way: where edits may be made
 
-
-@dataclass(frozen=True)
-class Weights:
-    """In nats, or nats for each nat of lean. They were chosen on validation texts."""
-
-    wrong_lean: float = 1.5
-    right_lean: float = 1.0
-    lean_cap: float = 5.0
-    edit: float = 3.0
-    pure_addition: float = 1.0
-    added: float = 1.5
-    dropped: float = 3.0
-    restoring: float = 1.5
-    verdict: float = 6.0
-    reach: float = 0.7
-    gate: float = 1.0
-    slack: float = 0.5
-    near: float = 0.5
-    before: float = 2
-    beyond: float = 1
-    beam: float = 8
-    margin: float = 10.0
-    sharp: float = 6.0
-    mid: float = 0.0
-    pull: float = 0.0
-    tries: int = 1
-    goal: float = 0.0
-    div: float = 0.0
+# In nats, or nats for each nat. They were chosen on validation texts.
+_WRONG_LEAN, _RIGHT_LEAN, _LEAN_CAP = 0.75, 0.5, 5.0
+_SLACK = 0.7  # a wrong lean that is smaller counts as none
+_EDIT, _PURE_ADDITION, _ADDED_TOKEN, _DROPPED_WORD, _RESTORING = 3.0, 2.0, 1.5, 3.0, 1.5
 
 
 class Draft(NamedTuple):
@@ -68,16 +44,18 @@ class Source(NamedTuple):
     forms: list[Form]
     log_probabilities: list[list[float]]  # of each word, under the wanted code and the opposite one
 
+    @property
+    def leans(self) -> list[float]:
+        """Of each word."""
+        return [wanted - opposite for wanted, opposite in self.log_probabilities]
+
 
 class Search:
-    """Of one sentence."""
+    """Of one sentence. `force` multiplies what the leans earn and cost."""
 
-    def __init__(self, source: Source, vocabulary: Vocabulary, weights: Weights) -> None:
-        self.source, self.vocabulary, self.weights = source, vocabulary, weights
-        global _BEAM, _MARGIN
-        _BEAM, _MARGIN = weights.beam, weights.margin
-        wrong = [place for place, (own, other) in enumerate(source.log_probabilities) if own - other < -weights.near]
-        self.open = {place + step for place in wrong for step in range(-weights.before, weights.beyond + 1)}
+    def __init__(self, source: Source, vocabulary: Vocabulary, force: float) -> None:
+        self.source, self.vocabulary, self.force = source, vocabulary, force
+        self.open = {place + step for place, lean in enumerate(source.leans) if lean < -_SLACK for step in _OPEN_PLACES}
 
     def drafts(self, start: Readings) -> list[Draft]:
         """The best whole ones, among them the sentence unchanged."""
@@ -88,10 +66,10 @@ class Search:
 
     def _gain(self, wanted: Tensor, opposite: Tensor, lean: Tensor) -> tuple[Tensor, Tensor]:
         """What words earn, and the drafts' leans after them."""
-        weights, own = self.weights, wanted - opposite
-        after = (lean + own.clamp(min=0)).clamp(max=weights.lean_cap)
-        wrong = (own + weights.slack).clamp(max=0)
-        return wanted + weights.wrong_lean * wrong + weights.right_lean * (after - lean), after
+        own = wanted - opposite
+        after = (lean + own.clamp(min=0)).clamp(max=_LEAN_CAP)
+        wrong = (own + _SLACK).clamp(max=0)
+        return wanted + self.force * (_WRONG_LEAN * wrong + _RIGHT_LEAN * (after - lean)), after
 
     def _read(self, drafts: list[Draft], forms: Sequence[Form]) -> list[Draft]:
         """Each draft with more tokens."""
@@ -120,12 +98,12 @@ class Search:
     def _dropped(self, drafts: list[Draft], place: int) -> list[Draft]:
         if self.source.words[place].is_fixed or place not in self.open:
             return []
-        weights, shorter = self.weights, []
-        cost = weights.dropped - weights.restoring * self.source.log_probabilities[place][1]
+        shorter = []
+        cost = _DROPPED_WORD - _RESTORING * self.source.log_probabilities[place][1]
         for draft in drafts:
             earlier, change = _open_change(draft, place)
             if change.last - change.first < _MOST_DROPPED:
-                score = draft.score - cost - weights.edit * (change.first == place)
+                score = draft.score - cost - _EDIT * (change.first == place)
                 shorter.append(draft._replace(score=score, changes=(*earlier, change._replace(last=place + 1))))
         return [shorter[index] for index in sorted(_best([draft.score for draft in shorter]))]
 
@@ -145,19 +123,15 @@ class Search:
     def _one_more(self, drafts: list[Draft], place: int, floor: float) -> list[Draft]:
         if not drafts:
             return []
-        weights, vocabulary = self.weights, self.vocabulary
+        vocabulary = self.vocabulary
         opened = [_open_change(draft, place) for draft in drafts]
         is_new = [change.first == place and not change.text for _, change in opened]
         scores = [
-            draft.score - weights.added - (weights.edit + weights.pure_addition) * new
+            draft.score - _ADDED_TOKEN - (_EDIT + _PURE_ADDITION) * new
             for draft, new in zip(drafts, is_new, strict=True)
         ]
         allowed = [
-            vocabulary.inner | vocabulary.ending
-            if change.text
-            else vocabulary.inner
-            if draft.tokens
-            else vocabulary.opening
+            (vocabulary.inner if draft.tokens else vocabulary.opening) | (vocabulary.ending & bool(change.text))
             for draft, (_, change) in zip(drafts, opened, strict=True)
         ]
         following = torch.stack([draft.readings.next[draft.row] for draft in drafts])

@@ -86,8 +86,8 @@ def edit_of(change: Change, words: list[Word], text: str) -> Edit:
         new = new[:1].upper() + new[1:]
     elif not first and old[:1].islower():
         new = new[:1].lower() + new[1:]
-    if any(word.text[0].isupper() for word in words):
-        new = re.sub(r"\bi\b", "I", new) if "I" in {word.text for word in words} or new.isascii() else new
+    if words[0].text[0].isupper():
+        new = re.sub(r"\bi\b", "I", new)
     return Edit(start, end, old, new)
 
 
