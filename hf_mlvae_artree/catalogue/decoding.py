@@ -19,7 +19,7 @@ DECODING_RULES = {
     "topic_pull": RuleRow(
         "mlvae.rules.topic_pull:TopicPull",
         float,
-        "How far to lean toward the code's topic.  [default: 0.8 for a pretrained decoder with no prompt, else 0]",
+        "How far to lean toward the code's topic.  [default: 0.8 for a pretrained decoder, 0.4 by label, else 0]",
     ),
     "well_formed": RuleRow(
         "mlvae.rules.well_formed:WellFormed",

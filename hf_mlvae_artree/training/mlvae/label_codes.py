@@ -14,6 +14,7 @@ from ..splits import Splits
 from .groups import Groups
 
 _TEXTS, _TEXTS_A_LABEL = 2000, 100  # that are encoded: whichever gives a label more
+_SPREAD = 0.8  # the share of a label's spread that is drawn from, since its fringe belongs to other labels too
 _PRETRAINED_SLOWNESS = 10  # a pretrained encoder reads that many times fewer
 
 
@@ -63,7 +64,7 @@ def save_label_codes(space: LatentSpace, splits: Splits, groups: Groups, by_labe
         config.attributes[name] = _rounded(mean - other)
         if by_label:
             variance = posterior.mean[places].var(0, correction=0) + posterior.log_variance[places].exp().mean(0)
-            config.label_codes[name] = [_rounded(mean), _rounded(variance.log())]
+            config.label_codes[name] = [_rounded(mean), _rounded((_SPREAD**2 * variance).log())]
 
 
 def _rounded(values: Tensor) -> list[float]:

@@ -32,7 +32,7 @@ _LEAST_VALIDATION, _MOST_VALIDATION = 50, 500  # texts
 _FEW_ROWS = 5000
 _BATCH_CHARACTERS, _LEAST_STEPS = 4000, 2000
 _MATCHED_RATE = 0.02  # the share of the learning rate for an encoder that was fitted for search, so that it stays so
-_LABEL_WEIGHTS = {False: 4.0, True: 8.0}  # without --by-label, and with it
+_LABEL_WEIGHTS = {False: 4.0, True: 40.0}  # without --by-label, and with it
 _STAND_INS = 640  # tokens that a training step scores for all those that its batch lacks
 
 

@@ -5,6 +5,8 @@ from torch.nn import functional
 
 from .rule import Rule, Step, Writer
 
+_BY_LABEL = 0.4  # which keeps more texts within the label that they are written for
+
 
 class TopicPull(Rule):
     """Lean toward the tokens that the bag-of-words head expects from the code."""
@@ -15,7 +17,8 @@ class TopicPull(Rule):
 
     @classmethod
     def default(cls, writer: Writer, is_greedy: bool) -> float:
-        return 0.0 if writer.topics is None else writer.decoder.topic_pull
+        least = _BY_LABEL if writer.config.label_codes else 0.0
+        return 0.0 if writer.topics is None else max(writer.decoder.topic_pull, least)
 
     @classmethod
     def check(cls, value: float, writer: Writer) -> None:
