@@ -8,3 +8,4 @@ MOST_SCORE = 15.0
 SCALER_LIFT = 2.0  # of a word's score, for each unit by which its factors differ from 1
 LONGEST_RUN = 64  # words in one tree. A longer sentence is cut into runs of this length.
 PAIR_BASE = 2**24  # a pair of tokens has the key first * PAIR_BASE + second
+TIE_BREAK = 2.0**-21  # a shown score grows by this share for each word below it, so that no rounding turns the tree

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..catalogue.names import SINGLE
 from ..catalogue.token_kinds import IS_OPEN, JOINS, NOT_A_WORD, TAIL
-from ..catalogue.votes import LONGEST_RUN, MOST_SCORE, NEIGHBOURS, PAIR_BASE, SCALER_LIFT, SNAP
+from ..catalogue.votes import LONGEST_RUN, MOST_SCORE, NEIGHBOURS, PAIR_BASE, SCALER_LIFT, SNAP, TIE_BREAK
 from ..data.labels import Labels
 from ..text.flat_tokens import FlatTokens
 from .explanations import Explanation, add_subtree_votes
@@ -71,7 +71,8 @@ class VoteTable:
         sizes = np.abs(shares[np.arange(len(shares)), logits.argmax(1)[words.text]]) / self.config.label_std
         largest = np.zeros(len(texts), np.float32)
         np.maximum.at(largest, words.text, sizes)
-        importance = np.where(trees.holds_scaler(factors), largest[words.text] + _sigmoid(scores / 4), sizes)
+        lifted = (largest[words.text] + _sigmoid(scores / 4)) * (1 + TIE_BREAK * (trees.stop - trees.start))
+        importance = np.where(trees.holds_scaler(factors), lifted, sizes)
         parents = FlatTrees.of(importance, words.run).parent
         parents = np.where(parents < 0, -1, parents - words.edges[words.text])
 

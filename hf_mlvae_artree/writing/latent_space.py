@@ -45,7 +45,7 @@ class LatentSpace:
         top_k: How many of the likeliest words may be sampled. 0 allows all.
         encoder_tokenizer: The tokenizer of a pretrained encoder.
         topic_pull: How far to lean toward the words that the bag-of-words head expects from the code. By default 0.8
-            for a pretrained decoder, which drifts off the topic by itself, 0.4 for a model trained by label, and else 0.
+            for a pretrained decoder, which drifts off the topic, 0.4 for a model trained by label, and else 0.
         rules: The other decoding rules, as `catalogue.decoding` lists them. `repeat_ban` is how many tokens in a row
             may not be repeated within a sentence: 3 by default, and 0, for no ban, at temperature 0.
 

@@ -74,7 +74,7 @@ def test_neighbours_and_variations_stay_on_the_topic(space):
 
 
 def test_rewrite_keeps_the_chosen_sentences_and_plans_the_others(space):
-    text = " ".join(SKY)
+    text, space = " ".join(SKY), LatentSpace(space.model, space.tokenizer, paragraph_ban=0)
     written = space.rewrite(text, keep=[0, -1])
     assert written.startswith(SKY[0])
     assert written.endswith(SKY[2])
@@ -147,5 +147,5 @@ def test_generate_prints_as_it_goes(run, monkeypatch, prompt):
     def stop_at_once(texts):
         raise ValueError(f"Printed {len(texts)}.")
 
-    monkeypatch.setattr("hf_mlvae_artree.cli.mlvae.print_lines", stop_at_once)
+    monkeypatch.setattr("hf_mlvae_artree.cli.mlvae_writing.print_lines", stop_at_once)
     assert "Printed 1." in run("mlvae", "generate", "-n", 10**12, "--sentences=1", *prompt, fails=True).stderr

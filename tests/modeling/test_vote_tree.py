@@ -29,6 +29,7 @@ def test_the_shown_tree_with_its_votes_and_factors_gives_the_logits(make_artree,
 
     @given(TEXT)
     @example(LONG)
+    @example("the the the the 00 _2; `2; `2; ")  # whose scores differ by rounding alone
     def check(text):
         output = model(**word_pieces([text], return_tensors="pt"), output_tree=True)
         parents, factors, votes = output.parents[0].tolist(), output.factors[0], output.votes[0]

@@ -74,7 +74,7 @@ def test_each_variant_gives_what_it_does_on_the_cpu_also_token_by_token(make_mlv
     model, labels = copy.deepcopy(on_cpu).to(DEVICE), ids.masked_fill(ids == 0, -100)
     output = model(ids, labels=labels)
     assert_close(dict(output), dict(on_cpu(ids.cpu(), labels=labels.cpu())))
-    assert_close(model(ids, latent=output.latent, use_cache=True).logits, output.logits)
+    assert_close(*(model(ids, latent=output.latent, use_cache=stepwise).logits for stepwise in (True, False)))
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
@@ -101,6 +101,7 @@ def test_the_three_ways_to_write_agree(texts):
     space = LatentSpace.from_pretrained(starter("abstracts"), DEVICE, temperature=0, repeat_ban=3)
     codes = space.encode(texts)
     settings = {"latent": codes, "do_sample": False, "sentences": 2, "repeat_ban": 3, "well_formed": True}
+    settings["known_words"] = True
     quick = space.model.generate(**settings)
     assert torch.equal(quick, space.model.generate(**settings, return_dict_in_generate=True).sequences)
     written = [text.strip() for text in space.tokenizer.batch_decode(quick, skip_special_tokens=True)]

@@ -76,7 +76,8 @@ def test_joined_readings_score_as_the_whole_texts_do(make_mlvae):
     (short, _), (long, _) = start.after([0], [[50]]), start.after([0, 0], [[60], [61, 62]])
     totals = Readings.joined([(long, 1), (short, 0)]).after([0, 1], [[70, 71], [72]])[1]
     for total, (ids, new) in zip(totals, [([1, 61, 62, 70, 71], 2), ([1, 50, 72], 1)], strict=True):
-        steps = model(torch.tensor([ids, ids]), latent=codes).logits.log_softmax(2)[:, range(len(ids) - 1), ids[1:]]
+        logits = model(torch.tensor([ids, ids]), latent=codes).logits + start.tilt
+        steps = logits.log_softmax(2)[:, range(len(ids) - 1), ids[1:]]
         torch.testing.assert_close(total, steps[:, -new:].sum(1))
 
 

@@ -41,7 +41,7 @@ def test_a_seed_gives_the_text_that_it_always_has():
 
 @pytest.mark.parametrize("rules", [{}, {"topic_pull": 2.0}, {"repeat_ban": 2}])
 def test_greedy_texts_are_the_same_from_generate_and_from_a_space(space, texts, rules):
-    model, codes, rules = space.model, space.encode(texts[::3]), {"repeat_ban": 3} | rules
+    model, codes, rules = space.model, space.encode(texts[::3]), {"repeat_ban": 3, "known_words": True} | rules
     expected = LatentSpace(model, space.tokenizer, temperature=0, **rules).decode(codes, sentences=2)
     settings = {"latent": codes, "do_sample": False, "sentences": 2, "well_formed": True} | rules
     quick, stock = model.generate(**settings), model.generate(**settings, return_dict_in_generate=True).sequences

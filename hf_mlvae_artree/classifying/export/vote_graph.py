@@ -7,7 +7,7 @@ import onnx
 import torch
 
 from ...catalogue.names import SINGLE
-from ...catalogue.votes import LONGEST_RUN, MOST_FACTOR, MOST_SCORE, NEIGHBOURS, PAIR_BASE, SCALER_LIFT, SNAP
+from ...catalogue.votes import LONGEST_RUN, MOST_FACTOR, MOST_SCORE, NEIGHBOURS, PAIR_BASE, SCALER_LIFT, SNAP, TIE_BREAK
 from ...data.labels import Labels
 from .graph import FLOAT, INTEGER, Graph, Value
 from .words import INPUTS, Groups, Trees, Words, as_array, with_units
@@ -34,9 +34,8 @@ def vote_graph(model: Any) -> onnx.ModelProto:
         is_scaler = graph.full(0, totals.size() + 1).put(trees.parent, is_scaled.to(INTEGER), "add")
         scalers = is_scaler.running_sum(exclusive=True)
         largest = graph.full(0.0, texts.total).put(texts.owner, importance, "max")[texts.owner]
-        importance = (scalers[trees.stop] > scalers[trees.start]).where(
-            largest + (scores / 4.0).apply("Sigmoid"), importance
-        )
+        lifted = (largest + (scores / 4.0).apply("Sigmoid")) * ((trees.stop - trees.start).to(FLOAT) * TIE_BREAK + 1.0)
+        importance = (scalers[trees.stop] > scalers[trees.start]).where(lifted, importance)
     padded = words.padded_outputs(Trees.of(importance, runs).parent)
     shares = texts.padded(shares * float(config.label_std), 0.0, width)
     return graph.model(

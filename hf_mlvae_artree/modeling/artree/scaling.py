@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ...catalogue.votes import MOST_FACTOR
+from ...catalogue.votes import MOST_FACTOR, TIE_BREAK
 from ..ops.segments import Segments
 from .cartesian import Trees
 
@@ -75,4 +75,5 @@ def shown_scores(scores: Tensor, factors: Tensor, sizes: Tensor, trees: Trees, t
     """Scores whose tree gives the same shares, and in which each subtree that scales nothing is ordered by `sizes`."""
     scalers = functional.pad((factors != 1).any(1).cumsum(0), (1, 0))
     holds_scaler = scalers[trees.stop] > scalers[trees.start]
-    return torch.where(holds_scaler, texts.max(sizes)[texts.owner] + (scores / 4).sigmoid(), sizes)
+    lifted = texts.max(sizes)[texts.owner] + (scores / 4).sigmoid()
+    return torch.where(holds_scaler, lifted * (1 + TIE_BREAK * (trees.stop - trees.start)), sizes)
