@@ -18,7 +18,7 @@ from .runs import Bench, Figures, main
 
 TEXTS = 1000
 SCORED = 300  # by distilgpt2
-SIMPLE_WAY = "--set latent_size=256 --set kl_weight=0.15"
+SIMPLE_WAY = "--set latent_size=256 --set kl_weight=0.15 --set topic_steps=600"
 HEADINGS = {
     "found": "Finds its original",
     "reversed": "Follows a reversed outline",
@@ -99,7 +99,9 @@ def starters(bench: Bench) -> None:
 def small_models(bench: Bench) -> None:
     def measure(name: str, options: str) -> Figures:
         folder = small_model(bench, name, options)[0]
-        return bench.kept(f"{name}.trips", lambda: figures(LatentSpace.from_pretrained(folder), bench.data), options)
+        return bench.kept(
+            f"{name}.trips", lambda: figures(LatentSpace.from_pretrained(folder), bench.data, scored=0), options
+        )
 
     options = {"ml-vae-d": "--variant ml-vae-d", "wide-code": SIMPLE_WAY, "ml-vae-p": "--variant ml-vae-p"}
     print_table("Small model", HEADINGS, {name: measure(name, own) for name, own in options.items()})
