@@ -74,7 +74,8 @@ def test_each_variant_gives_what_it_does_on_the_cpu_also_token_by_token(make_mlv
     model, labels = copy.deepcopy(on_cpu).to(DEVICE), ids.masked_fill(ids == 0, -100)
     output = model(ids, labels=labels)
     assert_close(dict(output), dict(on_cpu(ids.cpu(), labels=labels.cpu())))
-    assert_close(*(model(ids, latent=output.latent, use_cache=stepwise).logits for stepwise in (True, False)))
+    whole = output if model.outliner is None else model(ids, latent=output.latent)  # given a code, it plans its rows
+    assert_close(model(ids, latent=output.latent, use_cache=True).logits, whole.logits)
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
