@@ -19,7 +19,8 @@ DECODING_RULES = {
     "topic_pull": RuleRow(
         "mlvae.rules.topic_pull:TopicPull",
         float,
-        "How far to lean toward the code's topic.  [default: 0.8 for a pretrained decoder, 0.4 by label, else 0]",
+        "How far to lean toward the code's topic.  "
+        "[default: with no prompt, 0.8 for a pretrained decoder and 0.4 for a model trained by label; else 0]",
     ),
     "well_formed": RuleRow(
         "mlvae.rules.well_formed:WellFormed",
