@@ -42,10 +42,16 @@ def small_model(bench: Bench, name: str, options: str) -> tuple[Path, Figures]:
     return bench.model("mlvae", f"small-{name}", corpus, f"{SMALL} {options}")
 
 
+def sentences_of(space: LatentSpace, text: str) -> list[str]:
+    return [
+        text[start:end]
+        for start, end in sentence_spans(space.tokenizer, space.model.config.sentence_end_token_ids, text)
+    ]
+
+
 def in_sentences(texts: list[str]) -> list[list[str]]:
     space = LatentSpace.from_pretrained(starter("abstracts"))
-    markers = space.model.config.sentence_end_token_ids
-    return [[text[start:end] for start, end in sentence_spans(space.tokenizer, markers, text)] for text in texts]
+    return [sentences_of(space, text) for text in texts]
 
 
 def text_figures(paragraphs: list[list[str]], references: list[str]) -> Figures:

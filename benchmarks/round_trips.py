@@ -9,9 +9,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import normalize
 
 from hf_mlvae_artree import LatentSpace, starter
-from hf_mlvae_artree.writing.sentences import sentence_spans
 
-from .claims import small_model
+from .claims import sentences_of, small_model
 from .corpora import Corpora, print_table, split
 from .judges import columns, meanings, perplexity
 from .runs import Bench, Figures, main
@@ -31,13 +30,6 @@ def first_found(queries: object, targets: object) -> float:
     """The share of queries whose own target is the nearest, by the cosine."""
     similarity = normalize(queries) @ normalize(targets).T
     return float((np.asarray(similarity.argmax(1)).ravel() == np.arange(similarity.shape[0])).mean())
-
-
-def sentences_of(space: LatentSpace, text: str) -> list[str]:
-    return [
-        text[start:end]
-        for start, end in sentence_spans(space.tokenizer, space.model.config.sentence_end_token_ids, text)
-    ]
 
 
 def figures(space: LatentSpace, data: Corpora, name: str = "test", scored: int = SCORED) -> Figures:

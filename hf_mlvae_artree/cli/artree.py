@@ -105,8 +105,7 @@ def explain(
     """Show how each word bears on each text's label. A pair model takes TEXTS two at a time."""
     from ..plots.tree_view import TreeView
 
-    if bool(texts) == (source is not None):
-        raise click.UsageError("Give either TEXTS or --data.")
+    reading.check_one_input(texts, source)
     classifier = _classifier(model, device)
     views: Iterable[TreeView] = (
         TreeView.checked(result, classifier.runtime.labels, against)

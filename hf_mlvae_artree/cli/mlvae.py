@@ -122,8 +122,7 @@ def embed(source: "Source", output: Path, model: str, device: str | None, split:
     """Write the code of each row of DATA, in order."""
     from ..writing.corpus_codes import save_codes
 
-    if output.exists() and source.is_local and source.reads(output):
-        raise ValueError(f"{output} is part of the data: write to another file.")
+    reading.check_not_read(output, source)
     count = save_codes(open_space(model, device), source.rows(source.choose_split(split)), output)
     click.echo(f"Wrote {count:,} codes to {output}.", err=True)
 

@@ -154,8 +154,7 @@ def restyle(
     from ..writing.restyling.words import edited
     from .results import print_edits
 
-    if bool(texts) == (source is not None):
-        raise click.UsageError("Give either TEXTS or --data.")
+    reading.check_one_input(texts, source)
     space = open_space(model, device)
     space.edits([], attribute, strength)  # to refuse an unknown attribute before the data is read
     rows = source.rows(source.choose_split(split)) if source else ()

@@ -52,8 +52,19 @@ def check_output(table: Path | None, source: "Source | None") -> None:
         from ..data.tables import check_table_path
 
         check_table_path(table)
-        if source is not None and table.exists() and source.reads(table):
-            raise ValueError(f"{table} is part of the data: write to another file.")
+        check_not_read(table, source)
+
+
+def check_not_read(output: Path, source: "Source | None") -> None:
+    """Refuse to write over the data."""
+    if source is not None and output.exists() and source.reads(output):
+        raise ValueError(f"{output} is part of the data: write to another file.")
+
+
+def check_one_input(texts: tuple[str, ...], source: "Source | None") -> None:
+    """For a command that takes TEXTS or --data."""
+    if bool(texts) == (source is not None):
+        raise click.UsageError("Give either TEXTS or --data.")
 
 
 def _known_encoding(context: click.Context, parameter: click.Parameter, name: str | None) -> str | None:

@@ -1,5 +1,6 @@
 """What the `PreTrainedModel`s of both families share."""
 
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -65,6 +66,13 @@ class PackedModel(PreTrainedModel):
     def _as_requested(self, output: ModelOutput, kwargs: dict[str, Any]) -> Any:
         return_dict = kwargs.get("return_dict")
         return output if (self.config.return_dict if return_dict is None else return_dict) else output.to_tuple()
+
+
+@lru_cache(maxsize=8)
+def kinds_table(digits: str, device: torch.device) -> Tensor:
+    """A config's `token_kinds`, and one more entry: a token added to the tokenizer later is a word of its own."""
+    with torch.inference_mode(False):
+        return torch.tensor([*map(int, digits), 0], device=device)
 
 
 def is_any(input_ids: Tensor, *token_ids: int | None) -> Tensor:

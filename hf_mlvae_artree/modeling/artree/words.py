@@ -1,6 +1,5 @@
 """From padded token ids to the flat words that become nodes."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import torch
@@ -9,7 +8,7 @@ from torch.nn import functional
 
 from ...catalogue.token_kinds import IS_OPEN, JOINS, NOT_A_WORD, TAIL
 from ...configuration.artree import ARTreeConfig
-from ..base import is_any
+from ..base import is_any, kinds_table
 from ..ops.segments import Segments
 
 _HASH_MULTIPLIER = 1_000_003
@@ -71,7 +70,7 @@ def find_words(
     if config.token_kinds is None:
         kinds = (is_any(input_ids, *special) | is_end) * NOT_A_WORD
     else:
-        table = _table(config.token_kinds, input_ids.device)
+        table = kinds_table(config.token_kinds, input_ids.device)
         kinds = table[input_ids.clamp(max=len(table) - 1)]
     is_word = kinds != NOT_A_WORD if word_ids is None else (kinds != NOT_A_WORD) & (word_ids >= 0)
     if attention_mask is not None:
@@ -113,10 +112,3 @@ def _continues(kinds: Tensor) -> Tensor:
     # The tail of a character is as open as its head.
     head = (torch.arange(len(kinds), device=kinds.device) * ~is_tail).cummax(0).values
     return is_tail | ((kinds & JOINS).bool() & (kinds[head] & IS_OPEN).bool().roll(1))
-
-
-@lru_cache(maxsize=8)
-def _table(digits: str, device: torch.device) -> Tensor:
-    """One entry longer than the digits: a token added to the tokenizer later is a word of its own."""
-    with torch.inference_mode(False):
-        return torch.tensor([*map(int, digits), 0], device=device)

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from ...catalogue.token_kinds import token_kinds
+from ...modeling.base import kinds_table
 from ...modeling.mlvae.lexicon import Lexicon, lexicon_keys
 from ...writing.latent_space import LatentSpace
 from ..splits import Splits
@@ -22,7 +23,7 @@ def save_word_list(space: LatentSpace, splits: Splits) -> None:
         if sum(map(len, parts)) > _MOST_TOKENS:
             break
     kinds = token_kinds(space.tokenizer)
-    keys = lexicon_keys(torch.from_numpy(np.concatenate(parts)), torch.tensor(list(map(int, kinds))))
+    keys = lexicon_keys(torch.from_numpy(np.concatenate(parts)), kinds_table(kinds, torch.device("cpu"))[:-1])
     if model.lexicon is not None:
         keys = torch.cat([keys, model.lexicon.keys.cpu()]).unique()
     if len(keys):

@@ -65,7 +65,8 @@ class Restyler:
             least = (gate if len(spans) > 1 else _LONE_GATE) / strength
             leaning = (sentence for sentence in sentences if sentence.wrong_lean > least)
             edits = [edit for own in leaning for edit in self._edits(text, own, direction, force * strength)]
-            if edits and self.encode([edited(text, edits)[:MAX_CHARACTERS]])[0].dot(direction) > goal:
+            may_try_again = edits and force != _TRIES[-1][0]
+            if may_try_again and self.encode([edited(text, edits)[:MAX_CHARACTERS]])[0].dot(direction) > goal:
                 break
         return [edit for edit in edits if edit.old != edit.new]
 

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from ...base import kinds_table
 from .rule import Rule, Step, Writer
 
 _LAST_RESORT = -1e4
@@ -14,8 +15,7 @@ class KnownWords(Rule):
     def __init__(self, value: bool, writer: Writer, codes: Tensor) -> None:
         assert writer.lexicon is not None and writer.config.token_kinds is not None
         self.lexicon = writer.lexicon
-        self.kinds = torch.frombuffer(bytearray(writer.config.token_kinds, "ascii"), dtype=torch.uint8) - ord("0")
-        self.kinds = self.kinds.to(codes.device)
+        self.kinds = kinds_table(writer.config.token_kinds, codes.device)[:-1]
 
     @classmethod
     def default(cls, writer: Writer, is_greedy: bool) -> bool:
