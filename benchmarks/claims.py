@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from hf_mlvae_artree import LatentSpace, starter
-from hf_mlvae_artree.catalogue.decoding import DECODING_RULES
-from hf_mlvae_artree.evaluation.mlvae import likelihood_figures
+from hf_mlvae_artree.configuration.decoding import DECODING_RULES
+from hf_mlvae_artree.generation.evaluation import likelihood_figures
+from hf_mlvae_artree.generation.sentences import sentence_spans
 from hf_mlvae_artree.metrics.bleu import Bleu, SelfBleu
 from hf_mlvae_artree.metrics.ngrams import ngrams, words
-from hf_mlvae_artree.writing.sentences import sentence_spans
 
 from .corpora import Corpora, print_table, split
 from .judges import columns, meanings

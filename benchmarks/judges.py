@@ -15,8 +15,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, pipeline
 
 from hf_mlvae_artree import LatentSpace
 from hf_mlvae_artree.metrics.ngrams import ngrams
-from hf_mlvae_artree.running.batching import by_length
-from hf_mlvae_artree.running.devices import has_bf16
+from hf_mlvae_artree.modeling.batching import by_length
+from hf_mlvae_artree.modeling.devices import has_bf16
 
 from .corpora import Corpora, split
 from .runs import Figures

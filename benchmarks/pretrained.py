@@ -18,7 +18,7 @@ from transformers import (
 )
 
 from hf_mlvae_artree import LatentSpace
-from hf_mlvae_artree.running.devices import has_bf16
+from hf_mlvae_artree.modeling.devices import has_bf16
 
 from . import accuracy, generation
 from .corpora import print_header, print_row, print_table, split, write

@@ -4,25 +4,26 @@ Importing torch takes seconds, so each name is loaded on first use, and the mode
 transformers is imported, be that before this package or after it.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from wrapt import register_post_import_hook
 
 if TYPE_CHECKING:
-    from .classifying.classifier import Classifier as Classifier
+    from .api import train_artree as train_artree
+    from .api import train_mlvae as train_mlvae
+    from .classification.classifier import Classifier as Classifier
     from .configuration.artree import ARTreeConfig as ARTreeConfig
     from .configuration.mlvae import MLVAEConfig as MLVAEConfig
     from .data.corpus import load_corpus as load_corpus
+    from .generation.latent_space import LatentSpace as LatentSpace
     from .modeling.artree.models import ARTreeForSequenceClassification as ARTreeForSequenceClassification
     from .modeling.artree.models import ARTreeModel as ARTreeModel
     from .modeling.mlvae.models import MLVAEForCausalLM as MLVAEForCausalLM
     from .modeling.mlvae.models import MLVAEModel as MLVAEModel
     from .starters import starter as starter
     from .text.tokenization import train_tokenizer as train_tokenizer
-    from .training.api import train_artree as train_artree
-    from .training.api import train_mlvae as train_mlvae
-    from .writing.latent_space import LatentSpace as LatentSpace
 
 __version__ = "0.2.0"
 
@@ -30,15 +31,15 @@ _MODULES = {
     "ARTreeConfig": "configuration.artree",
     "ARTreeForSequenceClassification": "modeling.artree.models",
     "ARTreeModel": "modeling.artree.models",
-    "Classifier": "classifying.classifier",
-    "LatentSpace": "writing.latent_space",
+    "Classifier": "classification.classifier",
+    "LatentSpace": "generation.latent_space",
     "MLVAEConfig": "configuration.mlvae",
     "MLVAEForCausalLM": "modeling.mlvae.models",
     "MLVAEModel": "modeling.mlvae.models",
     "load_corpus": "data.corpus",
     "starter": "starters",
-    "train_artree": "training.api",
-    "train_mlvae": "training.api",
+    "train_artree": "api",
+    "train_mlvae": "api",
     "train_tokenizer": "text.tokenization",
 }
 __all__ = list(_MODULES)
@@ -54,5 +55,17 @@ def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
 
 
-register_post_import_hook(lambda _: import_module(".modeling.registration", __name__), "transformers")
-register_post_import_hook(lambda _: import_module(".classifying.pipeline", __name__), "transformers.pipelines")
+def _register_models(_: object) -> None:
+    """A config's module imports transformers, and the models import it. So while it loads, wait for its own hook."""
+    if all(hasattr(sys.modules[module], name) for module, name in _CONFIGS.items() if module in sys.modules):
+        from .modeling import registration  # noqa: F401
+
+
+def _register_pipeline(_: object) -> None:
+    from .classification import pipeline  # noqa: F401
+
+
+_CONFIGS = {f"{__name__}.{_MODULES[name]}": name for name in ("ARTreeConfig", "MLVAEConfig")}
+for _module in ("transformers", *_CONFIGS):
+    register_post_import_hook(_register_models, _module)
+register_post_import_hook(_register_pipeline, "transformers.pipelines")

@@ -17,11 +17,11 @@ from hf_mlvae_artree import (
     MLVAEForCausalLM,
     train_tokenizer,
 )
-from hf_mlvae_artree.catalogue.votes import PAIR_BASE
+from hf_mlvae_artree.classification.training.start import classifier_tokenizer
 from hf_mlvae_artree.cli.artree import artree
 from hf_mlvae_artree.cli.mlvae import mlvae
+from hf_mlvae_artree.configuration.votes import PAIR_BASE
 from hf_mlvae_artree.text.word_pieces import count_words, learn_tokens
-from hf_mlvae_artree.training.artree.start import classifier_tokenizer
 
 hypothesis.settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 hypothesis.settings.load_profile("quick")

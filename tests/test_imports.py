@@ -11,14 +11,12 @@ import hf_mlvae_artree
 PACKAGE = Path(hf_mlvae_artree.__file__).parent
 LAYERS = [
     "cli",
+    "api",
+    "classification generation",
     "training",
-    "evaluation",
-    "classifying writing",
-    "running",
-    "plots metrics data text",
+    "metrics data text",
     "modeling",
-    "configuration",
-    "catalogue starters",
+    "configuration starters",
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer.split()}
 
@@ -28,7 +26,7 @@ def test_imports_run_one_way():
     for path in PACKAGE.glob("*/**/*.py"):
         package = path.relative_to(PACKAGE.parent).parent.parts
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.level:
+            if isinstance(node, ast.ImportFrom) and node.level and node.module:
                 target = resolve_name("." * node.level + (node.module or ""), ".".join(package)).split(".")
                 if DEPTH[target[1]] < DEPTH[package[1]]:
                     upward.append((path.name, target))

@@ -8,7 +8,7 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSequenceClassification, AutoTokenizer
 
-from hf_mlvae_artree.catalogue.names import FORMAT_VERSION
+from hf_mlvae_artree.configuration.names import FORMAT_VERSION
 
 SAVED = Path(__file__).parent / "saved_models"
 CLASSES = {"artree": AutoModelForSequenceClassification, "mlvae": AutoModelForCausalLM}

@@ -6,50 +6,26 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..catalogue.names import ENCODERS, POLICIES, TASKS
 from ..text.cuts import summed_cuts
 from . import options, reading
-from .printing import print_figures, print_json
+from .printing import print_json
 from .program import Program
 from .results import print_scores, print_trees
+from .training import train_artree
 
 if TYPE_CHECKING:
-    from ..classifying.classifier import Classifier
+    from ..classification.classifier import Classifier
     from ..data.source import Source
 
 _STARTER = "sentiment"
 
 
-@click.group(cls=Program)
+@click.group(cls=Program, commands=[train_artree])
 def artree() -> None:
     """Classify texts, and see which words mattered.
 
     DATA is a file (JSONL, CSV, TSV, Excel, Parquet or text), a folder of splits, or a Hub dataset.
     """
-
-
-@artree.command()
-@click.argument("data")
-@click.option(
-    "--encoder",
-    type=click.Choice(ENCODERS),
-    help="[default: vote-tree; ar-tree for pairs, or with a setting that only it has]",
-)
-@click.option("--policy", type=click.Choice(POLICIES), help="How ar-tree learns its tree.  [default: evidence]")
-@click.option("--task", type=click.Choice(TASKS), help="[default: by the labels]")
-@click.option("--embeddings", metavar="FILE|MODEL", help="Start from GloVe or word2vec text, or a Hub model's table.")
-@click.option("--freeze-embeddings", is_flag=True, default=None, help="Do not train the embeddings.")
-@click.option("--backbone", metavar="MODEL", help="Put this Hub encoder in the BiLSTM's place.")
-@click.option("--freeze-backbone", is_flag=True, default=None, help="Do not train it.")
-@click.option("--teacher", metavar="MODEL", help="Learn from this Hub classifier. DATA then needs no labels.")
-@click.option("--balanced", is_flag=True, help="Weight each class by how rare it is.")
-@options.training("artree")
-@reading.source("pair")
-def train(source: "Source", output: Path, **chosen: object) -> None:
-    """Train a classifier on DATA."""
-    from ..training import api
-
-    print_figures(api.train("artree", source, output, chosen))
 
 
 @artree.command()
@@ -64,7 +40,7 @@ def predict(
     source: "Source", output: Path | None, unsure_below: float | None, model: str, device: str | None, split: str | None
 ) -> None:
     """Label each row of DATA, in order: as lines of JSON, or as new columns beside the row's own."""
-    from ..classifying.labelling import NEW_COLUMNS, check_threshold, json_results, table_results
+    from ..classification.labelling import NEW_COLUMNS, check_threshold, json_results, table_results
 
     reading.check_output(output, source)
     classifier = _classifier(model, device)
@@ -103,7 +79,7 @@ def explain(
     split: str | None,
 ) -> None:
     """Show how each word bears on each text's label. A pair model takes TEXTS two at a time."""
-    from ..plots.tree_view import TreeView
+    from ..classification.pictures.tree_view import TreeView
 
     reading.check_one_input(texts, source)
     classifier = _classifier(model, device)
@@ -114,7 +90,7 @@ def explain(
     )
     with summed_cuts():
         if output is not None:
-            from ..plots.pages import save_trees
+            from ..classification.pictures.pages import save_trees
 
             views = save_trees(views, output)
         if as_json:
@@ -149,9 +125,9 @@ def evaluate(
     split: str | None,
 ) -> None:
     """Score a classifier on DATA."""
-    from ..classifying.scoring import ScoredSplit
-    from ..classifying.torch_model import TorchModel
-    from ..evaluation import artree as evaluation
+    from ..classification import evaluation
+    from ..classification.scoring import ScoredSplit
+    from ..classification.torch_model import TorchModel
 
     if output is not None and output.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"{output} must end in .html.")
@@ -177,15 +153,15 @@ def evaluate(
 @options.device
 def export(output: Path, model: str, device: str | None) -> None:
     """Write a vote-tree or ar-tree as model.onnx and tokenizer.json, and check it against the model."""
-    from ..classifying.export.folder import export_model
-    from ..classifying.torch_model import TorchModel
+    from ..classification.export.folder import export_model
+    from ..classification.torch_model import TorchModel
 
     export_model(TorchModel.from_pretrained(model, device), output)
     click.echo(f"Wrote {output}, whose results agree with the model's.", err=True)
 
 
 def _classifier(name: str, device: str | None) -> "Classifier":
-    from ..classifying.classifier import Classifier
+    from ..classification.classifier import Classifier
 
     return Classifier.from_pretrained(name, device)
 
@@ -194,7 +170,7 @@ def _inputs(
     classifier: "Classifier", texts: tuple[str, ...], source: "Source | None", split: str | None
 ) -> Iterable[Sequence[Any]]:
     """The texts to explain, in batches."""
-    from ..classifying.labelling import row_batches
+    from ..classification.labelling import row_batches
 
     if source is not None:
         return (batch for _, batch in row_batches(source.rows(source.choose_split(split)), 256))

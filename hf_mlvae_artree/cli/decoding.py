@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ..catalogue.decoding import DECODING_RULES
+from ..configuration.decoding import DECODING_RULES
 from .options import Command, with_options
 
 

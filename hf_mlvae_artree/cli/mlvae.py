@@ -8,64 +8,24 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..catalogue.names import SENTENCE_ENCODERS, VARIANTS
-from ..text.cuts import summed_cuts
 from . import options, reading
 from .decoding import decoding_options
+from .mlvae_editing import restyle, score
 from .mlvae_writing import COMMANDS, open_space
 from .printing import print_figures, print_json, print_table
 from .program import Program
+from .training import train_mlvae
 
 if TYPE_CHECKING:
     from ..data.source import Source
 
-_SCORED_AT_ONCE = 512
 
-
-@click.group(cls=Program, commands=COMMANDS)
+@click.group(cls=Program, commands=[train_mlvae, *COMMANDS, restyle, score])
 def mlvae() -> None:
     """Map paragraphs to latent vectors and back.
 
     DATA is a file (JSONL, CSV, TSV, Excel, Parquet or text), a folder of splits, or a Hub dataset.
     """
-
-
-@mlvae.command()
-@click.argument("data")
-@click.option("--variant", type=click.Choice(VARIANTS), help="[default: ml-vae-d]")
-@click.option("--sentence-encoder", type=click.Choice(SENTENCE_ENCODERS), help="[default: cnn]")
-@click.option("--encoder-model", metavar="MODEL", help="Build on this Hub encoder.")
-@click.option("--decoder-model", metavar="MODEL", help="Build on this causal language model.")
-@click.option("--lora", type=options.POSITIVE, metavar="RANK", help="Train adapters in place of those two.")
-@click.option("--by-label", is_flag=True, help="Learn to write texts of each label, for `generate --label`.")
-@options.training("mlvae")
-@reading.source("condition")
-def train(source: "Source", output: Path, **chosen: object) -> None:
-    """Train a model on DATA, and keep its best checkpoint. With labels, save a direction toward each."""
-    from ..training import api
-
-    print_figures(api.train("mlvae", source, output, chosen))
-
-
-@mlvae.command()
-@click.argument("data")
-@options.model("abstracts")
-@options.device
-@options.split
-@reading.source()
-def score(source: "Source", model: str, device: str | None, split: str | None) -> None:
-    """Say how unusual each row of DATA is, as lines of JSON in order, with its most surprising sentence."""
-    from ..running.batching import chunks
-    from ..writing.surprise import surprises
-
-    space = open_space(model, device)
-    with summed_cuts():
-        for rows in chunks(source.rows(source.choose_split(split)), _SCORED_AT_ONCE):
-            found = surprises(
-                space.model, space.tokenizer, space.encoder_tokenizer, [row.texts["text"] for row in rows]
-            )
-            for row, surprise in zip(rows, found, strict=True):
-                print_json(surprise._asdict() | {"input": row.values})
 
 
 @mlvae.command()
@@ -81,8 +41,8 @@ def attribute(
     source: "Source", away_from: str | None, toward: str, name: str, model: str, split: str, device: str | None
 ) -> None:
     """Find the direction between two labels' mean codes, and save it with the model."""
+    from ..generation.corpus_codes import label_direction
     from ..training.saving import save_config
-    from ..writing.corpus_codes import label_direction
 
     if not Path(model).is_dir():
         raise ValueError(f"{model} is not a folder. Copy the model into one with LatentSpace.save_pretrained.")
@@ -101,7 +61,7 @@ def attribute(
 @options.device
 def explain(texts: tuple[str, ...], as_json: bool, model: str, device: str | None) -> None:
     """Draw the trees of a model trained with --sentence-encoder ar-tree."""
-    from ..plots.tree_view import TreeView
+    from ..classification.pictures.tree_view import TreeView
     from .results import print_trees
 
     for result in open_space(model, device).explain(texts):
@@ -120,7 +80,7 @@ def explain(texts: tuple[str, ...], as_json: bool, model: str, device: str | Non
 @reading.source()
 def embed(source: "Source", output: Path, model: str, device: str | None, split: str | None) -> None:
     """Write the code of each row of DATA, in order."""
-    from ..writing.corpus_codes import save_codes
+    from ..generation.corpus_codes import save_codes
 
     reading.check_not_read(output, source)
     count = save_codes(open_space(model, device), source.rows(source.choose_split(split)), output)
@@ -140,8 +100,8 @@ def plot(
     source: "Source", output: Path, max_texts: int, seed: int | None, model: str, device: str | None, split: str | None
 ) -> None:
     """Draw a t-SNE map of the codes, coloured by label. The page shows each text on hover."""
-    from ..plots.latent_map import check_map_path, save_map
-    from ..writing.corpus_codes import sample_rows
+    from ..generation.corpus_codes import sample_rows
+    from ..generation.latent_map import check_map_path, save_map
 
     check_map_path(output)
     texts, labels = sample_rows(source.rows(source.choose_split(split)), max_texts, seed or 0)
@@ -202,7 +162,7 @@ def evaluate(
 ) -> None:
     """Score a model on DATA: how well it predicts the texts, how much its codes say, and what it writes."""
     from ..data.corpus import to_dataset
-    from ..evaluation.mlvae import likelihood_figures, sample_figures
+    from ..generation.evaluation import likelihood_figures, sample_figures
 
     space, split = open_space(model, device, **decoding), source.choose_split(split)
     columns, training, compared = to_dataset(source, split, None)[:], None, {}

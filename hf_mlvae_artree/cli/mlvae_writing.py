@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..text.cuts import summed_cuts
 from . import options, reading
 from .decoding import decoding_options, finite
 from .printing import print_json, print_lines
@@ -15,12 +14,12 @@ from .program import Subcommand
 
 if TYPE_CHECKING:
     from ..data.source import Source
-    from ..writing.latent_space import LatentSpace
+    from ..generation.latent_space import LatentSpace
 
-_ATTRIBUTE_HELP = "A label of the training data, or a direction that `mlvae attribute` saved."
+ATTRIBUTE_HELP = "A label of the training data, or a direction that `mlvae attribute` saved."
 
 
-def _strength(help_text: str) -> Any:
+def strength_option(help_text: str) -> Any:
     return click.option("--strength", default=1.0, show_default=True, callback=finite, help=help_text)
 
 
@@ -36,7 +35,7 @@ def _strength(help_text: str) -> Any:
     help="For a model trained with --by-label. May be repeated.  [default: each label in turn]",
 )
 @click.option("--attribute", metavar="NAME", help="Move each code along this saved direction.")
-@_strength("How far to move along it.")
+@strength_option("How far to move along it.")
 @click.option("--novel-against", "data", metavar="DATA", help="Leave out copies of these texts, and write others.")
 @click.option("-o", "--output", type=Path, metavar="FILE", help="Write a .csv, .tsv, .xlsx or .jsonl file.")
 @decoding_options
@@ -62,9 +61,9 @@ def generate(
 ) -> None:
     """Write new paragraphs, one a line, or as rows of labelled data."""
     from ..data.tables import write_table
-    from ..writing.drawing import known_label
-    from ..writing.new_rows import new_rows
-    from ..writing.prompting import continue_prompt
+    from ..generation.drawing import known_label
+    from ..generation.new_rows import new_rows
+    from ..generation.prompting import continue_prompt
 
     if prompt is not None and (attribute is not None or labels):
         raise click.UsageError(f"{'--label' if labels else '--attribute'} cannot be used with --prompt.")
@@ -111,8 +110,8 @@ def interpolate(
 
 @click.command(cls=Subcommand)
 @click.argument("texts", nargs=-1, required=True)
-@click.option("--attribute", metavar="NAME", required=True, help=_ATTRIBUTE_HELP)
-@_strength("How far to move. Below 0 is the other way.")
+@click.option("--attribute", metavar="NAME", required=True, help=ATTRIBUTE_HELP)
+@strength_option("How far to move. Below 0 is the other way.")
 @decoding_options
 @options.seed
 @options.model("abstracts")
@@ -130,52 +129,11 @@ def transfer(
     print_lines(open_space(model, device, **decoding).transfer(texts, attribute, strength, seed=seed or 0))
 
 
-@click.command(cls=Subcommand)
-@click.argument("texts", nargs=-1)
-@click.option("--data", metavar="DATA", help="Restyle each row of this, in place of TEXTS.")
-@click.option("--attribute", metavar="NAME", required=True, help=_ATTRIBUTE_HELP)
-@_strength("Higher changes more words. Below 0 is the other way.")
-@options.as_json
-@options.model("abstracts")
-@options.device
-@options.split
-@reading.source()
-def restyle(
-    texts: tuple[str, ...],
-    source: "Source | None",
-    attribute: str,
-    strength: float,
-    as_json: bool,
-    model: str,
-    device: str | None,
-    split: str | None,
-) -> None:
-    """Move each text along an attribute by the smallest change, one a line. A terminal also shows the edits."""
-    from ..writing.restyling.words import edited
-    from .results import print_edits
-
-    reading.check_one_input(texts, source)
-    space = open_space(model, device)
-    space.edits([], attribute, strength)  # to refuse an unknown attribute before the data is read
-    rows = source.rows(source.choose_split(split)) if source else ()
-    inputs = ((text, text) for text in texts) if texts else ((row.texts["text"], row.values) for row in rows)
-    with summed_cuts():
-        for text, given in inputs:
-            (edits,) = space.edits(text, attribute, strength)
-            if as_json:
-                print_json({"text": edited(text, edits), "edits": [edit._asdict() for edit in edits], "input": given})
-            else:
-                if edits and sys.stdout.isatty():
-                    print_edits(text, edits)
-                print_lines([edited(text, edits)])
-            sys.stdout.flush()
-
-
 def open_space(name: str, device: str | None, **decoding: Any) -> "LatentSpace":
     """This imports torch, so commands call it only once their arguments are checked."""
-    from ..writing.latent_space import LatentSpace
+    from ..generation.latent_space import LatentSpace
 
     return LatentSpace.from_pretrained(name, device, **decoding)
 
 
-COMMANDS = (generate, interpolate, transfer, restyle)
+COMMANDS = (generate, interpolate, transfer)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..data.json_lines import to_json
-from ..plots.palette import printable
+from ..text.display import printable
 
 
 def use_utf8() -> None:

@@ -1,15 +1,12 @@
 """How explanations, edits and a classifier's figures look in the terminal."""
 
-import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from ..plots.palette import AGAINST, FOR, printable
 from .printing import print_figures, print_table
 
 if TYPE_CHECKING:
-    from ..plots.tree_view import TreeView
-    from ..writing.restyling.words import Edit
+    from ..classification.pictures.tree_view import TreeView
 
 _MOST_IN_MATRIX = 8  # labels. With more, the commonest confusions take the matrix's place.
 
@@ -18,28 +15,11 @@ def print_trees(views: Iterable["TreeView"]) -> None:
     """With an empty line after each."""
     from rich.console import Console
 
-    from ..plots.tree_text import tree_text
+    from ..classification.pictures.tree_text import tree_text
 
     console = Console(soft_wrap=True)
     for view in views:
         console.print(tree_text(view), end="\n\n")
-
-
-def print_edits(text: str, edits: Iterable["Edit"]) -> None:
-    """On one line, as [-old-]{+new+}, which can be read without colours too."""
-    from rich.console import Console
-    from rich.text import Text
-
-    def shown(part: str) -> str:
-        return printable(re.sub(r"\s+", " ", part))
-
-    line, done = Text(), 0
-    for edit in edits:
-        line.append(shown(text[done : edit.start]), "dim")
-        line.append(f"[-{shown(edit.old)}-]" * bool(edit.old), AGAINST)
-        line.append(f"{{+{shown(edit.new)}+}}" * bool(edit.new), f"bold {FOR}")
-        done = edit.end
-    Console(soft_wrap=True).print(line.append(shown(text[done:]), "dim"))
 
 
 def print_scores(figures: dict[str, Any]) -> None:

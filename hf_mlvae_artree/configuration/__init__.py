@@ -1,4 +1,1 @@
-"""One `PreTrainedConfig` for each model family."""
-
-# Its first import registers our models, which must not find a module of this folder half loaded.
-import transformers  # noqa: F401
+"""The configs of both families, and the names that a user can choose. Only the configs import transformers."""

@@ -5,11 +5,11 @@ from typing import Any
 from huggingface_hub.dataclasses import strict
 from transformers import AutoConfig, PreTrainedConfig
 
-from ..catalogue.names import ENCODERS, POLICIES
-from ..catalogue.sentence_ends import sentence_end_ids
-from ..catalogue.token_kinds import token_kinds
-from ..catalogue.votes import VOTE_TREE
 from .base import VersionedConfig
+from .names import ENCODERS, POLICIES
+from .sentence_ends import sentence_end_ids
+from .token_kinds import token_kinds
+from .votes import VOTE_TREE
 
 
 @strict

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from transformers import AutoConfig, PreTrainedConfig
 
-from ..catalogue.names import FORMAT_VERSION
+from .names import FORMAT_VERSION
 
 # The ids that `train_tokenizer` gives, so that a config needs only `vocab_size` to match its tokenizer.
 PAD_ID, BOS_ID, EOS_ID, SENTENCE_END_ID = range(4)

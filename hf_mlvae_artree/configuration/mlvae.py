@@ -6,8 +6,8 @@ from typing import Any
 from huggingface_hub.dataclasses import strict
 from transformers import AutoConfig, PreTrainedConfig
 
-from ..catalogue.names import SENTENCE_ENCODERS, VARIANTS, Variant
 from .base import BOS_ID, EOS_ID, PAD_ID, VersionedConfig
+from .variants import SENTENCE_ENCODERS, VARIANTS, Variant
 
 
 @strict

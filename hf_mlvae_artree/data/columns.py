@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from ..catalogue.names import MULTI
+from ..configuration.names import MULTI
 from .label_cells import as_list, as_mark, is_blank
 from .rows import USUAL_LABELS, USUAL_TEXTS, Declared, Withheld, missing_column
 

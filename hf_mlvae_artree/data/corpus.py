@@ -7,7 +7,7 @@ from typing import Any
 
 import datasets
 
-from ..catalogue.names import SINGLE
+from ..configuration.names import SINGLE
 from .frames import label_note
 from .labels import Labels
 from .rows import Row, Withheld

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from ..catalogue.names import MULTI, SINGLE
+from ..configuration.names import MULTI, SINGLE
 from .rows import SPLIT_WORDS, Declared, Rows, Split
 
 _FIXED_COLUMNS = {"text", "text_pair", "condition", "label"}  # those of `load_corpus`

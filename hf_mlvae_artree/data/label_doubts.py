@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Mapping
 
-from ..catalogue.names import REGRESSION, SINGLE
+from ..configuration.names import REGRESSION, SINGLE
 from .label_cells import DECIMAL_COMMA, as_number, label_key, names_in
 
 logger = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ..catalogue.names import MULTI, REGRESSION, SINGLE, TASKS
+from ..configuration.names import MULTI, REGRESSION, SINGLE, TASKS
 from .label_cells import DECIMAL_COMMA, as_list, as_number, is_blank, label_key, names_in
 from .label_doubts import check_lists, task_of
 from .rows import Declared, Row, Withheld, listed, missing_column

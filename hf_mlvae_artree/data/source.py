@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ..catalogue.names import MULTI, REGRESSION
+from ..configuration.names import MULTI, REGRESSION
 from ..text.limits import check_text
 from .columns import Columns, declared_by_marks, from_columns, from_ids, from_marks
 from .files import File, kept_copy

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from ..catalogue.names import MULTI, REGRESSION, SINGLE, TASKS
+from ..configuration.names import MULTI, REGRESSION, SINGLE, TASKS
 from .corpus import survey
 from .labels import Labels
 from .rows import listed

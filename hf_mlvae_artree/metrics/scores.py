@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..catalogue.names import MULTI, SINGLE
+from ..configuration.names import MULTI, SINGLE
 
 
 def score(problem_type: str, logits: np.ndarray, labels: np.ndarray) -> dict[str, Any]:

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerFast
 
 MAX_TOKENS = 4096  # a longer text is cut
-MAX_CHARACTERS = 100_000  # a longer text is refused
+MAX_CHARACTERS = 2_000_000  # a longer text is refused
 
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 

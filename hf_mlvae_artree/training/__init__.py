@@ -1,1 +1,1 @@
-"""What the `train` commands do."""
+"""What training both families shares: the run, its folder, the card, the Hub, and opening what was saved."""

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from transformers import Trainer, TrainingArguments
 
-from ..running.devices import has_bf16
+from ..modeling.devices import has_bf16
 from .callbacks import EVALUATIONS
 from .settings import Settings
 

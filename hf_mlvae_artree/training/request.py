@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..catalogue.presets import PRESETS
+from ..configuration.presets import PRESETS
 from ..text.redaction import keep_secret, redacted
 
 # Flags that stand for a setting, and its name.

@@ -10,7 +10,7 @@ import torch
 from transformers import TrainingArguments, set_seed
 
 from ..data.source import Source
-from ..running.devices import chosen_device
+from ..modeling.devices import chosen_device
 from . import hub
 from .arguments import training_arguments
 from .callbacks import validation_figures

@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar, get_args, get_origin
 
 from transformers import PreTrainedConfig, TrainingArguments
 
-from ..catalogue.presets import PRESETS
+from ..configuration.presets import PRESETS
 from .request import Request
 
 logger = logging.getLogger(__name__)

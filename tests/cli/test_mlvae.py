@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from hf_mlvae_artree.catalogue.names import VARIANTS
+from hf_mlvae_artree.configuration.variants import VARIANTS
 
 SMALL = [f"--set={name}_size=16" for name in ("embedding", "hidden", "plan", "encoder", "latent")]
 

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from hf_mlvae_artree import load_corpus
-from hf_mlvae_artree.catalogue.names import MULTI, REGRESSION, SINGLE
+from hf_mlvae_artree.configuration.names import MULTI, REGRESSION, SINGLE
 from hf_mlvae_artree.data.labels import Labels
 from hf_mlvae_artree.data.source import Source
 

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from hf_mlvae_artree import load_corpus
-from hf_mlvae_artree.catalogue.names import MULTI, SINGLE
+from hf_mlvae_artree.configuration.names import MULTI, SINGLE
 from hf_mlvae_artree.data.labels import Labels
 from hf_mlvae_artree.data.source import Source
 

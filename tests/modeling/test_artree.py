@@ -3,7 +3,7 @@ import torch
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification
 
 from hf_mlvae_artree import ARTreeConfig
-from hf_mlvae_artree.catalogue.names import ENCODERS, FORMAT_VERSION, POLICIES
+from hf_mlvae_artree.configuration.names import ENCODERS, FORMAT_VERSION, POLICIES
 
 SETUPS = [{"encoder_type": name} for name in ENCODERS] + [
     {"encoder_type": encoder, "tree_policy": policy}

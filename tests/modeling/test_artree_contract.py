@@ -9,8 +9,8 @@ from peft import LoraConfig, PeftModel, get_peft_model
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
 from hf_mlvae_artree import ARTreeConfig, ARTreeForSequenceClassification
-from hf_mlvae_artree.catalogue.names import ENCODERS, POLICIES
-from hf_mlvae_artree.modeling.artree.gumbel_tree import MAX_WORDS_WITH_GRADIENTS
+from hf_mlvae_artree.configuration.names import ENCODERS, POLICIES
+from hf_mlvae_artree.modeling.artree.baselines.gumbel_tree import MAX_WORDS_WITH_GRADIENTS
 from tests import pretrained_models
 from tests.modeling.replicas import in_parallel
 

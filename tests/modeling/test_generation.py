@@ -3,7 +3,7 @@ import logging
 import pytest
 import torch
 
-from hf_mlvae_artree.catalogue.names import VARIANTS
+from hf_mlvae_artree.configuration.variants import VARIANTS
 
 
 @pytest.fixture(params=[False, True], ids=["independent", "carry_state"])

@@ -2,7 +2,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hf_mlvae_artree.catalogue.token_kinds import IS_OPEN, JOINS
+from hf_mlvae_artree.configuration.token_kinds import IS_OPEN, JOINS
 from hf_mlvae_artree.modeling.mlvae.lexicon import Lexicon, lexicon_keys
 
 STARTS, PIECES = [0, 1, 2], [3, 4, 5]

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from transformers import AutoModel, AutoModelForCausalLM
 
 from benchmarks.plain.mlvae import PaddedMLVAE
-from hf_mlvae_artree.catalogue.names import VARIANTS
+from hf_mlvae_artree.configuration.variants import VARIANTS
 
 SETUPS = [{"vae_type": name} for name in VARIANTS] + [{"carry_state": True}, {"num_latent_layers": 3}]
 each_setup = pytest.mark.parametrize("setup", SETUPS, ids=str)

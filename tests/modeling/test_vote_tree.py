@@ -5,11 +5,11 @@ import torch
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from hf_mlvae_artree.catalogue.votes import LONGEST_RUN, MOST_FACTOR
+from hf_mlvae_artree.configuration.votes import LONGEST_RUN, MOST_FACTOR
 from hf_mlvae_artree.modeling.artree.cartesian import cartesian_trees, sample_trees
-from hf_mlvae_artree.modeling.artree.scaling import effective_factors, path_products, sampled_products
 from hf_mlvae_artree.modeling.ops.segments import Segments
-from tests.classifying.strategies import LONG, TASKS, TEXT
+from hf_mlvae_artree.modeling.votetree.scaling import effective_factors, path_products, sampled_products
+from tests.classification.strategies import LONG, TASKS, TEXT
 
 
 def walked(factors, parents):

@@ -13,9 +13,10 @@ import torch
 from benchmarks.plain.artree import RecursiveARTree
 from benchmarks.plain.mlvae import PaddedMLVAE
 from hf_mlvae_artree import LatentSpace, starter
-from hf_mlvae_artree.catalogue.names import ENCODERS, POLICIES, VARIANTS
+from hf_mlvae_artree.configuration.names import ENCODERS, POLICIES
+from hf_mlvae_artree.configuration.variants import VARIANTS
+from hf_mlvae_artree.modeling.devices import chosen_device
 from hf_mlvae_artree.modeling.mlvae.sampling import draw
-from hf_mlvae_artree.running.devices import chosen_device
 
 DEVICE = chosen_device(os.environ.get("TEST_DEVICE", "cpu"))
 ROWS = [[5, 9, 4, 7, 8, 6, 12], [10], [6, 11, 4, 15], [8, 13, 14, 9, 5]]

@@ -3,7 +3,7 @@ from hypothesis import example, given
 
 from hf_mlvae_artree.text.flat_tokens import FlatTokenizer
 from hf_mlvae_artree.text.word_pieces import SENTENCE_ENDS, count_words, learn_tokens
-from tests.classifying.strategies import TEXTS
+from tests.classification.strategies import TEXTS
 
 
 @given(TEXTS)

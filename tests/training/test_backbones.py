@@ -7,10 +7,10 @@ import torch
 from safetensors.torch import load_file
 from transformers import AutoModel, AutoModelForSequenceClassification, pipeline
 
+from hf_mlvae_artree.classification.training.distillation import Teacher
+from hf_mlvae_artree.classification.training.embeddings import as_text, spellings
+from hf_mlvae_artree.classification.training.start import new_classifier, on_backbone
 from hf_mlvae_artree.modeling import pretrained
-from hf_mlvae_artree.training.artree.distillation import Teacher
-from hf_mlvae_artree.training.artree.embeddings import as_text, spellings
-from hf_mlvae_artree.training.artree.start import new_classifier, on_backbone
 from tests.pretrained_models import ENCODERS, save_encoder
 
 

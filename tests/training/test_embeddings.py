@@ -2,8 +2,8 @@ import pytest
 import torch
 from transformers import BertConfig, BertModel, BertTokenizer
 
-from hf_mlvae_artree.training.artree.embeddings import fill_embeddings, load_word_vectors
-from hf_mlvae_artree.training.artree.start import classifier_tokenizer
+from hf_mlvae_artree.classification.training.embeddings import fill_embeddings, load_word_vectors
+from hf_mlvae_artree.classification.training.start import classifier_tokenizer
 
 
 @pytest.mark.parametrize("header", ["", "4 2\n"], ids=["glove", "word2vec"])

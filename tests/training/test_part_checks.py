@@ -8,7 +8,7 @@ import torch
 from tokenizers.processors import TemplateProcessing
 from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoTokenizer, T5EncoderModel
 
-from hf_mlvae_artree.training.mlvae.start import Parts, new_space
+from hf_mlvae_artree.generation.training.start import Parts, new_space
 from hf_mlvae_artree.training.pretrained_parts import load_encoder
 from hf_mlvae_artree.training.splits import Splits
 from tests.pretrained_models import save_decoder, save_encoder

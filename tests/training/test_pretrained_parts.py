@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM, pipeline
 
 from hf_mlvae_artree import LatentSpace
-from hf_mlvae_artree.training.mlvae.start import Parts, new_space
+from hf_mlvae_artree.generation.training.start import Parts, new_space
 from hf_mlvae_artree.training.splits import Splits
 from tests.pretrained_models import DECODERS, save_decoder, save_encoder
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 from transformers import DataCollatorForLanguageModeling, DataCollatorWithPadding, Trainer, TrainingArguments
 
-from hf_mlvae_artree.catalogue.names import ENCODERS
+from hf_mlvae_artree.configuration.names import ENCODERS
 
 
 def trainer_for(model, tokenizer, rows, folder, **settings):

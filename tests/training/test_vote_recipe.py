@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 from hf_mlvae_artree import Classifier, train_artree
-from hf_mlvae_artree.catalogue.names import MULTI, SINGLE
-from hf_mlvae_artree.training.artree.calibration import Calibration
-from hf_mlvae_artree.training.artree.row_adam import RowAdam
-from hf_mlvae_artree.training.artree.spelled_rows import SpelledRows
+from hf_mlvae_artree.classification.training.calibration import Calibration
+from hf_mlvae_artree.classification.training.row_adam import RowAdam
+from hf_mlvae_artree.classification.training.spelled_rows import SpelledRows
+from hf_mlvae_artree.configuration.names import MULTI, SINGLE
 
 
 @pytest.mark.parametrize("sparse", [True, False])

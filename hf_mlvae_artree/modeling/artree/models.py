@@ -10,22 +10,35 @@ from torch.nn import functional
 from transformers import initialization as init
 from transformers.utils import ModelOutput
 
-from ...catalogue.names import ENCODERS, model_part
 from ...configuration.artree import ARTreeConfig
 from ..base import PackedModel, at_every_position
 from ..embedded import token_ids_of
 from ..internals import is_hooked, is_replica, save_with_adapters, withholding_setting
 from ..layers import Dropout
+from ..votetree.encoder import Rows, Scaler, Votes, VoteTreeEncoder
+from .baselines.gumbel_tree import GumbelTreeEncoder
+from .baselines.pooled import BiLSTMEncoder, CNNEncoder, SelfAttentiveEncoder
+from .baselines.tfidf_tree import TfidfTreeEncoder
 from .cartesian import cartesian_trees
 from .encoding import Encoding
 from .evidence import PhraseEvidence
 from .head import Head
 from .objectives import in_label_units, make_objective
 from .policy import Task
-from .tree_encoders import TfidfTreeEncoder
-from .vote_tree import Rows, Scaler, Votes
+from .tree_encoders import ARForestEncoder, ARTreeEncoder
 from .word_vectors import word_source
 from .words import Tokens, Words, find_words
+
+ENCODER_CLASSES: dict[str, Any] = {
+    "ar-tree": ARTreeEncoder,
+    "tfidf-tree": TfidfTreeEncoder,
+    "gumbel-tree": GumbelTreeEncoder,
+    "self-attentive": SelfAttentiveEncoder,
+    "bilstm": BiLSTMEncoder,
+    "cnn": CNNEncoder,
+    "ar-forest": ARForestEncoder,
+    "vote-tree": VoteTreeEncoder,
+}
 
 
 @dataclass
@@ -135,7 +148,7 @@ class ARTreeModel(ARTreePreTrainedModel):
         self.source = word_source(config)
         self.add_module(self.source.part, self.source.build())
         self.dropout, self.word_dropout = Dropout(config.dropout), Dropout(config.word_dropout)
-        self.encoder = model_part(ENCODERS[config.encoder_type])(config)
+        self.encoder = ENCODER_CLASSES[config.encoder_type](config)
         self.post_init()
 
     def get_input_embeddings(self) -> nn.Embedding:

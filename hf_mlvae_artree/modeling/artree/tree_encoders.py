@@ -5,16 +5,25 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from ...catalogue.names import POLICIES, model_part
 from ...configuration.artree import ARTreeConfig
-from ..layers import with_rows
 from ..ops.segments import Segments
 from .bilstm import BiLSTM, word_states
 from .cartesian import cartesian_trees
 from .composition import TreeLSTM
 from .encoding import Encoder, Encoding
-from .policy import Nodes, Task
+from .evidence import Evidence, PhraseEvidence
+from .policies import Attention, MacroReinforce, MicroReinforce, StraightThroughGumbel
+from .policy import Nodes, Policy, Task
 from .words import Words
+
+POLICY_CLASSES: dict[str, type[Policy]] = {
+    "evidence": Evidence,
+    "phrase-evidence": PhraseEvidence,
+    "attention": Attention,
+    "reinforce-macro": MacroReinforce,
+    "reinforce-micro": MicroReinforce,
+    "gumbel": StraightThroughGumbel,
+}
 
 
 class ScoredTree(nn.Module):
@@ -24,7 +33,7 @@ class ScoredTree(nn.Module):
         super().__init__()
         self.bilstm = bilstm
         self.cell = TreeLSTM(config.hidden_size)
-        self.policy = model_part(POLICIES[config.tree_policy])(config, inputs)
+        self.policy = POLICY_CLASSES[config.tree_policy](config, inputs)
         self.loss_weight = self.policy.weight if config.tree_loss_weight is None else config.tree_loss_weight
 
     def forward(self, vectors: Tensor, segments: Segments, words: Words | None = None) -> tuple[Tensor, Nodes]:
@@ -82,40 +91,3 @@ class ARForestEncoder(Encoder):
             return self.word_tree.loss(word_nodes, word_task) + self.sentence_tree.loss(sentence_nodes, sentence_task)
 
         return Encoding(roots, lambda: word_nodes.scores, parents, loss if self.word_tree.policy.has_loss else None)
-
-
-class TfidfTreeEncoder(Encoder):
-    """The same composition, with tf-idf as the score.
-
-    Document frequencies are counted while training, as batch norm counts its statistics, so any training loop works.
-    A word of several tokens is as rare as its rarest.
-    """
-
-    document_counts: Tensor
-    documents: Tensor
-
-    def __init__(self, config: ARTreeConfig) -> None:
-        super().__init__(config)
-        self.bilstm = word_states(config)
-        self.cell = TreeLSTM(config.hidden_size)
-        self.register_buffer("document_counts", torch.zeros(config.vocab_size, dtype=torch.long))
-        self.register_buffer("documents", torch.zeros((), dtype=torch.long))
-
-    def resize_vocabulary(self, size: int) -> None:
-        """A new token has been seen in no document."""
-        self.document_counts = with_rows(self.document_counts, size)
-
-    def forward(self, vectors: Tensor, words: Words) -> Encoding:
-        size = len(self.document_counts)
-        token_ids = words.token_ids.clamp(max=size - 1)
-        if self.training:
-            present = (words.texts.owner[words.pieces.owner] * size + token_ids).unique() % size
-            self.document_counts.index_add_(0, present, torch.ones_like(present))
-            self.documents.add_(words.texts.count)
-        idf = ((1 + self.documents) / (1 + self.document_counts[token_ids])).log()
-        _, index, counts = (words.texts.owner * len(vectors) + words.types()).unique(
-            return_inverse=True, return_counts=True
-        )
-        scores = counts[index] * words.pieces.max(idf)
-        h, c = self.bilstm(vectors, words.texts)
-        return Encoding(self.cell(h, c, cartesian_trees(scores, words.texts)), lambda: scores)

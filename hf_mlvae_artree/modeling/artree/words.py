@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ...catalogue.token_kinds import IS_OPEN, JOINS, NOT_A_WORD, TAIL
 from ...configuration.artree import ARTreeConfig
+from ...configuration.token_kinds import IS_OPEN, JOINS, NOT_A_WORD, TAIL
 from ..base import is_any, kinds_table
 from ..ops.segments import Segments
 

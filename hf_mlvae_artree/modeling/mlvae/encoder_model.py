@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
 
-from ...catalogue.names import model_part
 from ...configuration.mlvae import MLVAEConfig
+from ...configuration.variants import model_part
 from ..base import PackedModel, at_every_position
 from ..embedded import token_ids_of
 from ..internals import is_hooked

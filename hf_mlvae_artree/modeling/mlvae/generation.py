@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from transformers import GenerationConfig, GenerationMixin, LogitsProcessorList, StoppingCriteriaList
 
-from ...catalogue.decoding import DECODING_RULES
+from ...configuration.decoding import DECODING_RULES
 from ...configuration.mlvae import MLVAEConfig
 from ..base import PackedModel, is_any
 from ..internals import CarriesState

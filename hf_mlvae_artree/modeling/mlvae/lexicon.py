@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ...catalogue.token_kinds import IS_OPEN, JOINS, TAIL
+from ...configuration.token_kinds import IS_OPEN, JOINS, TAIL
 
 _TOKEN_BITS, _HASH_BITS = 20, 40  # a key is the hash of a word's first tokens, and then the token that may follow
 _WHOLE = 2**_TOKEN_BITS - 1  # in that token's place: the word may end here

@@ -1,7 +1,7 @@
 """Which encoder and which decoder a config asks for."""
 
-from ...catalogue.names import SENTENCE_ENCODERS, model_part
 from ...configuration.mlvae import MLVAEConfig
+from ...configuration.variants import SENTENCE_ENCODERS, model_part
 from .decoder import Decoder
 from .encoder import Encoder, PretrainedEncoder
 from .pretrained_decoder import PretrainedDecoder

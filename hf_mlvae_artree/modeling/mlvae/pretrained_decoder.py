@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoModelForCausalLM, Cache, DynamicCache, PreTrainedModel
 
-from ...catalogue.names import model_part
 from ...configuration.mlvae import MLVAEConfig
+from ...configuration.variants import model_part
 from ..base import is_any
 from ..internals import cache_argument, forked
 from ..layers import Silent

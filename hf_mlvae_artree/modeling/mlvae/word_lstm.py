@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from transformers import GradientCheckpointingLayer
 
-from ...catalogue.names import model_part
 from ...configuration.mlvae import MLVAEConfig
+from ...configuration.variants import model_part
 from ..base import is_any
 from ..layers import Dropout, Gates, Linear, weight_of
 from ..ops.lstm import packed_lstm

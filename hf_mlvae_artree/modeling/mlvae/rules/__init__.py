@@ -1,1 +1,1 @@
-"""The decoding rules, one a file. `catalogue.decoding` lists them."""
+"""The decoding rules, one a file. `configuration.decoding` lists them."""

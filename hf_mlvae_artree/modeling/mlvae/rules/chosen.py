@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from transformers import LogitsProcessor
 
-from ....catalogue.decoding import DECODING_RULES
-from ....catalogue.names import model_part
+from ....configuration.decoding import DECODING_RULES
 from ....configuration.mlvae import MLVAEConfig
+from ....configuration.variants import model_part
 from ...base import is_any
 from ..paragraphs import readable, right_aligned
 from .rule import Rule, Step, Writer

@@ -1,0 +1,1 @@
+"""Explanations and reports, drawn for the terminal and as SVG and HTML."""

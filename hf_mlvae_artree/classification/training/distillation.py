@@ -1,0 +1,171 @@
+"""Learn from a teacher: any Hub classifier labels the rows that have no label, and variations of the texts."""
+
+import logging
+import random
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import datasets
+import numpy as np
+import torch
+from datasets.fingerprint import Hasher
+from torch import Tensor
+from tqdm.auto import tqdm
+from transformers import AutoModelForSequenceClassification, AutoTokenizer, BatchEncoding
+
+from ...configuration.names import MULTI, REGRESSION, SINGLE
+from ...data.labels import Labels, label_key
+from ...data.source import Row, is_labelled
+from ...modeling.batching import map_by_length
+from ...modeling.devices import has_bf16
+from ...text.cuts import report_cuts, summed_cuts
+from ...training.pretrained_parts import token_limit
+from ...training.splits import Splits
+from .embeddings import ModelTable, principal_components
+
+logger = logging.getLogger(__name__)
+
+_TEMPERATURE = 2.0  # a fine-tuned model is nearly always sure, which hides what it finds doubtful
+_SWAPPED_SHARE, _NEIGHBOURS, _MOST_WORDS = 0.3, 20, 30_000
+_ENOUGH_WORDS = 4
+_CACHED_TOGETHER = 8192
+_WORD = re.compile(r"[^\W\d_]{4,}")  # shorter ones carry the grammar
+
+
+class OptionalLabels(Labels):
+    """Labels that a row may lack."""
+
+    def encode(self, row: Row) -> Any:
+        return super().encode(row) if is_labelled(row) else None
+
+
+class Teacher:
+    """A sequence classifier, by its folder or Hub id."""
+
+    def __init__(self, name: str, device: torch.device) -> None:
+        self.name, self.tokenizer = name, AutoTokenizer.from_pretrained(name)
+        model, report = AutoModelForSequenceClassification.from_pretrained(
+            name, use_safetensors=True, output_loading_info=True
+        )
+        if report["missing_keys"]:
+            raise ValueError(f"{name} is not a trained classifier, so it cannot teach. Did you mean --backbone?")
+        self.identity = Hasher.hash([Hasher.hash(values.float().numpy()) for values in model.state_dict().values()])
+        self.table = ModelTable(model, self.tokenizer)
+        self.model = model.to(device, torch.bfloat16 if has_bf16(device) else torch.float32)
+        self.labels = Labels.of_model(model.config)
+
+    def labels_for(self, rows: list[Row]) -> OptionalLabels:
+        """The teacher's labels in its order, spelled as in these labelled rows. Numbers from 0 may stand for them."""
+        own = self.labels
+        if rows and own.problem_type != REGRESSION:
+            found = Labels.find(rows, "multi-label" if own.problem_type == MULTI else "single-label")
+            numbered = Labels(own.problem_type, tuple(map(str, range(len(own.names)))))
+            if not own.covers(found) and not numbered.covers(found):
+                raise ValueError(
+                    f"The data has the labels {', '.join(map(repr, found.names[:20]))}, and {self.name} has "
+                    f"{', '.join(map(repr, own.names[:20]))}: use the teacher's names, or their numbers from 0."
+                )
+            spelled = {label_key(name): name for name in found.names}
+            names = (own if own.covers(found) else numbered).names
+            return OptionalLabels(own.problem_type, tuple(spelled.get(label_key(name), name) for name in names))
+        return OptionalLabels(own.problem_type, own.names)
+
+    def teach(self, splits: Splits, variations: int) -> Splits:
+        """Fill in the missing labels, and add labelled variations. In training, one class becomes a distribution."""
+        train, validation = splits.train.to_dict(), splits.validation.to_dict()
+        is_choice = self.labels.problem_type == SINGLE
+        if is_choice:
+            one_hot = np.eye(len(self.labels.names)).tolist()
+            train["label"] = [None if label is None else one_hot[label] for label in train["label"]]
+        for name, values in self._variations(train, variations).items():
+            train[name] += values
+        self._fill(train, lambda targets: targets)
+        if None in validation["label"]:
+            logger.info("Validation texts without a label are scored against the teacher's.")
+        decide = {SINGLE: lambda targets: targets.argmax(1), MULTI: torch.round, REGRESSION: lambda targets: targets}
+        self._fill(validation, decide[self.labels.problem_type])
+        return Splits(datasets.Dataset.from_dict(train), datasets.Dataset.from_dict(validation), len(train["text"]))
+
+    def word_vectors(self, words: list[str], width: int) -> Tensor:
+        """What the teacher makes of each word alone: the main directions of its last hidden states."""
+
+        def mean_state(inputs: BatchEncoding) -> Tensor:
+            mask = inputs["attention_mask"][:, :, None]
+            return (self.model.base_model(**inputs)[0] * mask).sum(1) / mask.sum(1)
+
+        def vectors() -> Tensor:
+            logger.info(f"The teacher reads {len(words):,} tokens.")
+            states = principal_components(self._run([[word or "." for word in words]], mean_state), width)
+            return states / states.std(0).sqrt().clamp(min=1e-6)  # or the label's direction would drown the others
+
+        return self._cached([words, width], vectors)
+
+    def _variations(self, columns: dict[str, list[Any]], count: int) -> dict[str, list[Any]]:
+        """Texts with some words swapped for their neighbours in the teacher's embeddings, often their opposites.
+
+        They show the student words that its data lacks. They do not depend on the run's seed, so runs share the cache.
+        """
+        words = list(dict.fromkeys(word for word in self.table.words if _WORD.fullmatch(word)))[:_MOST_WORDS]
+        if not count or len(words) < 2:
+            return {}
+        vectors = self.table.table[[rows[0] for rows in self.table.rows(words)]]
+        vectors = torch.nn.functional.normalize(vectors - vectors.mean(0))
+        nearest = [(part @ vectors.T).topk(min(_NEIGHBOURS + 1, len(words))).indices for part in vectors.split(1024)]
+        neighbours = dict(zip(words, torch.cat(nearest)[:, 1:].tolist(), strict=True))
+        chance = random.Random(0)
+
+        def vary(text: str) -> str:
+            known = [
+                match for match in _WORD.finditer(text) if match[0] in neighbours or match[0].lower() in neighbours
+            ]
+            chosen = chance.sample(known, min(max(round(_SWAPPED_SHARE * len(known)), 1), len(known)))
+            for match in sorted(chosen, key=lambda match: -match.start()):
+                word = words[chance.choice(neighbours.get(match[0]) or neighbours[match[0].lower()])]
+                text = text[: match.start()] + word + text[match.end() :]
+            return text
+
+        varied: dict[str, list[Any]] = {name: [] for name in columns}
+        # Out of context, a swapped word would get a sure label even if it means little.
+        weights = [min(text.count(" ") + 1, _ENOUGH_WORDS) ** 2 for text in columns["text"]]
+        for row in chance.choices(range(len(weights)), weights, k=count):
+            for name, values in columns.items():
+                varied[name].append(None if name == "label" else vary(values[row]))
+        return varied
+
+    @summed_cuts()
+    def _fill(self, columns: dict[str, list[Any]], decide: Any) -> None:
+        missing = [row for row, label in enumerate(columns["label"]) if label is None]
+        starts = range(0, len(missing), _CACHED_TOGETHER)
+        for start in tqdm(starts, desc=f"The teacher labels {len(missing):,} texts", disable=None if missing else True):
+            rows = missing[start : start + _CACHED_TOGETHER]
+            texts = [[columns[name][row] for row in rows] for name in columns if name != "label"]
+            logits = self._cached(texts, partial(self._run, texts, lambda inputs: self.model(**inputs).logits))
+            soft = logits / _TEMPERATURE
+            targets = {SINGLE: soft.softmax(1), MULTI: soft.sigmoid(), REGRESSION: logits[:, 0]}
+            for row, label in zip(rows, decide(targets[self.labels.problem_type]).tolist(), strict=True):
+                columns["label"][row] = label
+
+    def _cached(self, key: object, compute: Callable[[], Tensor]) -> Tensor:
+        """Results are kept in `datasets`' cache, since they take far longer than the student's training."""
+        path = Path(datasets.config.HF_DATASETS_CACHE, "teachers", f"{Hasher.hash([self.identity, repr(key)])}.npy")
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            unfinished = path.with_name(f"{random.SystemRandom().getrandbits(64):x}.npy")
+            np.save(unfinished, compute().numpy())
+            unfinished.replace(path)
+        return torch.from_numpy(np.load(path))
+
+    @torch.no_grad()
+    def _run(self, texts: list[list[str]], output: Callable[[BatchEncoding], Tensor]) -> Tensor:
+        limit = token_limit(self.tokenizer, self.model)
+        encoded = self.tokenizer(*texts, truncation=True, max_length=limit)
+        report_cuts(encoded["input_ids"], limit)
+
+        def run(batch: list[int]) -> Tensor:
+            inputs = self.tokenizer.pad({name: [rows[index] for index in batch] for name, rows in encoded.items()})
+            return output(inputs.convert_to_tensors("pt").to(self.model.device)).float()
+
+        return map_by_length(run, encoded["input_ids"], tokens=1024)

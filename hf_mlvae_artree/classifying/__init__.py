@@ -1,1 +1,0 @@
-"""Label texts with a saved classifier, and explain the labels."""

@@ -1,0 +1,48 @@
+"""The one way to write a file: it appears whole, or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def check_output_path(path: Path, overwrite: bool) -> None:
+    """Refuse, before any work is done, a file that cannot be written or that would be replaced unasked."""
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder, not a file.")
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"There is no folder {path.parent} to write {path.name} in.")
+    if path.exists() and not overwrite:
+        raise ValueError(f"{path} exists: choose another name, or pass --overwrite.")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a temporary path with the same ending to write to, which takes the place of `path` if no error is raised.
+
+    A file that is replaced keeps its permissions, and a link keeps pointing at it.
+    """
+    target = path.resolve()
+    unfinished = target.with_name(f".unfinished-{secrets.token_hex(4)}{path.suffix}")
+    try:
+        unfinished.touch(0o600 if target.exists() else 0o666, exist_ok=False)
+        yield unfinished
+        with unfinished.open("rb+") as file:
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, unfinished)
+        unfinished.replace(target)
+    except OSError as error:
+        if error.errno is None or error.filename not in (None, str(unfinished)):
+            raise
+        raise type(error)(f"{path} could not be written: {error.strerror}.") from error
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def write_file(path: Path, content: str | bytes) -> None:
+    """Write bytes, or text as UTF-8, through `replacing`."""
+    with replacing(path) as unfinished:
+        unfinished.write_bytes(content.encode() if isinstance(content, str) else content)

@@ -1,1 +1,0 @@
-"""From a model and a corpus to figures and reports."""

@@ -1,0 +1,96 @@
+"""How an ml-VAE is fed and watched while it trains."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from transformers import DataCollatorForLanguageModeling, EvalPrediction
+
+from ...data.corpus import GROUPS
+from ...metrics.latent import active_units
+from ...modeling.batching import pad
+from ...training.trainer import BudgetTrainer
+from ..latent_space import LatentSpace
+from .label_codes import LabelLoss, sole_labels
+
+logger = logging.getLogger(__name__)
+
+_SAMPLED_SHARE = 0.92  # of a run. The rest has the whole softmax, which mends what the sampled one leaves too likely.
+_COLLAPSED_KL = 1.0  # nats
+_SETTLING_STEPS = 50  # before which no model uses its code
+
+
+class MLVAETrainer(BudgetTrainer):
+    """Anneals the KL's weight, logs the KL, and warns when the decoder stops using the code."""
+
+    fast_fall = 0.01  # which is about 7% of a perplexity
+
+    def __init__(
+        self, *args: Any, label_loss: LabelLoss | None, kl_warmup: float, softmax_stride: int, **kwargs: Any
+    ) -> None:
+        super().__init__(*args, **kwargs)
+        self.label_loss, self.kl_warmup, self.softmax_stride = label_loss, kl_warmup, softmax_stride
+        self._recent_kl: list[Tensor] = []
+
+    def compute_loss(
+        self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, **kwargs: Any
+    ) -> Any:
+        kl_scale = min(self.progress / self.kl_warmup, 1.0) if self.kl_warmup else 1.0
+        stride = self.softmax_stride if self.progress < _SAMPLED_SHARE else 1
+        inputs = {**inputs, "kl_scale": kl_scale, "output_logits": False, "softmax_stride": stride}
+        labels = inputs.pop(GROUPS, None)
+        loss, outputs = super().compute_loss(model, inputs, return_outputs=True, **kwargs)
+        if model.training and outputs.get("kl") is not None:
+            self._recent_kl.append(outputs["kl"].detach().mean())
+        if model.training and self.label_loss is not None:
+            loss = loss + self.label_loss(outputs["latent"], labels)
+        return (loss, outputs) if return_outputs else loss
+
+    def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
+        if "loss" in logs and self._recent_kl:
+            logs["kl"] = torch.stack(self._recent_kl).mean().item()
+            self._recent_kl.clear()
+        super().log(logs, *args, **kwargs)
+        is_collapsed = logs.get("eval_kl", _COLLAPSED_KL) < _COLLAPSED_KL or logs.get("eval_active_units") == 0
+        if is_collapsed and self.state.global_step >= _SETTLING_STEPS:
+            config = self.model.config
+            other = f"a higher free_bits (now {config.free_bits})"
+            if not config.variant.is_gaussian:
+                other = f"a lower adversarial_weight (now {config.adversarial_weight})"
+            logger.warning(
+                "The latent is collapsing: the decoder gets almost nothing from the code. Start again with "
+                f"{other} or a higher bow_weight (now {config.bow_weight}), such as "
+                f"--set bow_weight={max(2 * config.bow_weight, 1)}."
+            )
+
+
+def collator(space: LatentSpace) -> Callable[[list[dict[str, Any]]], dict[str, Tensor]]:
+    """The stock collator, with the encoder's ids if it has its own, and the labels if there are any."""
+    stock = DataCollatorForLanguageModeling(space.tokenizer, mlm=False)
+
+    def collate(examples: list[dict[str, Any]]) -> dict[str, Tensor]:
+        batch = dict(stock([example["input_ids"] for example in examples]))
+        if "encoder_input_ids" in examples[0]:
+            batch["encoder_input_ids"] = pad(
+                [example["encoder_input_ids"] for example in examples], space.encoder_tokenizer
+            )
+        if GROUPS in examples[0]:
+            batch[GROUPS] = sole_labels([example[GROUPS] for example in examples])
+        return batch
+
+    return collate
+
+
+def bound_figures(prediction: EvalPrediction) -> dict[str, float]:
+    """From terms gathered for each example, since Trainer's own mean loss is off on several processes."""
+    outputs = prediction.predictions
+    reconstruction, *latent = outputs if isinstance(outputs, tuple) else (outputs,)
+    figures = {"bound": reconstruction.mean()}
+    if len(latent) > 1:
+        figures = {"bound": (reconstruction + latent[0]).mean(), "kl": latent[0].mean()}
+    if latent and len(reconstruction) > 1:
+        figures["active_units"] = np.sum(active_units(latent[-1]))
+    return {name: value.item() for name, value in figures.items()}

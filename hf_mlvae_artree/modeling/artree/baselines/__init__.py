@@ -1,0 +1,1 @@
+"""The encoders that the AR-Tree paper compares its model with."""

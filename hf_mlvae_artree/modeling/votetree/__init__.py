@@ -1,0 +1,1 @@
+"""The default classifier, in which each word votes, and scales the votes below it."""

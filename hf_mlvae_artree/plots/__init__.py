@@ -1,1 +1,0 @@
-"""Pictures of trees and of the latent space."""

@@ -1,1 +1,0 @@
-"""What it takes to run a torch model on texts: its device, its folder and its batches."""

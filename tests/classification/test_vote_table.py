@@ -1,0 +1,63 @@
+"""The NumPy runtime against the torch model."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import example, given
+
+from hf_mlvae_artree import Classifier
+from hf_mlvae_artree.classification.torch_model import TorchModel
+from hf_mlvae_artree.classification.vote_table import VoteTable
+from tests.classification.strategies import LONG, TASKS, TEXTS
+
+SETUPS = TASKS | {"no factors": {"use_factors": False}}
+
+
+@pytest.mark.parametrize("kind", ["tokenizer", "word_pieces"])
+@pytest.mark.parametrize("name", SETUPS)
+def test_numpy_gives_what_torch_gives(request, make_artree, tmp_path, name, kind):
+    tokenizer = request.getfixturevalue(kind)
+    model = TorchModel(make_artree(tokenizer=tokenizer, encoder_type="vote-tree", **SETUPS[name]), tokenizer)
+    model.save_pretrained(tmp_path)
+    plain, fast = Classifier(model), Classifier.from_pretrained(tmp_path)
+    assert isinstance(fast.runtime, VoteTable)
+
+    @given(TEXTS)
+    @example([""])
+    @example([LONG, " ", "the . " * 2100])
+    def check(texts):
+        np.testing.assert_allclose(fast.logits(texts), plain.logits(texts), atol=1e-4, rtol=1e-4)
+        for found, expected in zip(fast.explain(texts, True), plain.explain(texts, True), strict=True):
+            assert found.keys() == expected.keys()
+            assert (found["words"], found["offsets"]) == (expected["words"], expected["offsets"])
+            for key in ("score", "importance", "shares", "factors", "base"):
+                np.testing.assert_allclose(found[key], expected[key], atol=1e-4, rtol=1e-4)
+            if (np.diff(np.sort(expected["importance"])) > 1e-6).all():  # rounding may order equal scores either way
+                assert (found["parents"], found["label"]) == (expected["parents"], expected["label"])
+                np.testing.assert_allclose(found["subtree_scores"], expected["subtree_scores"], atol=1e-4)
+
+    check()
+
+
+@pytest.mark.parametrize(
+    "command", [["explain", "Not bad."], ["predict", "a.csv"], ["predict", "a.jsonl", "-o", "b.csv"]]
+)
+def test_the_commands_import_nothing_heavy(tmp_path, command):
+    (tmp_path / "a.csv").write_text("text\nNot bad.\n")
+    (tmp_path / "a.jsonl").write_text(json.dumps({"text": "Not bad."}))
+    start = [sys.executable, "-X", "importtime", "-m", "hf_mlvae_artree", "artree", *command, "-m", "sentiment-votes"]
+    result = subprocess.run(start, capture_output=True, cwd=tmp_path, encoding="utf-8", check=True)
+    assert "positive" in (result.stdout or (tmp_path / "b.csv").read_text())
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert imported & {"numpy", "torch", "transformers", "datasets", "pandas", "pyarrow"} == {"numpy"}
+
+
+def test_a_cut_off_file_is_named(make_artree, tokenizer, tmp_path):
+    TorchModel(make_artree(encoder_type="vote-tree"), tokenizer).save_pretrained(tmp_path)
+    weights = tmp_path / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-10])
+    with pytest.raises(ValueError, match=r"model\.safetensors is damaged: it is cut off"):
+        Classifier.from_pretrained(tmp_path)
