@@ -3,7 +3,6 @@
 import math
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -18,16 +17,14 @@ from ..modeling.mlvae.latent import Gaussian
 from ..modeling.mlvae.models import MLVAEForCausalLM
 from ..modeling.mlvae.outline import MAX_SENTENCES
 from ..modeling.mlvae.rules.chosen import check_settings, default_settings
-from ..text.limits import check_text, tokenize
+from ..text.limits import tokenize
 from ..training.loading import ENCODER_TOKENIZER, HUB_OPTIONS, load, load_tokenizer
 from .code_trees import code_trees
 from .drawing import Seeds, label_prior, saved_direction, seeds_for
+from .editing import Editing
 from .encoding import posterior_of
 from .outlines import checked_outline, is_one_outline, plan_outlines, read_outline, write_outlines
-from .restyling.restyler import Restyler
-from .restyling.words import Edit, edited
 from .sentence_writer import Paragraph, SentenceWriter
-from .surprise import surprises
 
 Texts = str | Sequence[str]
 
@@ -35,7 +32,7 @@ PARAGRAPHS_AT_ONCE = 64
 _CODES_AT_ONCE = 16_384  # drawn while streaming
 
 
-class LatentSpace:
+class LatentSpace(Editing):
     """Texts to codes, and codes to texts.
 
     Args:
@@ -102,7 +99,9 @@ class LatentSpace:
         model, tokenizer = load(MLVAEForCausalLM, name, device, hub)
         if model.model.has_own_tokenizer:
             settings["encoder_tokenizer"] = load_tokenizer(name, ENCODER_TOKENIZER, hub)
-        return cls(model, tokenizer, **settings)
+        space = cls(model, tokenizer, **settings)
+        space._load_editing(name, hub)
+        return space
 
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
         """Save the model with its tokenizers."""
@@ -110,6 +109,7 @@ class LatentSpace:
         self.tokenizer.save_pretrained(folder)
         if self.model.model.has_own_tokenizer:
             self.encoder_tokenizer.save_pretrained(Path(folder, ENCODER_TOKENIZER))
+        self._save_editing(Path(folder))
 
     def encode(self, texts: Texts) -> Tensor:
         """The posterior means, (texts, latent), in float32 on the CPU. A conditional model encodes conditions."""
@@ -196,28 +196,6 @@ class LatentSpace:
         """Write each text anew, with its code moved along a direction or along one saved with the model by name."""
         return self.decode(self.encode(texts) + self._move(attribute, strength), sentences, seed)
 
-    def restyle(self, texts: Texts, attribute: Codes | str, strength: float = 1.0) -> list[str]:
-        """Move each text along an attribute by the smallest change, and leave all else as it was typed.
-
-        Args:
-            texts: Sentences or paragraphs. A sentence that does not lean the other way is left alone.
-            attribute: A direction, or the name of a saved one. Training saves one for each label.
-            strength: Higher changes more words, 0 changes none, and below 0 leads the other way.
-        """
-        texts = _listed(texts)
-        return list(map(edited, texts, self.edits(texts, attribute, strength)))
-
-    def edits(self, texts: Texts, attribute: Codes | str, strength: float = 1.0) -> list[list[Edit]]:
-        """What `restyle` would change in each text: named tuples of `start`, `end`, `old` and `new`."""
-        direction, restyler = self._direction(attribute)[0].float(), self._restyler
-        self._move(direction, strength)
-        return [restyler(text, direction, strength) for text in list(map(check_text, _listed(texts)))]
-
-    def score(self, texts: Texts) -> Tensor:
-        """How unusual each text is beside the training texts, (texts,): the mean nats that a token costs."""
-        found = surprises(self.model, self.tokenizer, self.encoder_tokenizer, _listed(texts))
-        return torch.tensor([surprise.score for surprise in found])
-
     def outline(self, text: str) -> Tensor:
         """With an `ml-vae-p`: a row for each sentence of the text, (sentences, width)."""
         if not isinstance(text, str):
@@ -286,10 +264,6 @@ class LatentSpace:
             return as_codes(values)
         is_numbers = isinstance(values, np.ndarray) and np.issubdtype(values.dtype, np.number)
         return as_codes(values).float() if is_numbers else self.encode(values)
-
-    @cached_property
-    def _restyler(self) -> Restyler:
-        return Restyler(self.model, self.tokenizer, self.encode)
 
     def _direction(self, attribute: Codes | str) -> Tensor:
         values = saved_direction(self.model.config, attribute) if isinstance(attribute, str) else attribute
