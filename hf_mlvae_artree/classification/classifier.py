@@ -9,6 +9,7 @@ import numpy as np
 from ..data.labels import Labels
 from ..text.batches import bounded_batches
 from ..text.cuts import summed_cuts
+from ..training.model_files import model_folder
 from .explanations import Explanation, Explanations
 from .verdicts import predictions, probabilities
 from .vote_table import VoteTable
@@ -54,14 +55,18 @@ class Classifier:
 
     @classmethod
     def from_pretrained(cls, name: str | os.PathLike[str], device: Any = None, **hub: Any) -> "Classifier":
-        """Open a folder, a starter's name or a Hub id. `hub` may hold `revision` and `token`."""
+        """Open a folder, a starter's name or a Hub id.
+
+        `hub` may hold `revision`, `token`, `subfolder`, `cache_dir`, `force_download` and `local_files_only`.
+        """
+        folder = model_folder(name, **hub)
         if device is None or str(device) == "cpu":
-            weights = VoteWeights.find(os.fspath(name), **hub)
+            weights = VoteWeights.find(str(folder))
             if weights is not None:
                 return cls(VoteTable(weights))
         from .torch_model import TorchModel
 
-        return cls(TorchModel.from_pretrained(os.fspath(name), device, **hub))
+        return cls(TorchModel.from_pretrained(folder, device))
 
     @property
     def labels(self) -> list[str]:

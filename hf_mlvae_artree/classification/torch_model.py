@@ -31,7 +31,7 @@ class TorchModel(NamedTuple):
     tokenizer: PreTrainedTokenizerFast
 
     @classmethod
-    def from_pretrained(cls, name: str, device: Any = None, **hub: Any) -> "TorchModel":
+    def from_pretrained(cls, name: str | Path, device: Any = None, **hub: Any) -> "TorchModel":
         """Open a folder, starter or Hub id."""
         return cls(*load(ARTreeForSequenceClassification, name, device, hub=hub))
 

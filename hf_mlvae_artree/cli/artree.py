@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ..classification.classifier import Classifier
     from ..data.source import Source
 
-_STARTER = "sentiment"
+_STARTER = "sentiment-votes"
 
 
 @click.group(cls=Program, commands=[train_artree])

@@ -1,6 +1,6 @@
 """Open a saved model with its tokenizer."""
 
-import re
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,18 +9,16 @@ import torch
 from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerFast
 
 from ..modeling.devices import chosen_device
-from ..starters import STARTERS, starter
-from .model_files import MODEL_FILES, TOKENIZER_FILES, naming_damage
-
-ENCODER_TOKENIZER = "encoder_tokenizer"  # the subfolder for a pretrained encoder's
-HUB_OPTIONS = ("revision", "token", "cache_dir", "force_download", "local_files_only")
+from .model_files import ENCODER_TOKENIZER as ENCODER_TOKENIZER
+from .model_files import HUB_OPTIONS as HUB_OPTIONS
+from .model_files import MODEL_FILES, TOKENIZER_FILES, model_folder, naming_damage
 
 Model = TypeVar("Model", bound=PreTrainedModel)
 
 
 def load(
     model_class: type[Model],
-    name: str,
+    name: str | os.PathLike[str],
     device: str | torch.device | None = None,
     hub: Mapping[str, Any] | None = None,
     **settings: Any,
@@ -29,29 +27,27 @@ def load(
 
     `hub` holds any of `HUB_OPTIONS`, and `settings` change the config.
     """
-    device, hub = chosen_device(device), hub or {}
-    if name in STARTERS and not Path(name).exists():
-        name = starter(name)
-    path = Path(name)
-    if not (path / "config.json").is_file() and (path.exists() or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name)):
-        raise FileNotFoundError(f"There is no model in {name}: it must be a folder with a config.json, or a Hub id.")
-    with naming_damage(name, MODEL_FILES, hub):
-        model = _load_model(model_class, name, hub, settings)
-    return model.to(device), load_tokenizer(name, hub=hub)
+    device, folder = chosen_device(device), model_folder(name, **hub or {})
+    with naming_damage(folder, MODEL_FILES):
+        model = _load_model(model_class, folder, settings)
+    return model.to(device), load_tokenizer(folder)
 
 
-def load_tokenizer(name: str, subfolder: str = "", hub: Mapping[str, Any] | None = None) -> PreTrainedTokenizerFast:
-    """Of a folder or Hub id."""
-    with naming_damage(name, [Path(subfolder, file).as_posix() for file in TOKENIZER_FILES], hub or {}):
-        return AutoTokenizer.from_pretrained(name, subfolder=subfolder, **hub or {})
+def load_tokenizer(
+    name: str | os.PathLike[str], subfolder: str = "", hub: Mapping[str, Any] | None = None
+) -> PreTrainedTokenizerFast:
+    """The tokenizer that is saved with a model, or in a subfolder of the model's."""
+    folder = model_folder(name, **hub or {}) / subfolder
+    with naming_damage(folder, TOKENIZER_FILES):
+        return AutoTokenizer.from_pretrained(folder)
 
 
-def _load_model(model_class: type[Model], name: str, hub: Mapping[str, Any], settings: dict[str, Any]) -> Model:
-    found = PreTrainedConfig.get_config_dict(name, **hub)[0].get("model_type")
+def _load_model(model_class: type[Model], name: Path, settings: dict[str, Any]) -> Model:
+    found = PreTrainedConfig.get_config_dict(name)[0].get("model_type")
     if found != (wanted := model_class.config_class.model_type):
         raise ValueError(f"{name} is a model of type {found!r}, and this needs one of type {wanted!r}.")
     model, report = model_class.from_pretrained(
-        name, output_loading_info=True, ignore_mismatched_sizes=True, **hub, **settings
+        name, output_loading_info=True, ignore_mismatched_sizes=True, **settings
     )
     if report["mismatched_keys"]:
         shape = f"these settings: {settings}" if settings else "its config.json"

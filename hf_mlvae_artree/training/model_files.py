@@ -1,7 +1,9 @@
-"""Say which file of a saved model is damaged. The libraries' own errors name neither the file nor the cause."""
+"""Find a saved model's folder, and say which of its files is damaged. None of this imports torch."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+import os
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -9,37 +11,73 @@ from typing import Any
 from safetensors import safe_open
 from tokenizers import Tokenizer
 
+from ..starters import STARTERS, starter
+
+ENCODER_TOKENIZER = "encoder_tokenizer"  # the subfolder for a pretrained encoder's
+HUB_OPTIONS = ("revision", "token", "cache_dir", "force_download", "local_files_only", "subfolder")
 MODEL_FILES = ("config.json", "generation_config.json", "model.safetensors")
 TOKENIZER_FILES = ("tokenizer_config.json", "tokenizer.json")
+# All that `save_pretrained` writes for a model and its tokenizers. Large weights come in shards.
+SAVED_FILES = (
+    *MODEL_FILES,
+    *TOKENIZER_FILES,
+    "load_from_package.py",
+    "model-*.safetensors",
+    "model.safetensors.index.json",
+    f"{ENCODER_TOKENIZER}/*",
+)
+
+
+def model_folder(name: str | os.PathLike[str], subfolder: str | None = None, **hub: Any) -> Path:
+    """The local folder of a model that is given as a folder, a starter's name or a Hub id.
+
+    From the Hub, only the model's own files are downloaded, and all of them or else an `OSError` is raised. `hub` may
+    hold the other `HUB_OPTIONS`, which are as in transformers.
+    """
+    if unknown := hub.keys() - HUB_OPTIONS:
+        raise TypeError(f"There is no option {min(unknown)!r}. The options are {', '.join(HUB_OPTIONS)}.")
+    root = name = os.fspath(name)
+    if not Path(name).exists() and name in STARTERS:
+        root = starter(name)
+    elif not Path(name).exists() and re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
+        root = _download(name, [Path(subfolder or "", file).as_posix() for file in SAVED_FILES], hub)
+    folder = Path(root, subfolder or "")
+    if not (name and (folder / "config.json").is_file()):
+        raise FileNotFoundError(
+            f"There is no model in {Path(name, subfolder or '')}: it must be a folder with a config.json, a Hub id "
+            f"such as user/name, or one of the starters {', '.join(STARTERS)}."
+        )
+    return folder
 
 
 @contextmanager
-def naming_damage(name: str, files: Sequence[str], hub: Mapping[str, Any]) -> Iterator[None]:
-    """Turn a failure to load a folder or Hub id into a `ValueError` about the file that caused it, if one did."""
+def naming_damage(folder: str | Path, files: Sequence[str], hub: object = None) -> Iterator[None]:
+    """Turn a failure to load from a folder into a `ValueError` about the file that caused it, if one did."""
     # transformers passes over a broken generation config in silence, and these files are small.
-    _check(name, [file for file in files if file.endswith("config.json")], hub, only_local=True)
+    _check(Path(folder), [file for file in files if file.endswith("config.json")])
     try:
         yield
     except Exception:
-        _check(name, files, hub, only_local=False)
+        _check(Path(folder), files)
         raise
 
 
-def _check(name: str, files: Sequence[str], hub: Mapping[str, Any], only_local: bool) -> None:
-    is_local = Path(name).is_dir()
-    for file in files if is_local or not only_local else ():
-        found = Path(name, file) if is_local else _cached(name, file, hub)
-        if isinstance(found, str | Path) and Path(found).is_file():
-            if fault := _fault(Path(found)):
-                raise ValueError(f"{found} is damaged: {fault}. Copy or download the model again.") from None
-        elif is_local and file.endswith("tokenizer.json"):
-            raise ValueError(f"{found} is missing: save the tokenizer with the model.") from None
+def _download(repo: str, patterns: list[str], hub: dict[str, Any]) -> str:
+    from huggingface_hub import snapshot_download  # not at the top, since a local vote-tree starts without it
+
+    try:
+        return snapshot_download(repo, allow_patterns=patterns, **hub)
+    except Exception as error:  # the HTTP library's errors have no base in common with the Hub's
+        raise OSError(f"{repo} is not a folder here, and could not be downloaded from the Hub: {error}") from error
 
 
-def _cached(name: str, file: str, hub: Mapping[str, Any]) -> object:
-    from huggingface_hub import try_to_load_from_cache  # not at the top, since a vote-tree starts without it
-
-    return try_to_load_from_cache(name, file, hub.get("cache_dir"), hub.get("revision"))
+def _check(folder: Path, files: Sequence[str]) -> None:
+    for path in (folder / file for file in files):
+        if path.is_file():
+            if fault := _fault(path):
+                raise ValueError(f"{path} is damaged: {fault}. Copy or download the model again.") from None
+        elif path.name in TOKENIZER_FILES:
+            raise ValueError(f"{path} is missing: save the tokenizer with the model.") from None
 
 
 def _fault(path: Path) -> str | None:
