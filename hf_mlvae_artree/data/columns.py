@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ..configuration.names import MULTI
-from .label_cells import as_list, as_mark, is_blank
+from .label_cells import as_list, as_mark, is_blank, label_key, names_in
 from .rows import USUAL_LABELS, USUAL_TEXTS, Declared, Withheld, missing_column
 
 _USUAL_PAIRS = {"premise": "hypothesis", "sentence1": "sentence2"}
@@ -15,6 +15,7 @@ class Columns(NamedTuple):
 
     texts: dict[str, str]  # for "text", and "text_pair" or "condition" if there is one
     labels: tuple[str, ...]  # none, one, or a column of 0s and 1s for each label
+    fields: tuple[str, ...] = ()  # the columns that "text" joins, if there are several
 
     @classmethod
     def find(cls, names: Iterable[str], wanted: dict[str, str | None], where: str) -> "Columns":
@@ -24,17 +25,21 @@ class Columns(NamedTuple):
         usual_pair = None if wanted["text"] else _USUAL_PAIRS.get(text)
         pair = wanted["text_pair"] or (usual_pair if usual_pair in keys else None)
         label = _first_of(USUAL_LABELS, keys) if wanted["label"] is None else wanted["label"]
-        labels = [] if not label else [label] if _plain(label) in keys else label.split(",")
+        labels = _parted(label, keys) if label else []
 
         def key(role: str, name: str) -> str:
             if _plain(name) not in keys:
                 raise ValueError(missing_column(where, name.strip(), role.removeprefix("text_"), keys.values()))
             return keys[_plain(name)]
 
-        texts = {"text": text, "condition": wanted["condition"], "text_pair": pair}
+        fields = tuple(dict.fromkeys(key("text", name) for name in _parted(text, keys)))
+        if pair and len(fields) > 1:
+            raise ValueError("--pair-column needs one --text-column: name the second text as one more field instead.")
+        others = {"condition": wanted["condition"], "text_pair": pair}
         return cls(
-            {role: key(role, name) for role, name in texts.items() if name},
+            {"text": ",".join(fields)} | {role: key(role, name) for role, name in others.items() if name},
             tuple(dict.fromkeys(key("label", name) for name in labels)),
+            fields if len(fields) > 1 else (),
         )
 
     def respelled(self, names: Iterable[str], where: str, takes_label: bool) -> "Columns":
@@ -43,6 +48,8 @@ class Columns(NamedTuple):
         for name in names:
             spellings.setdefault(_plain(name), []).append(name)
         missing = [name for name in self.texts.values() if _plain(name) not in spellings]
+        if any(_plain(name) in spellings for name in self.fields):
+            missing.remove(self.texts["text"])
         if missing:
             raise ValueError(f"{where} has no {missing[0]!r}.")
 
@@ -54,7 +61,8 @@ class Columns(NamedTuple):
 
         late = _first_of(USUAL_LABELS, spellings) if takes_label else None
         labels = self.labels or ((late,) if late else ())
-        return Columns({role: key(name) for role, name in self.texts.items()}, tuple(map(key, labels)))
+        texts = {role: key(name) for role, name in self.texts.items()}
+        return Columns(texts, tuple(map(key, labels)), tuple(map(key, self.fields)))
 
 
 def from_columns(values: dict[str, Any], columns: tuple[str, ...], where: str) -> list[str] | None:
@@ -76,6 +84,24 @@ def from_ids(label: Any, declared: Declared, where: str) -> Any:
     if label >= len(declared.names):
         raise ValueError(f"{where}: the label is {label}, and its ClassLabel has only {len(declared.names)} names.")
     return Withheld if label < 0 else declared.names[label]
+
+
+def renamed(label: Any, declared: Declared | None, names: tuple[str, ...], where: str) -> Any:
+    """The label with `names` in place of 0, 1, ..., of false and true, or of the names that the data declares."""
+    if declared and len(declared.names) != len(names):
+        raise ValueError(f"--label-names gives {len(names)} names, and the data has {len(declared.names)} labels.")
+    if label is Withheld or is_blank(label):
+        return label
+
+    def name_of(spelling: str) -> str:
+        key = label_key(spelling)
+        index = declared.names.index(spelling) if declared else {"false": 0, "true": 1}.get(key, key)
+        if index not in range(len(names)):
+            raise ValueError(f"{where}: the label is {spelling!r}, and --label-names names 0 to {len(names) - 1}.")
+        return names[int(index)]
+
+    found = [name_of(spelling) for spelling in names_in(label, several=declared is None)]
+    return found[0] if len(found) == 1 and (declared or as_list(label) is None) and type(label) is not list else found
 
 
 def from_marks(label: Any, declared: Declared, where: str) -> list[str] | None:
@@ -107,6 +133,16 @@ def _marks(label: Any) -> list[bool | None] | None:
     items = as_list(label)
     marks = [None if item in ("yes", "no") else as_mark(item) for item in items or ()]
     return None if items is None or None in marks else marks
+
+
+def _parted(names: str, keys: Iterable[str]) -> list[str]:
+    """The names in "a,b". A comma that is part of a column's name parts nothing."""
+    parts, found = names.split(","), []
+    while parts:
+        end = next((end for end in range(len(parts), 1, -1) if _plain(",".join(parts[:end])) in keys), 1)
+        found.append(",".join(parts[:end]))
+        del parts[:end]
+    return found
 
 
 def _plain(name: str) -> str:

@@ -93,6 +93,6 @@ def _frame_rows(frame: Any, name: str) -> Rows:
 
 
 def _python(cell: Any) -> Any:
-    if isinstance(cell, tuple | set | frozenset):
-        return list(cell)
+    if isinstance(cell, list | tuple | set | frozenset):
+        return list(map(_python, cell))
     return cell.tolist() if hasattr(cell, "tolist") else cell

@@ -1,10 +1,9 @@
 """Turn labels as people write them into class ids, multi-hot vectors or numbers."""
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -15,8 +14,9 @@ from .rows import Declared, Row, Withheld, listed, missing_column
 
 __all__ = ["Labels", "label_key"]
 
-logger = logging.getLogger(__name__)
+MAX_LABELS = 1_000  # each adds about 0.1 MB to a vote-tree
 
+_INTEGER = re.compile(r"[+-]?(0|[1-9][0-9]*)(\.0*)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -26,18 +26,21 @@ class Labels:
 
     problem_type: str
     names: tuple[str, ...]
+    kind: str = field(default="str", compare=False)  # how they were given: "str", "bool" or "int"
 
     @classmethod
     def of_model(cls, config: Any) -> "Labels":
         """The labels that a classifier was trained on."""
         problem_type = config.problem_type or (REGRESSION if config.num_labels == 1 else SINGLE)
-        return cls(problem_type, tuple(config.id2label[index] for index in range(config.num_labels)))
+        names = tuple(config.id2label[index] for index in range(config.num_labels))
+        return cls(problem_type, names, getattr(config, "label_type", "str"))
 
     @classmethod
     def find(cls, rows: Iterable[Row], task: str | None = None) -> "Labels":
         """Without `task`, lists mean several labels, and numbers that are not all whole mean regression.
 
-        Names that the data declares keep their order. The others are sorted, numbers first.
+        Names that the data declares keep their order. The others are sorted, numbers first. Rows without a label are
+        passed over.
         """
         if task is not None and task not in TASKS:
             raise ValueError(f"task is {task!r}, but must be one of {', '.join(TASKS)}.")
@@ -59,7 +62,20 @@ class Labels:
         names = dict.fromkeys(name for found in declared if found.problem_type != REGRESSION for name in found.names)
         taken = set(map(label_key, names))
         keys = {label_key(spelling): spelling for spelling, _ in reversed(spellings.most_common())}
-        return cls(problem_type, (*names, *sorted((keys[key] for key in keys.keys() - taken), key=_numbers_first)))
+        ordered = (*names, *sorted((keys[key] for key in keys.keys() - taken), key=_numbers_first))
+        if len(ordered) > MAX_LABELS:
+            raise ValueError(
+                f"The data has {len(ordered):,} labels, such as {listed(ordered[:3])}. The limit is {MAX_LABELS:,}: "
+                "merge the rare ones, choose another --label-column, or give --task regression for amounts."
+            )
+        return cls(problem_type, ordered, "str" if declared else _kind(ordered, [row for row, _ in cells]))
+
+    @cached_property
+    def values(self) -> tuple[Any, ...]:
+        """The labels in order, as the booleans, integers or strings that they were given as."""
+        if self.kind == "bool":
+            return tuple(name.lower() == "true" for name in self.names)
+        return tuple(int(name.partition(".")[0]) for name in self.names) if self.kind == "int" else self.names
 
     @property
     def feature(self) -> Any:
@@ -77,20 +93,29 @@ class Labels:
         return self.problem_type == other.problem_type and known.issuperset(map(label_key, other.names))
 
     def encode(self, row: Row) -> int | float | list[float]:
-        """A row's label as the model takes it. Where no label is named by a number, 0 stands for the first."""
+        """A row's label as the model takes it. A row without a label is refused."""
         names = _names(row, several=self.problem_type == MULTI)
         if self.problem_type == REGRESSION:
             return _number(names[0], row.where)
         ids = [self._id(name, row) for name in names]
         return ids[0] if self.problem_type == SINGLE else [float(index in ids) for index in range(len(self.names))]
 
+    def encode_or_none(self, row: Row) -> int | float | list[float] | None:
+        """As `encode`, but None for a row without a label."""
+        return None if row.label is Withheld or is_blank(row.label) else self.encode(row)
+
     def _id(self, name: str, row: Row) -> int:
         index = self._ids.get(name, self._ids.get(label_key(name)))
         if index is not None:
             return index
-        number = as_number(name)
+        number = _as_id(name)
         if number is None and row.declared and name in row.declared.names and self._is_numbered:
             number = float(row.declared.names.index(name))
+        if number is not None and not self._ids_by_number:
+            raise ValueError(
+                f"{row.where}: the label is {name!r}, and the model's labels are {listed(self.names)}. "
+                "Say what 0, 1, ... (or false and true) stand for, in that order, with --label-names A,B."
+            )
         if number is None or number not in self._ids_by_number:
             raise ValueError(
                 f"{row.where}: the label {name!r} was not seen in training, which had {listed(self.names)}."
@@ -109,12 +134,24 @@ class Labels:
 
     @cached_property
     def _ids_by_number(self) -> dict[float, int]:
-        numbers = list(map(as_number, self.names))
-        if any(number is not None for number in numbers):
-            counts = Counter(numbers)
-            return {n: index for index, n in enumerate(numbers) if n is not None and n.is_integer() and counts[n] == 1}
-        logger.warning(f"Labels that are numbers stand for {listed(self.names)}, counted from 0.")
-        return {float(index): index for index in range(len(self.names))}
+        numbers = [_as_id(name.removeprefix("LABEL_")) for name in self.names]
+        counts = Counter(numbers)
+        return {number: index for index, number in enumerate(numbers) if number is not None and counts[number] == 1}
+
+
+def _as_id(name: str) -> float | None:
+    """The whole number that a label spells. False is 0, and true is 1."""
+    number = {"false": 0.0, "true": 1.0}.get(name.lower(), as_number(name))
+    return number if number is not None and number.is_integer() else None
+
+
+def _kind(names: tuple[str, ...], rows: list[Row]) -> str:
+    given = (item for row in rows if row.is_typed for item in (row.label if type(row.label) is list else [row.label]))
+    if not names or any(isinstance(item, str) for item in given):
+        return "str"
+    if all(name.lower() in ("false", "true") for name in names):
+        return "bool"
+    return "int" if all(map(_INTEGER.fullmatch, names)) else "str"
 
 
 def _distinct_cells(rows: Iterable[Row]) -> tuple[list[tuple[Row, int]], list[Declared]]:
@@ -128,15 +165,13 @@ def _distinct_cells(rows: Iterable[Row]) -> tuple[list[tuple[Row, int]], list[De
             declared.append(row.declared)
         if not row.has_label_column:
             bare = bare or row
-        elif row.label is not Withheld:
+        elif row.label is not Withheld and not is_blank(row.label):
             cell = repr(row.label)
             counts[cell] += 1
             if cell not in first:
                 first[cell] = row._replace(values={}, texts={})
-    if bare is not None:
-        late = next((row for row in first.values() if not is_blank(row.label)), None)
-        absent = missing_column(bare.where, "label", "label", bare.values)
-        raise ValueError(absent if late is None else f"{bare.where} has no label, though {late.where} has one.")
+    if bare is not None and not first:
+        raise ValueError(missing_column(bare.where, "label", "label", bare.values))
     return [(row, counts[cell]) for cell, row in first.items()], declared
 
 
@@ -150,7 +185,7 @@ def _names(row: Row, several: bool) -> list[str]:
     if is_list and not several and not (row.declared and len(label) == 1):
         raise ValueError(f"{row.where}: the label is a list of {len(label)}, where one label is expected.")
     names = names_in(label, several)
-    if not names and (label is None or not several):
+    if is_blank(label) or not (names or several):
         raise ValueError(f"{row.where} has no label.")
     if len(names) > 2 and {label_key(name) for name in names} <= {0.0, 1.0}:
         raise ValueError(f"{row.where}: a row of 0s and 1s must be a list, such as [0, 1, 0], as long as the others.")

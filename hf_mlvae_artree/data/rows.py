@@ -26,7 +26,7 @@ class Withheld:
 class Declared(NamedTuple):
     """What the data itself says of its labels, as a `ClassLabel` does."""
 
-    problem_type: str
+    problem_type: str | None
     names: tuple[str, ...]  # in the order of their ids
 
 
@@ -39,6 +39,7 @@ class Row(NamedTuple):
     label: Any  # where `declared` has names, one of them or a list of them
     has_label_column: bool
     declared: Declared | None = None
+    is_typed: bool = True  # whether the format tells the number 1 from the text "1", as JSON does and CSV does not
 
 
 class Split(NamedTuple):
@@ -46,6 +47,7 @@ class Split(NamedTuple):
 
     read: Callable[[], Rows]
     declared: Callable[[], dict[str, Declared]] = dict  # by column
+    is_typed: Callable[[], bool] = lambda: True
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,8 @@ class Reading:
     @property
     def text_names(self) -> tuple[str, ...]:
         """The names that the column of texts may have."""
-        return (self.text_column,) if self.text_column else USUAL_TEXTS
+        chosen = self.text_column
+        return (chosen, *map(str.strip, chosen.split(","))) if chosen else USUAL_TEXTS
 
     @property
     def label_names(self) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -11,14 +11,15 @@ from pathlib import Path
 from typing import Any
 
 from ..configuration.names import MULTI, REGRESSION
+from ..text.fields import join_fields
 from ..text.limits import check_text
-from .columns import Columns, declared_by_marks, from_columns, from_ids, from_marks
+from .columns import Columns, declared_by_marks, from_columns, from_ids, from_marks, renamed
 from .files import File, kept_copy
 from .folders import Folder
 from .formats.choice import file_format, split_of
 from .frames import fixed_columns, splits_in
 from .hub import hub_splits, known_dataset
-from .label_cells import as_list, is_blank
+from .label_cells import as_list, is_blank, label_key
 from .rows import DEFAULT_ENCODING, Declared, Reading, Row, Split, Withheld, listed, missing_column
 
 __all__ = ["Row", "Source", "is_labelled", "label_names", "missing_column"]
@@ -34,6 +35,8 @@ class Source:
     """Data, and how to read it. Column names match in any letter case.
 
     `data` is a file, a folder, "-" for standard input, a Hub id, a `Dataset`, a `DatasetDict` or a DataFrame.
+    `text_column` may name several columns, as "a,b" or a list, which become the fields of one text.
+    `label_names`, also "a,b" or a list, says what the labels 0, 1, ... stand for.
     """
 
     data: Any
@@ -44,6 +47,7 @@ class Source:
     encoding: str | None = None
     streaming: bool = False
     header: bool = True
+    label_names: str | Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.data, os.PathLike):
@@ -52,6 +56,10 @@ class Source:
             name = getattr(self, option)
             if not isinstance(name, str | None):  # a column's number, or a list of label columns
                 setattr(self, option, ",".join(map(str, name)) if isinstance(name, list | tuple) else str(name))
+        given = self.label_names.split(",") if isinstance(self.label_names, str) else self.label_names
+        self._names = () if given is None else tuple(str(name).strip() for name in given)
+        if not all(self._names) or len(set(map(label_key, self._names))) < len(self._names):
+            raise ValueError(f"--label-names must give a different name for each label, not {listed(self._names)}.")
         fixed = fixed_columns(self.data) if self.text_column in (None, "text") else set()
         self.pair_column = self.pair_column or ("text_pair" if "text_pair" in fixed else None)
         self.condition_column = self.condition_column or ("condition" if "condition" in fixed else None)
@@ -87,6 +95,14 @@ class Source:
                 return {"train": split_of([kept_copy(pipe, self.name)], self._reading)}
         return {"train": split_of([File(path, self.name)], self._reading)}
 
+    @cached_property
+    def fields(self) -> tuple[str, ...]:
+        """The columns that each text joins, as the data spells them, or () if the text is one column."""
+        if "," not in (self.text_column or ""):
+            return ()
+        columns = self.columns("train" if "train" in self.splits else next(iter(self.splits)))
+        return columns.fields if columns else ()
+
     def reads(self, path: Path) -> bool:
         """Whether this existing file is one of those on this machine that hold the rows."""
         if not isinstance(self.data, str) or self.data == "-" or not self.is_local:
@@ -118,10 +134,13 @@ class Source:
             if columns is None or tuple(values) != keys:
                 keys = tuple(values)
                 columns = (columns or self._columns(values, where)).respelled(keys, where, self.is_local)
-                roles, labels = list(columns.texts.items()), columns.labels
+                roles, labels, is_typed = list(columns.texts.items()), columns.labels, self.splits[split].is_typed()
             texts = {}
             for role, key in roles:
-                text = values[key]
+                if columns.fields and role == "text":
+                    text = join_fields(_as_text(values.get(field), where) for field in columns.fields)
+                else:
+                    text = values[key]
                 texts[role] = check_text(text if type(text) is str else _as_text(text, where), where)
             label = None
             if len(labels) == 1:
@@ -132,7 +151,11 @@ class Source:
                     label = read_label(label, declared, where)
             elif labels:
                 label, declared = from_columns(values, labels, where), Declared(MULTI, labels)
-            yield Row(where, values, texts, label, bool(labels), declared)
+            named = declared
+            if self._names:
+                label = renamed(label, declared, self._names, where)
+                named = Declared(declared.problem_type if declared else None, self._names)
+            yield Row(where, values, texts, label, bool(labels), named, is_typed)
 
     @cached_property
     def _reading(self) -> Reading:

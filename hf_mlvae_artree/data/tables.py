@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from .atomic import check_output_path, replacing
 from .json_lines import to_json
 
 logger = logging.getLogger(__name__)
@@ -23,12 +24,11 @@ _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _PLAIN_NUMBER = re.compile(r"[+-]?[\d.,]*(?:[eE][+-]?\d+)?%?")
 
 
-def check_table_path(path: Path) -> None:
-    """Refuse a file that no table can be written to."""
+def check_table_path(path: Path, overwrite: bool = True) -> None:
+    """Refuse a file that no table can be written to, or that exists and must stay."""
     if path.suffix.lower() not in _WRITERS:
         raise ValueError(f"{path} must end in one of {', '.join(_WRITERS)}.")
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"There is no folder {path.parent} to write {path.name} in.")
+    check_output_path(path, overwrite)
 
 
 def write_table(path: Path, rows: Iterable[tuple[Cells, Cells]], new_columns: list[str]) -> int:
@@ -39,8 +39,8 @@ def write_table(path: Path, rows: Iterable[tuple[Cells, Cells]], new_columns: li
     """
     check_table_path(path)
     own: Cells = {}
-    count, unfinished = 0, path.with_name(f".{path.name}.partial")
-    with tempfile.TemporaryFile(dir=path.parent) as waiting:
+    count = 0
+    with replacing(path) as unfinished, tempfile.TemporaryFile(dir=path.parent) as waiting:
         for row in rows:
             own |= row[0]
             pickle.dump(row, waiting)
@@ -49,11 +49,7 @@ def write_table(path: Path, rows: Iterable[tuple[Cells, Cells]], new_columns: li
         waiting.seek(0)
         kept = (pickle.load(waiting) for _ in range(count))
         whole = (cells | {names[name]: new[name] for name in new_columns} for cells, new in kept)
-        try:
-            _WRITERS[path.suffix.lower()](unfinished, [*own, *names.values()], whole)
-            unfinished.replace(path)
-        finally:
-            unfinished.unlink(missing_ok=True)
+        _WRITERS[path.suffix.lower()](unfinished, [*own, *names.values()], whole)
     return count
 
 

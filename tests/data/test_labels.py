@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -43,7 +44,7 @@ def test_labels_are_read_as_they_were_meant(labels, task, names, encoded):
     [
         (["5", "3", "N/A"], None, "row 3: the label is 'N/A'.*--task single-label"),
         (["0.5", "1.5", "unsure"], None, "row 3: the label is 'unsure'"),
-        ([0.5, float("nan")], None, "row 2 has no label"),
+        (range(1001), None, "1,001 labels.*limit is 1,000"),
         (["3", "2,5"], None, "row 2: the label '2,5' holds a comma.*--task regression"),
         (["1,250"], "regression", "decimals or thousands"),
         (["a", "b", "a|b"], None, "row 3.*--task multi-label"),
@@ -71,18 +72,54 @@ def test_each_label_may_have_its_own_column(write, read):
         load_corpus(path, label_column="hot,cold")
 
 
-@pytest.mark.parametrize("early", [{}, {"label": None}])
-def test_labels_that_start_late_are_not_dropped(jsonl, early):
-    with pytest.raises(ValueError, match="line 1 has no label"):
-        load_corpus(jsonl([{"text": "a"} | early] * 500 + [{"text": "b", "label": "x"}]))
+def encoded(data, labels=None, **options):
+    rows = list(Source(data, **options).rows("train"))
+    return list(map((labels or Labels.find(rows)).encode_or_none, rows))
 
 
-def test_numbers_from_zero_stand_for_a_models_named_labels(caplog):
-    rows = list(Source(table([1, "0", 2])).rows("train"))
-    named = Labels(SINGLE, ("sad", "glad"))
-    assert list(map(named.encode, rows[:2])) == [1, 0]
-    assert caplog.text.count("stand for 'sad' and 'glad'") == 1
-    with pytest.raises(ValueError, match="'2' was not seen"):
-        named.encode(rows[2])
-    with pytest.raises(ValueError, match="'0' was not seen"):
-        Labels(SINGLE, ("1", "2")).encode(rows[1])
+@pytest.mark.parametrize("early", [{}, {"label": None}, {"label": " "}])
+def test_rows_without_a_label_are_passed_over(jsonl, early):
+    path = jsonl([{"text": "a"} | early] * 500 + [{"text": "b", "label": ["x"]}, {"text": "c", "label": []}])
+    assert encoded(path) == [None] * 500 + [[1], [0]]
+
+
+@pytest.mark.parametrize(
+    "labels, problem_type, expected",
+    [
+        ([1, "0", None], SINGLE, [0, 1, None]),
+        ([True, "FALSE"], SINGLE, [0, 1]),
+        ([[1], [0, 1], []], MULTI, [[1, 0], [1, 1], [0, 0]]),
+        ([[1, 0], [1, 1]], MULTI, [[0, 1], [1, 1]]),
+        (["1", "0;1"], MULTI, [[1, 0], [1, 1]]),
+    ],
+)
+def test_numbers_meet_a_models_names_only_by_label_names(labels, problem_type, expected):
+    model = Labels(problem_type, ("glad", "sad"))
+    with pytest.raises(ValueError, match=r"'glad' and 'sad'.*--label-names"):
+        encoded(table(labels), model)
+    assert encoded(table(labels), model, label_names="sad, glad") == expected
+
+
+def test_label_names_must_cover_the_numbers():
+    with pytest.raises(ValueError, match="row 2: the label is '2', and --label-names names 0 to 1"):
+        encoded(table([1, 2]), label_names=["sad", "glad"])
+
+
+@pytest.mark.parametrize("names", [("LABEL_0", "LABEL_1"), ("False", "True"), ("0", "1")])
+def test_numbers_meet_a_models_numbers(names):
+    assert encoded(table([1, 0, True]), Labels(SINGLE, names)) == [1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    "labels, in_memory, from_csv",
+    [
+        ([True, np.False_], (False, True), (False, True)),
+        ([np.int64(2), -1, 3.0, None], (-1, 2, 3), (-1, 2, 3)),
+        (["1", "2"], ("1", "2"), (1, 2)),
+        (["01", "2"], ("01", "2"), ("01", "2")),
+        ([[3], [4, 7]], (3, 4, 7), (3, 4, 7)),
+    ],
+)
+def test_labels_keep_their_type(write, labels, in_memory, from_csv):
+    for data, expected in ((table(labels), in_memory), (write("a.csv", table(labels).to_csv()), from_csv)):
+        assert repr(Labels.find(Source(data).rows("train")).values) == repr(expected)

@@ -38,7 +38,10 @@ def file_format(path: Path) -> str | None:
 
 def split_of(files: list[File], reading: Reading) -> Split:
     """The rows of these files, one file after another."""
-    return Split(partial(_read, files, reading), partial(_declared, files[0]))
+    typed = (read_json, read_json_lines, read_parquet)
+    return Split(
+        partial(_read, files, reading), partial(_declared, files[0]), lambda: _reader(files[0], reading) in typed
+    )
 
 
 def _read(files: list[File], reading: Reading) -> Rows:
