@@ -17,11 +17,10 @@ from hf_mlvae_artree import (
     MLVAEForCausalLM,
     train_tokenizer,
 )
-from hf_mlvae_artree.classification.training.start import classifier_tokenizer
 from hf_mlvae_artree.cli.artree import artree
 from hf_mlvae_artree.cli.mlvae import mlvae
 from hf_mlvae_artree.configuration.votes import PAIR_BASE
-from hf_mlvae_artree.text.word_pieces import count_words, learn_tokens
+from hf_mlvae_artree.text.word_pieces import classifier_tokenizer_for
 
 hypothesis.settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 hypothesis.settings.load_profile("quick")
@@ -56,7 +55,7 @@ def tokenizer(rows):
 @pytest.fixture(scope="session")
 def word_pieces(rows):
     """The tokenizer of new classifiers."""
-    return classifier_tokenizer(learn_tokens(count_words(row["text"] for row in rows), [], 200))
+    return classifier_tokenizer_for((row["text"] for row in rows), 200)
 
 
 @pytest.fixture(scope="session")

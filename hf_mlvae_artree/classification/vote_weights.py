@@ -43,8 +43,7 @@ class VoteWeights(NamedTuple):
             if weights is None or path is None or settings.get("truncation_side", "right") != "right":
                 return None
             arrays = {key.removeprefix(_PREFIX): values for key, values in load_file(weights).items()}
-            limit, splits = settings.get("model_max_length", 2**62), settings.get("split_special_tokens", False)
-            tokenizer = FlatTokenizer(Tokenizer.from_file(str(path)), min(limit, 2**62), splits)
+            tokenizer = FlatTokenizer(Tokenizer.from_file(str(path)), settings)
         if "model.embed_tokens.weight" not in arrays:
             return None
         # transformers leaves the names out where they are its default ones.

@@ -1,5 +1,6 @@
 """The settings of an AR-Tree."""
 
+from dataclasses import field
 from typing import Any
 
 from huggingface_hub.dataclasses import strict
@@ -45,6 +46,10 @@ class ARTreeConfig(VersionedConfig):
             a tokenizer that has no marker of its own for a sentence's end.
         use_factors: Let a vote-tree's words scale each other. Without it the votes simply add up.
         num_pairs: The pairs of neighbouring tokens that have a row in a vote-tree. `artree train` finds them.
+        fields: The names of the text columns, if there are several. Each has its own length and weight.
+        thresholds: With several labels, the probability from which each is predicted. Without them, 0.5.
+        always_label: With several labels, a text that passes no threshold gets the label nearest to its own.
+        label_type: What `Classifier.predict` gives the labels as: str, bool or int.
     """
 
     model_type = "artree"
@@ -89,6 +94,10 @@ class ARTreeConfig(VersionedConfig):
     join_sentence_ends: bool = False
     use_factors: bool = True
     num_pairs: int = 0
+    fields: list[str] = field(default_factory=list)
+    thresholds: list[float] | None = None
+    always_label: bool = False
+    label_type: str = "str"
 
     @classmethod
     def from_tokenizer(cls, tokenizer: Any, **settings: Any) -> "ARTreeConfig":

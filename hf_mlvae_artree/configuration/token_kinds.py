@@ -10,9 +10,13 @@ from typing import Any
 
 JOINS = 1  # starts with a letter or digit, and no word-start mark
 IS_OPEN = 2  # ends with a letter or digit
-TAIL = 4  # starts in the middle of a character's bytes
+TAIL = 4  # starts in the middle of a character's bytes, or with a vowel sign that belongs to the letter before
 NOT_A_WORD = 8  # special tokens, markers and white space
 
+# Thai, Lao, Burmese, Khmer, kana and Han. They are written without spaces, so each token is a word.
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff"
+
+_UNSPACED = re.compile(f"[{UNSPACED}]")
 _ENDING = re.compile(r" ?(n't|['’](?i:s|t|d|m|re|ve|ll))")
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
 # Byte-level BPE spells a printable byte as itself, and the others, in order, as the characters from U+0100.
@@ -45,16 +49,15 @@ def token_kinds(tokenizer: Any) -> str:
 def _kind(spelling: bytes) -> int:
     if not spelling.decode(errors="replace").strip():
         return NOT_A_WORD
-    if 0x80 <= spelling[0] < 0xC0:
-        return TAIL
     # A character that is cut short is judged by its first byte: these lead the alphabets that write with spaces.
     text = spelling.decode(errors="surrogateescape")
+    if 0x80 <= spelling[0] < 0xC0 or (_UNSPACED.match(text) and unicodedata.category(text[0]).startswith("M")):
+        return TAIL
     last = text.rstrip("".join(map(chr, range(0xDC80, 0xDCC0))))[-1]
     return JOINS * (_is_letter(text[0]) or bool(_ENDING.fullmatch(text))) + IS_OPEN * _is_letter(last)
 
 
 def _is_letter(character: str) -> bool:
-    is_ideograph = "\u3040" <= character <= "\u9fff"  # written without spaces, so each token stands alone
     is_mark = unicodedata.category(character).startswith("M")
     is_cut_short = "\udcc3" <= character <= "\udce1" or "\udcea" <= character <= "\udced"
-    return (character.isalnum() and not is_ideograph) or is_mark or is_cut_short
+    return ((character.isalnum() or is_mark) and not _UNSPACED.match(character)) or is_cut_short

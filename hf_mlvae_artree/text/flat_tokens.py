@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
+from collections.abc import Mapping
 from functools import cached_property
 from itertools import chain, count, pairwise
 from typing import Any
@@ -11,29 +12,33 @@ from tokenizers import Tokenizer
 
 from .cuts import count_cuts
 from .limits import check_text
-from .word_pieces import reads_chunks_alone
 
 
 class FlatTokenizer:
     """Gives the tokens that the tokenizer gives, without the special ones, and cuts texts where it would."""
 
-    def __init__(self, tokenizer: Tokenizer, limit: int, split_special_tokens: bool) -> None:
-        tokenizer.encode_special_tokens = split_special_tokens
+    def __init__(self, tokenizer: Tokenizer, settings: Mapping[str, Any]) -> None:
+        """`settings` are those of tokenizer_config.json."""
+        limit = min(settings.get("model_max_length", 2**62), 2**62)
+        tokenizer.encode_special_tokens = settings.get("split_special_tokens", False)
         tokenizer.no_padding()
         tokenizer.no_truncation()
         self.tokenizer, self.limit = tokenizer, limit
         self.room = limit - tokenizer.num_special_tokens_to_add(is_pair=False)
-        self.by_chunks = reads_chunks_alone(tokenizer)
+        # A token that the user has added, such as "not bad", may reach across a space.
+        has_added = not all(token.special for token in tokenizer.get_added_tokens_decoder().values())
+        self.by_chunks = settings.get("splits_at_spaces", False) and not has_added
 
     @classmethod
     def of(cls, tokenizer: Any) -> "FlatTokenizer":
         """From a copy of a transformers tokenizer."""
         backend = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
-        return cls(backend, tokenizer.model_max_length, tokenizer.split_special_tokens)
+        current = {name: getattr(tokenizer, name) for name in ("model_max_length", "split_special_tokens")}
+        return cls(backend, tokenizer.init_kwargs | current)
 
     def __call__(self, texts: list[str], offsets: bool = False) -> "FlatTokens":
         """Most chunks between spaces recur, so each different one is tokenized once, where the tokenizer allows."""
-        chunks = [text.split() if self.by_chunks and "\n" not in text else [text] for text in map(check_text, texts)]
+        chunks = [text.split(" ") if self.by_chunks else [text] for text in map(check_text, texts)]
         numbers: defaultdict[str, int] = defaultdict(count().__next__)
         chunk_numbers = np.array(list(map(numbers.__getitem__, chain.from_iterable(chunks))), dtype=np.int64)
         encode = self.tokenizer.encode_batch if offsets else self.tokenizer.encode_batch_fast

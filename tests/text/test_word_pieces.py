@@ -1,27 +1,71 @@
+import copy
+import unicodedata
+from itertools import pairwise
+
 import pytest
 from hypothesis import example, given
 
 from hf_mlvae_artree.text.flat_tokens import FlatTokenizer
-from hf_mlvae_artree.text.word_pieces import SENTENCE_ENDS, count_words, learn_tokens
+from hf_mlvae_artree.text.word_pieces import SENTENCE_ENDS, count_words, learn_tokens, split_words, word_piece_tokenizer
 from tests.classification.strategies import TEXTS
 
 
 @given(TEXTS)
-@example(["a\x1cb ﬁ ´x \u200bq", "." * 5000, "x\r\n\r\ny"])
+@example(["a\x1cb ﬁ ´x \u200bq", "." * 5000, "x\r\n\r\ny\n z\n\x1f"])
 def test_chunk_by_chunk_gives_the_tokens_of_whole_texts(word_pieces, texts):
     flat = FlatTokenizer.of(word_pieces)
     assert flat.by_chunks
     assert flat(texts).rows() == [ids[1:-1] for ids in word_pieces(texts, truncation=True)["input_ids"]]
 
 
-def test_case_accents_and_apostrophes_make_no_difference(word_pieces):
-    assert word_pieces("WASN’T Việt,clichéd") == word_pieces("wasn't viet , cliched")
-    assert word_pieces.tokenize("wasn't")[-1] == "##'t"
+def test_an_added_token_may_reach_across_a_space(word_pieces):
+    tokenizer = copy.deepcopy(word_pieces)
+    tokenizer.add_tokens(["not bad"])
+    assert FlatTokenizer.of(tokenizer)(["It is not bad"]).rows() == [tokenizer("It is not bad")["input_ids"][1:-1]]
+
+
+@pytest.mark.parametrize(
+    "typed, plain",
+    [
+        ("WASN’T wasn´t wasnʼt wasn&#39;t wasnt wasn`t", "wasn't " * 6),
+        ("KIRIK İYİ STRASSE ΟΔΟΣ", "kırık iyi straße οδος"),
+        ("won\u00adder\u2060ful \u200fok ❤\ufe0f", "wonderful ok ❤"),
+        ("Vie\u0323\u0302t ＡＢＣ ﬁne 𝐛𝐨𝐥𝐝", "việt abc fine bold"),
+    ],
+)
+def test_ways_to_type_a_word_make_no_difference(typed, plain):
+    assert split_words(typed) == split_words(plain)
+
+
+def test_accents_make_another_word():
+    assert len(set(split_words("dừa dứa dưa dua"))) == 4
+
+
+def test_no_two_words_cover_the_same_character():
+    tokenizer = word_piece_tokenizer()
+    signs = [chr(code) for code in range(0xA0, 0x1F300) if len(unicodedata.normalize("NFKC", chr(code))) > 1]
+    spans = tokenizer.encode(" ".join(f"3{sign}a" for sign in signs), add_special_tokens=False).offsets
+    assert all(first[1] <= second[0] for first, second in pairwise(spans))
+
+
+def test_secrets_get_no_tokens():
+    texts = ["card 4111 1111 1111 1111 and Tr0ub4dor&3 from maryann.jones@bigcorp.example"] * 9
+    assert {token for token in learn_tokens(count_words(texts), [], 1000) if len(token.strip("#")) > 3} == {
+        "card",
+        "from",
+    }
 
 
 @pytest.mark.parametrize(
     "text, ends",
-    [("Mr. X paid 3.50, e.g. here", 0), ("one\ntwo", 0), ("one\r\n\r\ntwo", 1), ("a:\n- b\n* c", 2), ("क। ب؟ 好。", 3)],
+    [
+        ("Mr. X paid 3.50, e.g. here", 0),
+        ("See Fig. 2 of Li et al. for more", 0),
+        ("one\ntwo", 0),
+        ("one\r\n\r\ntwo", 1),
+        ("a:\n- b\n* c", 2),
+        ("क। ب؟ 好。", 3),
+    ],
 )
 def test_sentences_end_where_people_end_them(word_pieces, text, ends):
     assert sum(token in SENTENCE_ENDS for token in word_pieces.tokenize(text)) == ends
