@@ -149,14 +149,15 @@ def evaluate(
 
 @artree.command()
 @click.option("-o", "--output", required=True, type=Path, metavar="FOLDER", help="Where to write the files.")
+@options.overwrite
 @options.model(_STARTER)
 @options.device
-def export(output: Path, model: str, device: str | None) -> None:
+def export(output: Path, overwrite: bool, model: str, device: str | None) -> None:
     """Write a vote-tree or ar-tree as model.onnx and tokenizer.json, and check it against the model."""
     from ..classification.export.folder import export_model
     from ..classification.torch_model import TorchModel
 
-    export_model(TorchModel.from_pretrained(model, device), output)
+    export_model(TorchModel.from_pretrained(model, device), output, overwrite)
     click.echo(f"Wrote {output}, whose results agree with the model's.", err=True)
 
 

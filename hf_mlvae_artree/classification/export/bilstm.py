@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .graph import FLOAT, Value
-from .words import Groups, Words, as_array
+from .words import Groups, as_array
 
 
 class Direction(NamedTuple):
@@ -16,13 +16,16 @@ class Direction(NamedTuple):
     recurrent: np.ndarray
 
 
-def word_states(vectors: Value, texts: Groups, words: Words, layer: Any) -> list[Value]:
-    """h and c, each (words, hidden). `vectors` and `texts` end in a spare text of one word, which `words` lacks."""
+def word_states(vectors: Value, texts: Groups, distinct: list[Value], layer: Any) -> list[Value]:
+    """h and c, each (words, hidden). `vectors` and `texts` end in a spare text of one word.
+
+    `distinct` are the place of each different word's first copy, and each word's number among those.
+    """
     weights = (layer.from_word.weight.T, layer.from_word.bias, layer.recurrent.weight.T)
     directions = list(map(Direction, *(np.split(as_array(values), 2, axis=-1) for values in weights)))
     is_alone = texts.total.equals(2) & (vectors.size() > 1)
     return vectors.graph.choose(
-        is_alone, lambda: _one_text(vectors, directions), lambda: _many_texts(vectors, texts, words, directions)
+        is_alone, lambda: _one_text(vectors, directions), lambda: _many_texts(vectors, texts, distinct, directions)
     )
 
 
@@ -66,18 +69,18 @@ def _one_text(vectors: Value, directions: list[Direction]) -> list[Value]:
     return [h, graph.loop(turns, state, FLOAT, double)[0].apply("Reshape", [-1, 2 * width])]
 
 
-def _many_texts(vectors: Value, texts: Groups, words: Words, directions: list[Direction]) -> list[Value]:
+def _many_texts(vectors: Value, texts: Groups, distinct: list[Value], directions: list[Direction]) -> list[Value]:
     """A turn for each place, with no work on padding: the longest texts come first, and the others drop out."""
     graph, width = vectors.graph, len(directions[0].recurrent)
     rank = (texts.lengths * -1).order().inverse()[texts.owner]
     sizes = graph.full(0, texts.longest).put(texts.position, graph.full(1, texts.owner.size()), "add")
     starts = sizes.running_sum(exclusive=True)
-    distinct, kind = _distinct(vectors, words)
+    inputs, kind = vectors[distinct[0]], distinct[1]
     # With the candidate's inputs doubled, one sigmoid serves all gates: tanh(x) = 2 sigmoid(2 x) - 1.
     doubled = np.repeat([1.0, 1, 2, 1], width)
 
     def read(step: Value, weights: Direction) -> list[Value]:
-        gates = distinct.apply("Gemm", weights.from_word * doubled, weights.bias * doubled)
+        gates = inputs.apply("Gemm", weights.from_word * doubled, weights.bias * doubled)
         rows = kind.put(starts[step] + rank, kind)
 
         def advance(numbers: list[Value], h: Value, c: Value) -> list[Value]:
@@ -94,11 +97,3 @@ def _many_texts(vectors: Value, texts: Groups, words: Words, directions: list[Di
 
     steps = (texts.position, texts.lengths[texts.owner] - 1 - texts.position)
     return [graph.op("Concat", *both, axis=1) for both in zip(*map(read, steps, directions), strict=True)]
-
-
-def _distinct(vectors: Value, words: Words) -> tuple[Value, Value]:
-    """The vectors without the repeats of a word of one token, and each word's row among them."""
-    pieces = words.pieces
-    keys = pieces.lengths.equals(1).where(words.token_ids[pieces.starts], pieces.starts * -1 - 2).then(-1)
-    _, firsts, rows = vectors.graph.ops("Unique", 3, keys)
-    return vectors[firsts], rows

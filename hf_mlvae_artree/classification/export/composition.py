@@ -36,7 +36,7 @@ def composed_roots(h: Value, c: Value, trees: Trees, texts: Groups, cell: Any) -
 
     def rise(numbers: list[Value], below_h: Value, below_c: Value) -> list[Value]:
         first, start, stop, last, middle, end, lefts, first_cell, last_cell = numbers
-        gates = word_gates.between(first_cell, last_cell)
+        gates = word_gates.between(first_cell, last_cell)  # a parent has one child on each side, so no row repeats
         gates = gates.apply(
             "ScatterND", above.between(last, middle), below_h.between([0], lefts) @ from_left, reduction="add"
         )

@@ -1,6 +1,8 @@
 """The folder that `artree export` writes, and its check against the model."""
 
+import copy
 import json
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ import torch
 from tokenizers import Tokenizer
 
 from ...configuration.votes import VOTE_TREE
+from ...data.atomic import check_output_path, replacing
 from ...data.labels import Labels
 from ..torch_model import TorchModel
 from .tree_graph import tree_graph
@@ -20,34 +23,46 @@ from .words import INPUTS
 _GRAPHS = {VOTE_TREE: vote_graph, "ar-tree": tree_graph}
 _TEXTS = ["It wasn't bad, but the ending is dull. Really!", "", "Très bien [PAD] 🙂 很好", "Fine"]
 _LENGTHS = (1, 2, 5, 12, 12, 30, 30, 70, 150)  # of the texts that are drawn from the vocabulary
+_THREADS, _RUNS = 4, 3  # of the check, since a race between threads shows only now and then
 
 
-def export_model(classifier: TorchModel, folder: Path) -> None:
-    """Write model.onnx and tokenizer.json, once they are seen to give the model's results."""
+def export_model(classifier: TorchModel, folder: Path, overwrite: bool = False) -> None:
+    """Write model.onnx and tokenizer.json, once they are seen to give the model's results in float32."""
     if (folder / "config.json").exists():
         raise ValueError(f"{folder} holds a model, whose tokenizer.json would be replaced: choose another folder.")
+    paths = [folder / "model.onnx", folder / "tokenizer.json"]
+    if folder.is_file():
+        raise ValueError(f"{folder} is a file, not a folder.")
+    for path in paths if folder.exists() else ():
+        check_output_path(path, overwrite)
+    classifier = TorchModel(copy.deepcopy(classifier.model).to("cpu", torch.float32).eval(), classifier.tokenizer)
     graph, tokenizer = classifier_graph(classifier.model).SerializeToString(), _tokenizer(classifier)
-    _check(classifier, onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"]), tokenizer)
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = _THREADS
+    _check(classifier, onnxruntime.InferenceSession(graph, settings, ["CPUExecutionProvider"]), tokenizer)
     folder.mkdir(parents=True, exist_ok=True)
-    for name, content in {"model.onnx": graph, "tokenizer.json": tokenizer.to_str().encode()}.items():
-        unfinished = folder / f".{name}.partial"
-        unfinished.write_bytes(content)
-        unfinished.replace(folder / name)
+    with ExitStack() as writing:  # neither file is replaced until both are whole
+        for path, content in zip(paths, (graph, tokenizer.to_str().encode()), strict=True):
+            writing.enter_context(replacing(path)).write_bytes(content)
 
 
 def classifier_graph(model: Any) -> onnx.ModelProto:
-    """With the labels' names and the task in its metadata."""
+    """With the labels' names, the task, and any fields and thresholds in its metadata."""
     config = model.config
     if config.encoder_type not in _GRAPHS or config.backbone_config is not None:
         kind = config.encoder_type + " on a backbone" * (config.backbone_config is not None)
         raise ValueError(f"A model of the encoder {kind} cannot be exported. These can: {', '.join(_GRAPHS)}.")
     graph, labels = _GRAPHS[config.encoder_type](model), Labels.of_model(config)
-    onnx.helper.set_model_props(graph, {"labels": json.dumps(labels.names), "problem_type": labels.problem_type})
+    about = {"labels": json.dumps(labels.names), "problem_type": labels.problem_type}
+    for name in ("fields", "thresholds", "always_label"):
+        if value := getattr(config, name, None):
+            about[name] = json.dumps(value)
+    onnx.helper.set_model_props(graph, about)
     return graph
 
 
 def _tokenizer(classifier: TorchModel) -> Tokenizer:
-    """One that pads, cuts and reads "[PAD]" in a text as the model's does, with no other file."""
+    """One that pads, truncates and reads "[PAD]" in a text as the model's does, with no other file."""
     own = classifier.tokenizer
     saved = json.loads(own.backend_tokenizer.to_str())
     if own.split_special_tokens:
@@ -66,13 +81,13 @@ def _check(classifier: TorchModel, session: onnxruntime.InferenceSession, tokeni
     for batch in (texts, texts[:1], texts[1:2]):
         encoded = tokenizer.encode_batch(batch)
         arrays = (np.array([row.ids for row in encoded]), np.array([row.attention_mask for row in encoded]))
-        names = [output.name for output in session.get_outputs()]
-        found = dict(zip(names, session.run(names, dict(zip(INPUTS, arrays, strict=True))), strict=True))
         inputs = own(batch, padding=True, truncation=True, padding_side="right", return_tensors="pt")
-        expected = classifier.model(**inputs.to(classifier.model.device), output_tree=True)
-        for name, values in found.items():
-            if not _agree(values, expected[name].cpu().numpy(), name, classifier.model.config.label_std):
-                raise ValueError(f"The exported graph's {name} differ from the model's, so nothing was written.")
+        expected = classifier.model(**inputs, output_tree=True)
+        names = [output.name for output in session.get_outputs()]
+        for _ in range(_RUNS):
+            for name, values in zip(names, session.run(names, dict(zip(INPUTS, arrays, strict=True))), strict=True):
+                if not _agree(values, expected[name].numpy(), name, classifier.model.config.label_std):
+                    raise ValueError(f"The exported graph's {name} differ from the model's, so nothing was written.")
 
 
 def _agree(found: np.ndarray, expected: np.ndarray, name: str, unit: float) -> bool:

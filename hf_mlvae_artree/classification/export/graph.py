@@ -118,8 +118,12 @@ class Value:
         return self.put(self, self.graph.range(self.size()))
 
     def put(self, rows: "Value", values: Any, reduction: str = "none") -> "Value":
-        """A copy with `values` in, or added to, these rows."""
-        return self.apply("ScatterND", rows.column(), values, reduction=reduction)
+        """A copy with `values` in these rows. With the reduction "add" or "max", a row may be given many times."""
+        if reduction == "none":
+            return self.apply("ScatterND", rows.column(), values)
+        # onnxruntime's ScatterND shares its rows out among threads, which race where a row repeats.
+        places = rows.apply("Expand", values.apply("Transpose").apply("Shape")).apply("Transpose")
+        return self.apply("ScatterElements", places, values, reduction=reduction)
 
 
 class Graph:

@@ -8,6 +8,7 @@ import torch
 from ...configuration.names import REGRESSION, SINGLE
 from ...data.labels import Labels
 from ...modeling.artree.evidence import SIZE_SHARE, Evidence, PhraseEvidence
+from ...modeling.artree.ties import token_hashes
 from .bilstm import word_states
 from .composition import composed_roots
 from .graph import FLOAT, Graph, Value
@@ -23,8 +24,15 @@ def tree_graph(model: Any) -> onnx.ModelProto:
     vectors = _word_means(table[words.token_ids], words, config.embedding_size).then(0.0)
     # One more text, of one word, so that no loop is ever empty.
     texts = Groups.of(words.texts.owner.then(words.texts.total), words.texts.total + 1)
-    h, c = word_states(vectors, texts, words, tree.bilstm)
-    trees = Trees.of(_scores(vectors, h, texts, words, tree.policy).apply("Squeeze", [1]), texts)
+    hashes = graph.value(as_array(token_hashes(torch.arange(config.vocab_size))))[words.token_ids]
+    hashes = graph.full(0, words.pieces.total).put(words.pieces.owner, hashes, "add") / words.pieces.lengths
+    distinct = graph.ops("Unique", 3, hashes.then(-1))[1:]
+    h, c = word_states(vectors, texts, distinct, tree.bilstm)
+    scores = _scores(vectors, h, texts, words, tree.policy).apply("Squeeze", [1])
+    if isinstance(tree.policy, Evidence):  # as `with_exact_ties`
+        _, firsts, copies = graph.ops("Unique", 3, distinct[1] * texts.total + texts.owner)
+        scores = scores[firsts[copies]]
+    trees = Trees.of(scores, texts)
     roots = composed_roots(h, c, trees, texts, tree.cell)[:-1]
     outputs = {"logits": with_units(_head(roots, model.head), config)} | words.padded_outputs(trees.parent[:-1])
     return graph.model(INPUTS, outputs)
