@@ -3,27 +3,42 @@
 import re
 import unicodedata
 
-_LONG_NUMBER = r"(?<!\d)\d(?:[\s\-‐–./,()]{0,2}\d){5,}"  # six digits or more, also in groups, as on a card
-_CHUNK = re.compile(r"[^\s\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u9fff]{5,}")  # some scripts have no spaces
-_ADDRESS = re.compile(r".@[^@]{1,64}\.\w|://|www\.|\w\.[a-z]{2,6}/|\w\.(?:com|org|net|edu|gov|io)\b", re.IGNORECASE)
-_ADDRESS_MARKS = re.compile(r"[@.:]")
-_DIGIT = re.compile(r"\d")
+from .fields import FIELD_SEPARATOR
+
 _SHORTEST_CODE = 8
+_LONG_NUMBER = re.compile(rf"\d(?:(?:[^\w{FIELD_SEPARATOR}]|_){{0,3}}+\d){{5,}}")  # also in groups, as on a card
+# A chunk ends at a space, or at a letter of a script that has no spaces.
+_INSIDE = r"[^\s\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3000-\u9fff\uff66-\uff9f]"
+_SPACED_AT = rf"{_INSIDE}++ (?:@|\[at\]|\(at\)) (?={_INSIDE}{{1,64}}\.\w)"
+_CHUNK = re.compile(rf"(?<!{_INSIDE})(?:{_SPACED_AT}|(?={_INSIDE}*?[\d@.:＠．：])){_INSIDE}++")
+_ADDRESS = re.compile(
+    r"\w@\w|@[\w-]{1,63}\.\w|[\[(]at[\])]| @ |://|\bwww\.|\w\.[a-z]{2,6}/|\d\.\d{1,3}\.\d{1,3}\.\d"
+    r"|\w\.(?:com|org|net|edu|gov|info|biz|io|eu|uk|de|fr|nl|ch|pl|ru|cn|jp|kr|br|au|ca|tr|vn)\b",
+    re.IGNORECASE,
+)
 
 
 def without_private(text: str) -> str:
-    """Put a line break in place of each long number, mail or web address, and code of eight or more letters and digits.
+    """Put a line break in place of each secret, and leave the rest of the text as it is.
+
+    The secrets are numbers of six or more digits, mail and web addresses, and codes that mix eight or more letters and
+    digits.
 
     >>> without_private("Card 4111 1111 1111 1111, password Tr0ub4dor&3 or ann.lee@example.org in 2024").split()
     ['Card', ',', 'password', 'or', 'in', '2024']
     """
-    text = text if text.isascii() else unicodedata.normalize("NFKC", text)
-    return re.sub(_LONG_NUMBER, "\n", _CHUNK.sub(_blank_if_private, text))
+    secrets = [found.span() for found in _CHUNK.finditer(text) if _is_private(found[0])]
+    kept, done = [], 0
+    for start, end in sorted(secrets + [found.span() for found in _LONG_NUMBER.finditer(text)]):
+        if start >= done:
+            kept.append(text[done:start])
+        done = max(done, end)
+    return "\n".join([*kept, text[done:]])
 
 
-def _blank_if_private(found: re.Match[str]) -> str:
-    chunk = found[0]
-    if chunk.isalpha():
-        return chunk
-    is_code = _DIGIT.search(chunk) and any(map(str.isalpha, chunk)) and sum(map(str.isalnum, chunk)) >= _SHORTEST_CODE
-    return "\n" if is_code or (_ADDRESS_MARKS.search(chunk) and _ADDRESS.search(chunk)) else chunk
+def _is_private(chunk: str) -> bool:
+    if not chunk.isascii():  # full-width letters, and invisible marks such as a soft hyphen, hide nothing
+        chunk = "".join(unicodedata.normalize("NFKC", c) for c in chunk if unicodedata.category(c) != "Cf")
+    if any(map(str.isdigit, chunk)) and any(map(str.isalpha, chunk)) and sum(map(str.isalnum, chunk)) >= _SHORTEST_CODE:
+        return True
+    return _ADDRESS.search(chunk) is not None
