@@ -24,7 +24,7 @@ def survive(command: list[object], work: Path, kills: int, seconds: float) -> Fi
         return process
 
     def saves(is_whole: bool) -> set[Path]:
-        found = set(folder.glob("checkpoints/*"))
+        found = set(folder.glob(".unfinished-run/checkpoint-*"))
         return {path for path in found if (path / "trainer_state.json").exists()} if is_whole else found
 
     for kill in range(kills):

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 from wrapt import register_post_import_hook
 
 if TYPE_CHECKING:
-    from .api import train_artree as train_artree
-    from .api import train_mlvae as train_mlvae
     from .classification.classifier import Classifier as Classifier
+    from .classification.training.entry import train_artree as train_artree
     from .configuration.artree import ARTreeConfig as ARTreeConfig
     from .configuration.mlvae import MLVAEConfig as MLVAEConfig
     from .data.corpus import load_corpus as load_corpus
     from .generation.latent_space import LatentSpace as LatentSpace
+    from .generation.training.entry import train_mlvae as train_mlvae
     from .modeling.artree.models import ARTreeForSequenceClassification as ARTreeForSequenceClassification
     from .modeling.artree.models import ARTreeModel as ARTreeModel
     from .modeling.mlvae.models import MLVAEForCausalLM as MLVAEForCausalLM
@@ -38,8 +38,8 @@ _MODULES = {
     "MLVAEModel": "modeling.mlvae.models",
     "load_corpus": "data.corpus",
     "starter": "starters",
-    "train_artree": "api",
-    "train_mlvae": "api",
+    "train_artree": "classification.training.entry",
+    "train_mlvae": "generation.training.entry",
     "train_tokenizer": "text.tokenization",
 }
 __all__ = list(_MODULES)

@@ -11,7 +11,6 @@ import hf_mlvae_artree
 PACKAGE = Path(hf_mlvae_artree.__file__).parent
 LAYERS = [
     "cli",
-    "api",
     "classification generation",
     "training",
     "metrics data text",

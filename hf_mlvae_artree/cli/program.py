@@ -6,8 +6,8 @@ from typing import Any
 import click
 from wrapt import register_post_import_hook
 
-from ..text.messages import shown_messages
-from ..text.redaction import keep_secret, redacted
+from ..text.messages import safe_message, shown_messages
+from ..training.options import TOKEN_REFUSAL
 from .printing import use_utf8
 
 _EXTRAS = {"sklearn": "plots", "matplotlib": "plots", "peft": "lora", "onnx": "export", "onnxruntime": "export"}
@@ -45,20 +45,21 @@ class Subcommand(click.Command):
 
 
 class Program(click.Group):
-    """`artree` or `mlvae`. Its error messages, which may quote any argument, hold no secret."""
+    """`artree` or `mlvae`. Its error messages, which may quote any argument, are safe to print."""
 
     command_class = Subcommand
 
     def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
-        for secret in re.findall(r"(?i)(?:hub.?|hf.?|--|--set[= ])token[ =:]+(\S+)", " ".join(args)):
-            keep_secret(secret)
+        # Before click can quote the token in a message about a misplaced argument.
+        if "train" in args[:1] and any(re.match(r"(?i)(--set=|--)?(hub|hf)[_-]?token\b", arg) for arg in args):
+            raise click.ClickException(TOKEN_REFUSAL)
         return super().parse_args(context, args)
 
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
         except click.ClickException as error:
-            error.message = redacted(error.message)  # type: ignore[misc]  # a new error would lose the usage line
+            error.message = safe_message(error.message)  # type: ignore[misc]  # a new error would lose the usage line
             raise
 
 

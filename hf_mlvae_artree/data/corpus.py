@@ -1,11 +1,9 @@
 """From a `Source` to `datasets` objects with fixed column names."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
-from typing import Any
-
-import datasets
+from typing import TYPE_CHECKING, Any
 
 from ..configuration.names import SINGLE
 from .frames import label_note
@@ -13,14 +11,13 @@ from .labels import Labels
 from .rows import Row, Withheld
 from .source import Source, is_labelled
 
-__all__ = ["STREAM_SAMPLE", "is_labelled", "load_corpus", "survey", "to_dataset"]
+if TYPE_CHECKING:
+    import datasets
 
 logger = logging.getLogger(__name__)
 
 STREAM_SAMPLE = 200_000  # rows of a streamed Hub dataset from which its labels and validation texts are taken
 GROUPS = "groups"
-
-GroupIds = Callable[[Row], list[int]]
 
 
 def load_corpus(
@@ -33,24 +30,30 @@ def load_corpus(
     encoding: str | None = None,
     streaming: bool = False,
     header: bool = True,
-) -> datasets.DatasetDict | datasets.IterableDatasetDict:
+    label_names: str | Sequence[str] | None = None,
+) -> "datasets.DatasetDict | datasets.IterableDatasetDict":
     """Read a file, a folder, a Hub dataset or a table in memory.
 
     Args:
         data: A JSONL, JSON, CSV, TSV, Excel, Parquet or text file, "-" for standard input, a `Dataset` or a DataFrame,
             each of which becomes the split "train"; a `DatasetDict`; a folder of files named for their splits, or of
             text files for each class; or a Hub id. "sst2", "sst5", "snli", "yelp" and "arxiv" are the papers' datasets.
-        text_column: Becomes "text". By default a usual name, such as "text" or "sentence".
+        text_column: Becomes "text". By default a usual name, such as "text" or "sentence". "a,b" joins several
+            columns as the fields of one text.
         label_column: Becomes "label": a `ClassLabel`, a number, or a 0 or 1 for each label. A split without labels
-            has no such column. "a,b" names a column of 0s and 1s for each label.
+            has no such column, and a row without one has None. "a,b" names a column of 0s and 1s for each label.
         pair_column: Becomes "text_pair".
         condition_column: Becomes "condition".
         task: "single-label", "multi-label" or "regression". By default the labels decide.
         encoding: Of text files, if not UTF-8.
         streaming: Read the rows as they are used, not into memory.
         header: Whether a table's columns have names. If not, they are named "1", "2" and so on.
+        label_names: What the labels 0, 1, ... stand for, as "a,b" or a list.
     """
-    source = Source(data, text_column, label_column, pair_column, condition_column, encoding, streaming, header)
+    import datasets  # not at the top, since training and scoring often need none of it
+
+    columns = (text_column, label_column, pair_column, condition_column)
+    source = Source(data, *columns, encoding, streaming, header, label_names)
     labelled = [split for split in source.splits if _has_labels(source, split)]
     labels = Labels.find((row for split in labelled for row in survey(source, split)), task) if labelled else None
     splits = {split: to_dataset(source, split, labels if split in labelled else None) for split in source.splits}
@@ -63,24 +66,20 @@ def survey(source: Source, split: str) -> Iterator[Row]:
     return islice(rows, STREAM_SAMPLE) if source.streaming and not source.is_local else rows
 
 
-def to_dataset(source: Source, split: str, labels: Labels | None, groups: GroupIds | None = None) -> Any:
-    """A split as a `Dataset`, or an `IterableDataset` if the source streams.
+def to_dataset(source: Source, split: str, labels: Labels | None) -> Any:
+    """A split as a `Dataset`, or an `IterableDataset` if the source streams. Without `labels` they are left out."""
+    import datasets
 
-    Without `labels` they are left out. `groups` fills a column of that name, and may leave it empty for any row.
-    """
     first = next(survey(source, split), None)
     if first is None:
         raise ValueError(f"{source.name} has no texts" + (f" in its {split} split." if len(source.splits) > 1 else "."))
     features = datasets.Features(dict.fromkeys(first.texts, datasets.Value("string")))
     if labels is not None:
         features["label"] = labels.feature
-    if groups is not None:
-        features[GROUPS] = datasets.List(datasets.Value("int32"))
 
     def examples() -> Iterator[dict[str, Any]]:
         for row in usable_rows(source, split, labelled=labels is not None):
-            example = row.texts if labels is None else {**row.texts, "label": labels.encode(row)}
-            yield example if groups is None else {**example, GROUPS: groups(row)}
+            yield row.texts if labels is None else {**row.texts, "label": labels.encode_or_none(row)}
 
     if source.streaming:
         dataset = datasets.IterableDataset.from_generator(examples, features=features)
@@ -96,7 +95,7 @@ def _has_labels(source: Source, split: str) -> bool:
     return any(map(is_labelled, takewhile(lambda row: source.is_local or row.has_label_column, survey(source, split))))
 
 
-def usable_rows(source: Source, split: str, labelled: bool) -> Iterator[Row]:
+def usable_rows(source: Source, split: str, labelled: bool = False) -> Iterator[Row]:
     """Those that have a text, and if `labelled` a label that is not withheld. The others are counted in a warning."""
     skipped = {"no text": 0, "the label -1": 0}
     for row in source.rows(split):

@@ -5,12 +5,18 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from .display import printable
 from .redaction import redacted
 
 
-class _Redacting(logging.Formatter):
+def safe_message(message: str) -> str:
+    """The message without tokens, and without the control characters that a name in it could steer a terminal with."""
+    return "\n".join(map(printable, redacted(message).split("\n")))
+
+
+class _SafeFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return redacted(super().format(record))
+        return safe_message(super().format(record))
 
 
 @contextmanager
@@ -21,7 +27,7 @@ def shown_messages() -> Iterator[None]:
         yield
         return
     handler = logging.StreamHandler()
-    handler.setFormatter(_Redacting())
+    handler.setFormatter(_SafeFormatter())
     logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
     logger.addHandler(handler)
     try:

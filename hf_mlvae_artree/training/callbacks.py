@@ -4,15 +4,12 @@ import logging
 import signal
 import threading
 import time
-from pathlib import Path
 from typing import Any
 
 import torch
 from accelerate.utils import reduce
 from tqdm.auto import tqdm
 from transformers import ProgressCallback, TrainerCallback, TrainerControl, TrainerState, TrainingArguments
-
-from .folder import Folder
 
 logger = logging.getLogger(__name__)
 
@@ -93,24 +90,9 @@ class Budget(TrainerCallback):
             signal.signal(signal.SIGINT, self._handler)
 
     def _interrupt(self, *_: Any) -> None:
-        logger.warning("Stopping after this step, and saving. Press Ctrl-C again to stop at once.")
+        logger.info("Stopping after this step, with a checkpoint. Press Ctrl-C again to stop at once.")
         self.interrupted = True
         self.release_signal()
-
-
-class OldCheckpoints(TrainerCallback):
-    """Keeps the best checkpoint and the newest ones, and removes our others."""
-
-    def __init__(self, folder: Folder, kept: int | None) -> None:
-        self.folder, self.kept = folder, kept
-
-    def on_save(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
-        if self.kept and args.should_save:
-            newest, best = f"checkpoint-{state.global_step}", Path(state.best_model_checkpoint or "").name
-            paths = self.folder.own_checkpoints()
-            others = [path for path in paths if path.name not in (newest, best)]
-            for path in others[: max(len(paths) - self.kept, 0)]:
-                self.folder.remove(path)
 
 
 class Progress(ProgressCallback):
@@ -119,7 +101,7 @@ class Progress(ProgressCallback):
     def on_train_begin(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         self.current_step = state.global_step
         if state.is_world_process_zero:
-            hidden = args.disable_tqdm or None  # None hides it off a terminal
+            hidden = args.disable_tqdm or not logger.isEnabledFor(logging.INFO) or None  # None: off a terminal
             self.training_bar = tqdm(
                 total=state.max_steps, initial=state.global_step, dynamic_ncols=True, disable=hidden
             )
@@ -132,14 +114,14 @@ class Progress(ProgressCallback):
             return
         if "loss" in logs:
             self.training_bar.set_postfix({name: logs[name] for name in ("loss", "kl") if name in logs})
-        figures = ", ".join(f"{name} {value:.4g}" for name, value in validation_figures(logs).items())
-        if figures:
+        metrics = ", ".join(f"{name} {value:.4g}" for name, value in validation_metrics(logs).items())
+        if metrics:
             self.training_bar.clear()
-            logger.info(f"step {state.global_step:,} of {state.max_steps:,}, validation: {figures}")
+            logger.info(f"step {state.global_step:,} of {state.max_steps:,}, validation: {metrics}")
 
 
-def validation_figures(logs: dict[str, Any]) -> dict[str, float]:
-    """The figures of an evaluation's log entry, without its timings and tree shapes, which go to reporters alone."""
+def validation_metrics(logs: dict[str, Any]) -> dict[str, float]:
+    """The metrics of an evaluation's log entry, without its timings and tree shapes, which go to reporters alone."""
     return {
         name.removeprefix("eval_"): value
         for name, value in logs.items()

@@ -7,46 +7,84 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from ..data.source import Source
+from ..text.display import printable
 from ..text.redaction import redacted
-from .request import MODEL_OPTIONS, Request, as_flag
+from .options import as_flag
 
+CARD_NAMES = ("README.md", "MODEL_CARD.md")  # the second, if the first is the user's
+
+_TEMPLATE = """\
+---
+library_name: transformers
+pipeline_tag: {task}
+tags:
+- hf-mlvae-artree
+- {model_type}
+---
+
+# {title}
+
+This model {purpose} ([paper](https://arxiv.org/abs/{paper})). It needs the package `hf-mlvae-artree`.
+
+{usage}
+
+## Training
+
+It was trained on {rows:,} texts by this command, and `training_run.json` has every setting:
+
+{command}
+
+| On the validation texts | |
+|---|---|
+{metrics}
+
+"""
+_PIPELINE = """\
+import hf_mlvae_artree  # registers the model
+from transformers import pipeline
+
+print(pipeline("{task}", model={name!r})({text}))"""
+_CONDITIONAL = """\
+from hf_mlvae_artree import LatentSpace
+
+print(LatentSpace.from_pretrained({name!r}).sample(1, condition="A title"))"""
 _FAMILIES = {
     "artree": ("AR-Tree", "1811.02338", "text-classification", "classifies a text and shows which words mattered"),
     "mlvae": ("ml-VAE", "1902.00154", "text-generation", "maps a paragraph to a latent vector and back"),
 }
-_READING = ("text_column", "label_column", "pair_column", "condition_column", "encoding", "streaming")
 _SEAL = "<!-- train may replace this card while it is unchanged: {} -->\n"
 
 
-def model_card(model: Any, name: str, command: str, rows: int, steps: int, figures: dict[str, float]) -> str:
+def model_card(config: Any, name: str, command: str, rows: int, metrics: dict[str, float]) -> str:
     """What the model is, how it was made, how well it does and how to use it. `name` is its folder or Hub id."""
-    config = model.config
     title, paper, task, purpose = _FAMILIES[config.model_type]
-    if getattr(config, "conditional", False):
-        usage = (
-            "from hf_mlvae_artree import LatentSpace\n\n"
-            f'print(LatentSpace.from_pretrained({name!r}).sample(1, condition="A title"))'
-        )
-    else:
-        text = '{"text": "A text.", "text_pair": "Another."}' if getattr(config, "sentence_pairs", False) else '"The"'
-        usage = (
-            "import hf_mlvae_artree  # registers the model\nfrom transformers import pipeline\n\n"
-            f'print(pipeline("{task}", model={name!r})({text}))'
-        )
-    parts = [
-        f"---\nlibrary_name: transformers\npipeline_tag: {task}\ntags:\n- hf-mlvae-artree\n- {config.model_type}\n---",
-        f"# {title}",
-        f"This model {purpose} ([paper](https://arxiv.org/abs/{paper})). It has {model.num_parameters():,} "
-        "parameters, and needs the package `hf-mlvae-artree`.",
-        _code(usage, "python"),
-        "## Training",
-        f"{steps:,} steps on {rows:,} texts, by this command:",
-        _code(command, "sh"),
-        "| On the validation texts | |\n|---|---|\n" + "\n".join(f"| {k} | {v:.4g} |" for k, v in figures.items()),
-    ]
-    card = redacted("\n\n".join(parts)) + "\n\n"
+    text = '{"text": "A text.", "text_pair": "Another."}' if getattr(config, "sentence_pairs", False) else '"The"'
+    usage = _CONDITIONAL if getattr(config, "conditional", False) else _PIPELINE
+    card = _TEMPLATE.format(
+        **{"title": title, "paper": paper, "task": task, "purpose": purpose, "model_type": config.model_type},
+        usage=_code(usage.format(task=task, name=name, text=text), "python"),
+        rows=rows,
+        command=_code(printable(command), "sh"),
+        metrics="\n".join(f"| {metric} | {value:.4g} |" for metric, value in metrics.items()),
+    )
+    card = redacted(card)
     return card + _seal(card.encode())
+
+
+def command_line(program: str, data: str, output: str, options: dict[str, Any]) -> str:
+    """The command that has these options."""
+    words = [program, "train", data, "-o", output]
+    for name, value in options.items():
+        if name == "set":
+            for setting, chosen in value.items():
+                words += ["--set", f"{setting}={chosen if isinstance(chosen, str) else json.dumps(chosen)}"]
+        elif isinstance(value, bool):
+            words.append(as_flag(name))
+        elif isinstance(value, list) and not name.endswith(("_column", "_names")):
+            words += [word for item in value for word in (as_flag(name), str(item))]
+        else:
+            words += [as_flag(name), ",".join(map(str, value)) if isinstance(value, list) else str(value)]
+    return shlex.join(words)
 
 
 def is_our_card(content: bytes) -> bool:
@@ -55,23 +93,12 @@ def is_our_card(content: bytes) -> bool:
     return comment + rest == _seal(card).encode()
 
 
-def public_command(request: Request, source: Source) -> str:
-    """The command line of a request, with each file and folder by its name alone."""
-    options = {name: getattr(source, name) for name in _READING} | {"no_header": not source.header} | request.options
-    words = [request.family, "train", public_name(source.name), "-o", request.output.resolve().name]
-    for name, value in options.items():
-        if value is not None and value is not False and name not in ("resume", "overwrite"):
-            shown = public_name(str(value)) if name in MODEL_OPTIONS[request.family] else str(value)
-            words += [as_flag(name)] if value is True else [as_flag(name), shown]
-    for name, value in request.settings.items():
-        words += ["--set", f"{name}={public_name(value) if isinstance(value, str) else json.dumps(value)}"]
-    return shlex.join(words)
-
-
-def public_name(name: str) -> str:
-    """A Hub id as it is, and the last part of a path."""
-    path = Path(name)
-    return path.resolve().name if path.is_absolute() or (len(name) < 256 and path.exists()) else name
+def card_name(folder: Path) -> str:
+    """The name under which a card replaces nothing that the user wrote."""
+    for name in CARD_NAMES:
+        if not (path := folder / name).exists() or is_our_card(path.read_bytes()):
+            return name
+    raise ValueError(f"{folder} has a README.md and a MODEL_CARD.md that are not train's own: move one away.")
 
 
 def _seal(card: bytes) -> str:

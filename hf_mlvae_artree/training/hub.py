@@ -1,53 +1,63 @@
-"""Put a trained model on the Hub."""
+"""Put a model on the Hub."""
 
-import os
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from huggingface_hub import CommitOperationAdd, HfApi, get_token
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 
-from ..text.redaction import keep_secret, redacted
-from .request import Upload
+from ..text.redaction import redacted
+from .card import CARD_NAMES, is_our_card
+from .saving import is_model_file
 
-
-@contextmanager
-def signed_in(token: str | None) -> Iterator[None]:
-    """Use this token for all that the run fetches and uploads. Passed as an argument, it could be saved with a part."""
-    keep_secret(get_token())
-    before = os.environ.get("HF_TOKEN")
-    if token:
-        os.environ["HF_TOKEN"] = token
-    try:
-        yield
-    finally:
-        if before is not None:
-            os.environ["HF_TOKEN"] = before
-        elif token:
-            del os.environ["HF_TOKEN"]
+logger = logging.getLogger(__name__)
 
 
-def prepare(upload: Upload) -> Upload:
-    """Make the repository, and fail now if the upload would. Returns it with its full name."""
-    api = HfApi()
-    with _failing_as(f"Nothing can be pushed to {upload.repo}"):
-        repo = api.create_repo(upload.repo, private=upload.private, exist_ok=True).repo_id
+def prepare_repo(repo: str, public: bool = False, token: str | None = None) -> str:
+    """Make the repository if it is new, fail now if an upload to it would, and return its full name."""
+    api = HfApi(token=token)
+    with _failing_as(f"Nothing can be pushed to {repo}"):
+        repo = api.create_repo(repo, private=not public, exist_ok=True).repo_id
         # That passes for a repository that exists, whoever asks. An upload's first request does not, and sends no file.
         api.preupload_lfs_files(repo, [CommitOperationAdd("README.md", b"\n")])
-        is_private = api.repo_info(repo).private if upload.private is not None else None
-        if upload.revision:
-            api.create_branch(repo, branch=upload.revision, exist_ok=True)
-    if is_private is not None and is_private != upload.private:
-        found = "private" if is_private else "public"
-        raise ValueError(f"{repo} exists and is {found}: change that in its settings, or choose another name.")
-    return upload._replace(repo=repo)
+        is_private = api.repo_info(repo).private
+    if public and is_private:
+        raise ValueError(f"{repo} exists and is private: change that in its settings, or choose another name.")
+    logger.info(f"The model will go to {repo}, which is {'private' if is_private else 'public'}.")
+    return repo
 
 
-def push(upload: Upload, files: dict[str, Path], folder: Path) -> None:
-    """Upload these files alone."""
-    with _failing_as(f"The model is safe in {folder}, but could not be uploaded to {upload.repo}"):
-        additions = [CommitOperationAdd(name, path) for name, path in files.items()]
-        HfApi().create_commit(upload.repo, additions, commit_message="Upload the model", revision=upload.revision)
+def push_files(repo: str, folder: Path, names: list[str], token: str | None = None) -> str:
+    """In one commit, upload these files of a folder and remove the model files that they do not replace.
+
+    A card that someone wrote on the Hub stays, and ours then takes its other name. Returns the commit's address.
+    """
+    api = HfApi(token=token)
+    with _failing_as(f"The upload to {repo} failed"):
+        before = api.repo_info(repo)
+        present = {file.rfilename for file in before.siblings or ()}
+
+        def is_free(name: str) -> bool:
+            return name not in present or is_our_card(
+                Path(api.hf_hub_download(repo, name, revision=before.sha)).read_bytes()
+            )
+
+        files = {name: folder / name for name in names if name not in CARD_NAMES}
+        card = next((folder / name for name in CARD_NAMES if name in names), None)
+        if card and (name := next(filter(is_free, CARD_NAMES), None)):
+            files[name] = card
+        operations = [
+            *(CommitOperationAdd(name, path) for name, path in files.items()),
+            *(CommitOperationDelete(name) for name in sorted(present - files.keys()) if is_model_file(name)),
+        ]
+        return api.create_commit(repo, operations, commit_message="Upload the model").commit_url
+
+
+def push_folder(folder: Path, repo: str, *, public: bool = False, token: str | None = None) -> str:
+    """Upload a folder that holds a saved model and nothing else. A new repository is private unless `public`."""
+    names = [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
+    return push_files(prepare_repo(repo, public, token), folder, names, token)
 
 
 @contextmanager

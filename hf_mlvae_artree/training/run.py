@@ -1,125 +1,153 @@
-"""The steps of a training run that both families share."""
+"""The steps of a training run that both families share: claim the folder, start, and save. None needs a `Trainer`."""
 
+import json
 import logging
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import torch
-from transformers import TrainingArguments, set_seed
-
+from .. import __version__
+from ..data.columns import Columns
 from ..data.source import Source
-from ..modeling.devices import chosen_device
-from . import hub
-from .arguments import training_arguments
-from .callbacks import validation_figures
-from .card import model_card, public_command, public_name
-from .folder import Folder
-from .identity import run_identity
-from .request import Request, Upload
-from .saving import save
-from .settings import Settings
-from .trainer import BudgetTrainer
+from ..data.summary import describe_columns
+from ..text.display import printable
+from .card import card_name, command_line, model_card
+from .examples import Examples
+from .folder import OutputFolder
+from .options import TrainingOptions, as_flag
+from .saving import RECORD, compact, replace_model
 
 logger = logging.getLogger(__name__)
+
+# These change where and how visibly a run goes on, not what it learns. What the columns give is in the checksum.
+_FREE_OPTIONS = re.compile(r"resume|overwrite|compact|device|push_to_hub|public|set|\w+_column|header|encoding")
+_FREE_SETTINGS = ("log", "report_to", "run_name", "project", "trackio", "disable_tqdm", "save_total_limit")
 
 
 class Fit(NamedTuple):
     """What training came to."""
 
-    model: Any
-    rows: int
-    step: int  # that the model is from
-    figures: dict[str, float]  # on validation
-    is_main: bool  # of several processes, the one that saves
-    interrupted: bool
+    metrics: dict[str, float]  # on validation
+    rows: int  # that the model learned from
+    step: int | None = None  # that the model is from, if `Trainer` made it
+    interrupted: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass
 class Run:
-    """A run that has passed the checks which need no model: where it goes, and where it starts."""
+    """One run, from the claim on its folder to the saved model."""
 
-    folder: Folder
-    checkpoint: Path | None  # to resume from
-    identity: dict[str, Any]
-    device: torch.device
-    seed: int
-    max_minutes: float | None
-    compact: bool
-    upload: Upload | None
-    command: str
+    options: TrainingOptions
+    source: Source
+    columns: Columns  # of the train split
+    folder: OutputFolder
+    resolved: dict[str, Any] = field(default_factory=dict)  # settings for the record, which a recipe adds to
+    identity: dict[str, Any] = field(default_factory=dict)  # what another run must share to resume this one
+    checkpoint: Path | None = None  # to resume from
+    repo: str | None = None  # to push to
 
     @classmethod
-    def begin(cls, request: Request, source: Source, settings: Settings[Any], folder: Folder) -> "Run":
-        """Fail now on what would fail at the end."""
-        options = request.options
-        device = chosen_device("cpu" if settings.arguments.get("use_cpu") else options.get("device"))
-        if device.type != chosen_device(options.get("device", device)).type:
-            raise ValueError(f"--device is {options['device']}, and use_cpu is set: leave one out.")
-        if source.streaming:
-            settings.refuse([("train_sampling_strategy data_seed", "a stream is shuffled by --seed as it is read")])
-        if options.get("resume") and settings.arguments.get("save_only_model"):
-            raise ValueError("--resume needs the optimizer's state, which save_only_model leaves out.")
-        identity = run_identity(request, source)
-        checkpoint = folder.last_checkpoint(identity) if options.get("resume") else None
-        upload = request.upload and hub.prepare(request.upload)
-        set_seed(request.seed)
-        limit, compact, command = options.get("max_minutes"), "compact" in options, public_command(request, source)
-        return cls(folder, checkpoint, identity, device, request.seed, limit, compact, upload, command)
+    @contextmanager
+    def claim(cls, data: Any, output: str | os.PathLike[str], options: TrainingOptions) -> Iterator["Run"]:
+        """Check the folder and the columns, which needs no torch, and keep other runs out of the folder."""
+        source, folder = options.source(data), OutputFolder(Path(output))
+        with folder.claimed(options.resume, options.overwrite) if is_main_process() else nullcontext():
+            if (columns := source.columns(source.choose_split("train"))) is None:
+                raise ValueError(f"{source.name} has no texts to train on.")
+            yield cls(options, source, columns, folder)
 
-    def arguments(
-        self, settings: Settings[Any], defaults: dict[str, Any], rows: int, figures: Collection[str]
-    ) -> TrainingArguments:
-        """The user's settings over a recipe's `defaults`. `figures` are the names of its validation figures."""
-        folder = self.folder.checkpoints
-        return training_arguments(
-            settings, defaults, folder=folder, device=self.device, seed=self.seed, rows=rows, figures=figures
-        )
+    def start(self, examples: Examples, settings: dict[str, Any], summary: dict[str, str]) -> None:
+        """Say what was read, with the recipe's `summary` lines, and fail now on what would fail at the end."""
+        lines = {"Data": self.source.name, "Columns": describe_columns(self.columns), "Rows": examples.description()}
+        logger.info("\n".join(f"{title + ':':9}{line}" for title, line in (lines | summary).items()))
+        options = {"seed": self.options.seed} | self.options.given()
+        self.identity = {as_flag(name): value for name, value in options.items() if not _FREE_OPTIONS.fullmatch(name)}
+        self.identity |= {
+            name: value for name, value in self.options.set.items() if not name.startswith(_FREE_SETTINGS)
+        }
+        self.identity["the number of processes"] = process_count()
+        self.identity["the data"] = f"{examples.rows:,} rows with the checksum {examples.checksum}"
+        self.resolved |= settings
+        if self.options.resume:
+            self.checkpoint = self.folder.last_checkpoint(self.identity)
+        if self.options.push_to_hub:
+            from .hub import prepare_repo
 
-    def fit(self, trainer: BudgetTrainer, rows: int) -> Fit:
-        """Train, and leave the trainer's model at the checkpoint to keep."""
-        is_main = trainer.is_world_process_zero()
-        trainer.accelerator.wait_for_everyone()  # all have read the folder before anything is written to it
-        if is_main and self.checkpoint is None:
-            self.folder.begin(self.identity)
-        logger.info(f"Training {trainer.model.num_parameters():,} parameters on {rows:,} texts.")
-        seconds = trainer.train(resume_from_checkpoint=self.checkpoint and str(self.checkpoint)).metrics[
-            "train_runtime"
-        ]
-        texts = trainer.budget.steps * trainer.get_total_train_batch_size(trainer.args)
-        logger.info(f"Trained for {seconds:,.0f} s, at {texts / max(seconds, 1e-3):,.1f} texts a second.")
+            self.repo = prepare_repo(self.options.push_to_hub, self.options.public)
 
-        state = trainer.state
-        step = (trainer.args.load_best_model_at_end and state.best_global_step) or state.global_step
-        entries = [entry for entry in state.log_history if entry["step"] == step and "eval_loss" in entry]
-        figures = validation_figures(entries[-1] if entries else trainer.evaluate())
-        if trainer.is_still_improving() and not trainer.budget.interrupted:
-            logger.warning("The validation loss was still falling fast at the end: a longer run should do better.")
-        trainer.accelerator.wait_for_everyone()
-        model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False)
-        return Fit(model, rows, step, figures, is_main, trainer.budget.interrupted)
+    def save(self, config: Any, write: Callable[[Path], None], fit: Fit) -> dict[str, float]:
+        """Save the model that has this config with `write`, beside its card and record, and upload it.
 
-    def save(self, fit: Fit, write: Callable[[Path], None]) -> dict[str, float]:
-        """Save the model with `write`, and upload it. Returns the validation figures, in the main process."""
-        if fit.is_main:
-            name = self.upload.repo if self.upload else self.folder.path.resolve().name
-            card = model_card(fit.model, name, self.command, fit.rows, fit.step, fit.figures)
-            _forget_paths(fit.model.config)
-            files = save(self.folder, write, card, self.compact)
-            logger.info(f"Saved the model of step {fit.step:,} in {self.folder.path}.")
+        Returns the validation metrics, in the main process. After Ctrl-C it raises `KeyboardInterrupt` instead.
+        """
+        path, names = self.folder.path, []
+        if is_main_process() and (not fit.interrupted or self.folder.claim_early_save()):
+            names = replace_model(path, lambda staging: self._write(config, write, fit, staging))
+            logger.info("On validation: " + ", ".join(f"{name} {value:.4g}" for name, value in fit.metrics.items()))
+            logger.info(f"Saved the model{f' of step {fit.step:,}' if fit.step else ''} in {path}.")
         if fit.interrupted:
-            logger.warning("To go on, run the same command with --resume.")
+            kept = "" if names else f"The model that was in {path} stays there until this one is finished. "
+            logger.info(f"{kept}To go on, run the same command with --resume.")
             raise KeyboardInterrupt
-        if not fit.is_main:
+        if process_count() > 1:  # the others may open what the first one saves
+            from accelerate.utils import wait_for_everyone
+
+            wait_for_everyone()
+        if not is_main_process():
             return {}
         self.folder.finish()
-        if self.upload:
-            hub.push(self.upload, files, self.folder.path)
-        return fit.figures
+        if self.repo:
+            from .hub import push_files
+
+            try:
+                push_files(self.repo, path, names)
+            except OSError as error:
+                raise OSError(f"The model is safe in {path}. {error}") from None
+        return fit.metrics
+
+    def _write(self, config: Any, write: Callable[[Path], None], fit: Fit, staging: Path) -> None:
+        for part in filter(None, (getattr(config, name) for name in config.sub_configs)):
+            part.name_or_path = _without_paths(part.name_or_path)  # it remembers the folder that it came from
+        write(staging)
+        if self.options.compact:
+            compact(staging)
+        options = {
+            item.name: _without_paths(value) if item.metadata.get("is_path") or item.name == "set" else value
+            for item in fields(self.options)
+            if item.name not in ("resume", "overwrite")
+            for value in [json.loads(json.dumps(getattr(self.options, item.name), default=str))]
+        }
+        data = self.source.data
+        data = _without_paths(data) if isinstance(data, str) and data != "-" else self.source.name
+        record = {"version": __version__, "data": data, "options": options, "settings": _without_paths(self.resolved)}
+        (staging / RECORD).write_text(json.dumps(record | fit._asdict(), indent=2, default=str) + "\n", "utf-8")
+        name, given = self.folder.path.resolve().name, self.options.given()
+        command = command_line(self.options.program, data, name, {key: options[key] for key in given if key in options})
+        card = model_card(config, self.repo or name, command, fit.rows, fit.metrics)
+        (staging / card_name(self.folder.path)).write_bytes(card.encode())
 
 
-def _forget_paths(config: Any) -> None:
-    """A pretrained part's config remembers the folder that it came from."""
-    for part in filter(None, (getattr(config, name) for name in config.sub_configs)):
-        part.name_or_path = public_name(part.name_or_path)
+def is_main_process() -> bool:
+    """Whether this process is the only one, or the first of several, which alone writes to the folder."""
+    return os.environ.get("RANK", "0") == "0"
+
+
+def process_count() -> int:
+    """How many processes train together, as under `accelerate launch`."""
+    return int(os.environ.get("WORLD_SIZE", 1))
+
+
+def _without_paths(value: Any) -> Any:
+    """The value with each path in it cut to its last part. A Hub id stays as it is."""
+    if isinstance(value, Mapping):
+        return {name: _without_paths(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_without_paths, value))
+    if not isinstance(value, str) or not value:
+        return value
+    is_hub_id = re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?(:[\w.-]+)?", value) and not os.path.exists(value)
+    return value if is_hub_id else printable(os.path.basename(os.path.abspath(value)))

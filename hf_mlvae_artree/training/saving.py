@@ -1,39 +1,87 @@
-"""The final save of a run."""
+"""Put a model in a folder so that the old one stays until the new one is whole, and a mix of the two never opens."""
 
 import json
+import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from safetensors.torch import load, save_file
-from transformers import PreTrainedConfig
+from ..data.atomic import write_file
 
-from .folder import Folder
+STAGING = ".unfinished-save"
+RECORD = "training_run.json"
+
+# The files through which transformers or peft would open a model. With none of them, a folder does not open.
+_OPENED = r"adapter_config\.json|model\.safetensors(\.index\.json)?|pytorch_model\.bin(\.index\.json)?"
+_MODEL_FILE = re.compile(
+    rf"{_OPENED}|(generation_)?config\.json|(pytorch_)?model-\d+-of-\d+\.(safetensors|bin)|adapter_model\.(safetensors|bin)"
+    r"|(encoder_tokenizer/)?(tokenizer(_config)?\.json|special_tokens_map\.json|added_tokens\.json|chat_template\.jinja)"
+    rf"|encoder_tokenizer/(vocab\.txt|vocab\.json|merges\.txt)|load_from_package\.py|training_args\.bin|{RECORD}"
+)
+# safetensors, tokenizers and torch each report a failed write with a type of their own.
+_FAILED_WRITE = re.compile(r"os error \d+|I/O error|PytorchStreamWriter failed|unexpected pos|iostream error")
 
 
-def save(folder: Folder, write: Callable[[Path], None], card: str, compact: bool) -> dict[str, Path]:
-    """Write everything aside and then move it into place, so that no file is ever half written.
+def is_model_file(name: str) -> bool:
+    """Whether a file with this path inside a folder or repository belongs to the model there, and not to the user."""
+    return bool(_MODEL_FILE.fullmatch(name))
 
-    Returns the files, by their names on the Hub.
+
+def replace_model(folder: Path, write: Callable[[Path], None]) -> list[str]:
+    """Have `write` save a model aside, and swap it for the one in `folder`. Returns the names of the new files."""
+    complete_swap(folder)
+    written = folder / STAGING / "writing"
+    try:
+        with naming_failed_writes(f"The model could not be saved in {folder}"):
+            written.mkdir(parents=True)
+            write(written)
+            names = _files(written)
+            for name in names:  # safetensors makes its file unreadable to others
+                (written / name).chmod(written.stat().st_mode & 0o666)
+            written.replace(written.with_name("whole"))
+    finally:
+        complete_swap(folder)
+    return names
+
+
+def complete_swap(folder: Path) -> None:
+    """Move a whole new model into place, also if a kill stopped that halfway, and drop one that is not whole.
+
+    The old weights go first and the new ones come last, so the folder opens only while all its files are one model's.
     """
-    staging, card_name = folder.staging, folder.card_name()
-    shutil.rmtree(staging, ignore_errors=True)
-    write(staging)
-    if compact:
-        _compact(staging)
-    (staging / card_name).write_bytes(card.encode())
-    mode = (staging / card_name).stat().st_mode  # safetensors makes its file unreadable to others
-    names = [path.relative_to(staging).as_posix() for path in staging.rglob("*") if path.is_file()]
-    for name in names:
-        (folder.path / name).parent.mkdir(exist_ok=True)
-        (staging / name).chmod(mode)
-        (staging / name).replace(folder.path / name)
-    shutil.rmtree(staging)
-    return {"README.md" if name == card_name else name: folder.path / name for name in names}
+    whole, moving = folder / STAGING / "whole", folder / STAGING / "moving"
+    if whole.exists():
+        old = [path.relative_to(folder).as_posix() for path in (*folder.glob("*"), *folder.glob("encoder_tokenizer/*"))]
+        for name in sorted(filter(is_model_file, old), key=_opens_model, reverse=True):
+            (folder / name).unlink()
+        if (folder / "encoder_tokenizer").is_dir() and not any((folder / "encoder_tokenizer").iterdir()):
+            (folder / "encoder_tokenizer").rmdir()
+        whole.replace(moving)
+    for name in sorted(_files(moving), key=_opens_model):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (moving / name).replace(folder / name)
+    shutil.rmtree(folder / STAGING, ignore_errors=True)
 
 
-def _compact(folder: Path) -> None:
-    """The config still says float32, so that is what loads."""
+@contextmanager
+def naming_failed_writes(message: str) -> Iterator[None]:
+    """Turn a full disk, as any library reports it, into one `OSError` that begins with `message`."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise OSError(f"{message}: {error.strerror}.") from error
+        if _FAILED_WRITE.search(str(error)):
+            raise OSError(f"{message}: the disk is full, or cannot be written to.") from error
+        raise
+
+
+def compact(folder: Path) -> None:
+    """Halve a saved model's weights, and drop its tokenizer's indentation. The config still says float32."""
+    from safetensors.torch import load, save_file
+
     weights, tokenizer = folder / "model.safetensors", folder / "tokenizer.json"
     halved = {
         name: values.half() if values.is_floating_point() else values
@@ -44,8 +92,15 @@ def _compact(folder: Path) -> None:
     tokenizer.write_bytes(json.dumps(saved, ensure_ascii=False, separators=(",", ":")).encode())
 
 
-def save_config(config: PreTrainedConfig, folder: Path) -> None:
+def save_config(config: Any, folder: Path) -> None:
     """Replace a saved model's config.json in one step."""
-    partial = folder / ".config.json.partial"
-    config.to_json_file(partial)
-    partial.replace(folder / "config.json")
+    write_file(folder / "config.json", config.to_json_string())
+
+
+def _files(folder: Path) -> list[str]:
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+
+
+def _opens_model(name: str) -> tuple[bool, bool]:
+    """An adapter stands before the weights, so it goes before them and comes after them."""
+    return bool(re.fullmatch(_OPENED, name)), name.startswith("adapter")

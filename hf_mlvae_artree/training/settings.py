@@ -1,84 +1,73 @@
-"""Sort a request's settings by what they are for. Each one takes effect, or is refused with the reason."""
+"""Sort a run's settings by what they are for, and check them, once and before the data is read."""
 
 import dataclasses
-import logging
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from types import NoneType
-from typing import Any, Generic, TypeVar, get_args, get_origin
+from typing import Any, TypeVar, get_args, get_origin
 
+import torch
 from transformers import PreTrainedConfig, TrainingArguments
 
-from ..configuration.presets import PRESETS
-from .request import Request
+from ..modeling.devices import chosen_device
+from .options import TrainingOptions
 
-logger = logging.getLogger(__name__)
+Own = TypeVar("Own", bound="Settings")
 
-Recipe = TypeVar("Recipe")
-Idle = Iterable[tuple[str, str]]  # settings that would do nothing, with spaces between them, and why
-
-_FIXED = {
-    "output_dir": "-o names the folder",
-    "format_version": "the kind of model settles it",
-    "id2label label2id problem_type sentence_pairs conditional": "the data, its columns and --task settle it",
+# What a recipe must own, and why. All else passes to the config or to `TrainingArguments`.
+_OWNED = {
+    "id2label label2id problem_type label_type sentence_pairs conditional": "the data settles it",
+    "attributes label_codes lexicon_size num_pairs": "training finds it",
     "token_kinds pad_token_id bos_token_id eos_token_id sentence_end_token_ids": "the tokenizer settles it",
-    "backbone_config encoder_config decoder_config": "it comes from the pretrained model",
-    "attributes": "the labels settle it, and `mlvae attribute` saves more",
-    "label_codes": "--by-label finds them",
-    "lexicon_size": "the data settles it",
-    "num_pairs": "the data settles it: most_pairs sets a limit",
+    "format_version backbone_config encoder_config decoder_config": "the kind of model settles it",
+    "output_dir": "-o names the folder",
+    "seed": "give --seed",
+    "use_cpu": "give --device cpu",
+    "resume_from_checkpoint save_only_model": "--resume goes on from the last whole checkpoint",
+    "push_to_hub hub_model_id hub_private_repo hub_revision hub_strategy hub_always_push": (
+        "--push-to-hub REPO uploads the finished model, and --public makes a new repository public"
+    ),
+    "label_smoothing_factor": "the models compute their own loss, and a classifier has label_smoothing",
+    "label_names prediction_loss_only batch_eval_metrics eval_do_concat_batches": "the validation metrics depend on it",
 }
+_ABOVE_ZERO = ("_batch_size", "accumulation_steps", "num_train_epochs", "eval_steps", "save_steps")
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", dict: "JSON", list: "a list"}
 
 
 @dataclass(frozen=True)
-class Settings(Generic[Recipe]):
-    """Values for the config and for `TrainingArguments`, and the recipe's own few options."""
+class Settings:
+    """What the preset, the flags and --set ask for. A family's subclass adds the settings of its own recipe."""
 
     config: dict[str, Any]
-    arguments: dict[str, Any]
-    recipe: Recipe
-    typed: dict[str, Any]  # those that came from --set
-    flags: dict[str, str]  # those that came from a flag, and which
+    arguments: dict[str, Any]  # for `TrainingArguments`
+    device: torch.device
 
     @classmethod
-    def of(cls, request: Request, config_class: type[PreTrainedConfig], recipe: type[Recipe]) -> "Settings[Recipe]":
-        """Lay the request's settings over its preset's."""
-        owners = [_types(config_class), _types(TrainingArguments), _types(recipe)]
-        fixed = {name: reason for names, reason in _FIXED.items() for name in names.split()}
-        unused = _types(PreTrainedConfig).keys() - {"tie_word_embeddings"}
-        fixed = dict.fromkeys(unused, "training does not read it") | fixed
-        preset = PRESETS[request.family].get(request.options.get("preset", ""), {})
-        flagged = {name: value for name, (_, value) in request.flagged.items()}
+    def of(cls: type[Own], options: TrainingOptions, config_class: type[PreTrainedConfig]) -> Own:
+        """Refuse a setting that is unknown, of the wrong type, or the recipe's to choose."""
+        own = {name: kind for name, kind in _types(cls).items() if name not in _types(Settings)}
+        owners = [_types(config_class), _types(TrainingArguments), own]
+        owned = dict.fromkeys(_types(PreTrainedConfig).keys() - {"tie_word_embeddings"}, "training does not read it")
+        owned |= {name: reason for names, reason in _OWNED.items() for name in names.split()}
         values: list[dict[str, Any]] = [{}, {}, {}]
-        for name, value in (preset | flagged | request.settings).items():
+        for name, value in options.settings().items():
             place = next((place for place, types in enumerate(owners) if name in types), None)
             if place is None:
-                close = get_close_matches(name, sorted(set().union(*owners) - fixed.keys()), n=1)
+                close = get_close_matches(name, sorted(set().union(*owners) - owned.keys()), n=1)
                 raise ValueError(f"There is no setting {name!r}." + (f" Did you mean {close[0]!r}?" if close else ""))
-            if name in fixed:
-                raise ValueError(f"{name} cannot be set: {fixed[name]}.")
+            if name in owned:
+                raise ValueError(f"{name} cannot be set: {owned[name]}.")
             if isinstance(value, float) and not math.isfinite(value):
                 raise ValueError(f"{name} is {value}, but must be a finite number.")
             # The config checks its own fields.
             values[place][name] = _checked(name, value, owners[place][name]) if place else value
-        flags = {name: flag for name, (flag, _) in request.flagged.items()}
-        return cls(values[0], values[1], recipe(**values[2]), request.settings, flags)
+        return cls(values[0], values[1], chosen_device(options.device), **values[2])
 
-    def refuse(self, idle: Idle) -> None:
-        """Stop at a setting that would do nothing, unless it only switches off what is absent anyway.
-
-        A flag, or the size of an absent part, gets a warning instead, so that one command line serves for comparing
-        several kinds of model.
-        """
-        for names, reason in idle:
-            for name in names.split():
-                if name in self.flags or (name in self.typed and name in self.config and name.endswith("_size")):
-                    logger.warning(f"{self.flags.get(name, name)} has no effect here: {reason}.")
-                elif self.typed.get(name):
-                    raise ValueError(f"{name} would have no effect: {reason}.")
+    def chosen(self) -> dict[str, Any]:
+        """All the settings by name, with the defaults of the recipe's own."""
+        own = {name: value for name, value in vars(self).items() if name not in _types(Settings)}
+        return self.config | self.arguments | own
 
 
 def _types(kind: Any) -> dict[str, Any]:
@@ -96,6 +85,8 @@ def _checked(name: str, value: Any, annotation: Any) -> Any:
     if type(value) in kinds or (type(value) is int and float in kinds):
         if isinstance(value, int | float) and value < 0 and name != "max_steps":
             raise ValueError(f"{name} is {value}, but cannot be negative.")
+        if value == 0 and name.endswith(_ABOVE_ZERO):
+            raise ValueError(f"{name} is 0, but must be above 0.")
         return value
     if str in kinds and type(value) in (int, float):
         return str(value)

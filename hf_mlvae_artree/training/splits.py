@@ -1,25 +1,15 @@
-"""The training and validation sets of a run."""
+"""The examples of a run as the datasets that `Trainer` takes."""
 
-import heapq
-import logging
-import zlib
-from collections import Counter
-from collections.abc import Callable
-from itertools import islice
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import datasets
 
-from ..data.corpus import GROUPS, STREAM_SAMPLE, GroupIds, to_dataset
-from ..data.labels import Labels
+from ..data.corpus import GROUPS, STREAM_SAMPLE, usable_rows
 from ..data.source import Source
-from ..data.summary import Tally, describe
 from ..text.cuts import summed_cuts
+from .examples import Encode, Examples, Table, rank
 
-logger = logging.getLogger(__name__)
-
-_MOST_HELD_OUT = 1000
-_MOST_STREAMED_VALIDATION = 5000
 _SHUFFLE_BUFFER = 50_000
 
 
@@ -30,60 +20,41 @@ class Splits(NamedTuple):
     validation: datasets.Dataset
     rows: int  # in `train`. For a stream from the Hub, in the part that was looked at.
 
-    def sample(self) -> dict[str, list[Any]]:
-        """The columns of as much of `train` as it takes to learn a vocabulary and count classes."""
+    @classmethod
+    def of(cls, examples: Examples) -> "Splits":
+        """The held-out rows are not in `train`."""
+        train, validation = map(_dataset, (examples.without_held_out(), examples.validation))
+        if examples.source.streaming:
+            stream = {name: getattr(examples, name) for name in ("source", "encode", "seed", "last_held_out")}
+            train = datasets.IterableDataset.from_generator(_streamed, train.features, stream)
+            train = train.shuffle(examples.seed, buffer_size=_SHUFFLE_BUFFER)
+        return cls(train, validation, examples.rows - sum(examples.held_out))
+
+    def sample(self) -> Table:
+        """The columns of as much of `train` as it takes to learn a vocabulary."""
         if isinstance(self.train, datasets.Dataset):
             return self.train[:: 1 + self.rows // STREAM_SAMPLE]
         return next(iter(self.train.iter(STREAM_SAMPLE)))
 
     @summed_cuts()
-    def encoded(self, encode: Callable[[dict[str, list[Any]]], dict[str, list[Any]]]) -> "Splits":
+    def encoded(self, encode: Callable[[Table], Table]) -> "Splits":
         """Replace the columns, but for the groups, by what `encode` makes of them, a batch at a time."""
-        train, validation = (
-            split.map(encode, batched=True, remove_columns=[name for name in split.features if name != GROUPS])
-            for split in (self.train, self.validation)
-        )
-        return Splits(train, validation, self.rows)
+
+        def mapped(split: Any) -> Any:
+            # Nothing is cached, so no time goes into hashing `encode` with its tokenizer.
+            unhashed = {"new_fingerprint": "encoded"} if isinstance(split, datasets.Dataset) else {}
+            replaced = [name for name in split.features if name != GROUPS]
+            return split.map(encode, batched=True, remove_columns=replaced, **unhashed)
+
+        return Splits(mapped(self.train), mapped(self.validation), self.rows)
 
 
-def load_splits(source: Source, labels: Labels | None, seed: int, groups: GroupIds | None = None) -> Splits:
-    """Read the data, and log what it holds.
-
-    Without a validation split, hold out a tenth of the texts, up to 1,000. Copies of a text stay together.
-    """
-    train = to_dataset(source, train_split(source), labels, groups)
-    seen = train.take(STREAM_SAMPLE) if source.streaming and not source.is_local else train
-    tallies = {"train": _tally(seen)}
-    rows = tallies["train"].rows
-    if "validation" in source.splits:
-        validation = to_dataset(source, "validation", labels)
-        if source.streaming:
-            validation = datasets.Dataset.from_list(list(islice(validation, _MOST_STREAMED_VALIDATION)), train.features)
-        else:
-            tallies["validation"] = Tally(len(validation), Counter())
-    logger.info(describe(source, labels, tallies))
-    if "validation" not in source.splits:
-        examples = heapq.nsmallest(
-            min(max(rows // 10, 1), _MOST_HELD_OUT),
-            seen,
-            key=lambda example: zlib.crc32(example["text"].encode(), seed),
-        )
-        held_out = {example["text"] for example in examples}
-        validation = datasets.Dataset.from_list(examples, train.features)
-        train = train.filter(lambda texts: [text not in held_out for text in texts], batched=True, input_columns="text")
-        rows = rows - len(examples) if source.streaming else len(train)
-        if not rows:
-            raise ValueError(f"{source.name} has too few different texts to train on and validate with.")
-        logger.info(f"There is no validation split, so {len(examples):,} rows are held out.")
-    if source.streaming:
-        train = train.shuffle(seed, buffer_size=_SHUFFLE_BUFFER)
-    return Splits(train, validation, rows)
+def _dataset(table: Table) -> datasets.Dataset:
+    dataset = datasets.Dataset.from_dict(table)
+    return dataset.cast_column(GROUPS, datasets.List(datasets.Value("int32"))) if GROUPS in table else dataset
 
 
-def train_split(source: Source) -> str:
-    """Check that there is one."""
-    return source.choose_split("train")
-
-
-def _tally(split: Any) -> Tally:
-    return Tally.of(label for batch in split.iter(1000) for label in batch.get("label", [None] * len(batch["text"])))
+def _streamed(source: Source, encode: Encode, seed: int, last_held_out: bytes) -> Iterator[dict[str, Any]]:
+    for row in usable_rows(source, "train"):
+        if (values := encode(row)) is not None and rank(row.texts, seed) > last_held_out:
+            yield row.texts | values

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
@@ -10,8 +9,9 @@ from torch import Tensor, nn
 from torch.optim.lr_scheduler import LambdaLR
 from transformers import PrinterCallback, ProgressCallback, Trainer, TrainingArguments
 
-from .callbacks import Budget, OldCheckpoints, Progress
-from .folder import Folder
+from .callbacks import Budget, Progress, validation_metrics
+from .run import Fit, Run, is_main_process
+from .saving import naming_failed_writes
 
 logger = logging.getLogger(__name__)
 
@@ -30,27 +30,47 @@ class BudgetTrainer(Trainer):
     fast_fall = 0.05  # of the validation loss over the last quarter of a run, past which the run is too short
 
     def __init__(
-        self,
-        model: nn.Module,
-        arguments: TrainingArguments,
-        *,
-        folder: Folder,
-        max_minutes: float | None,
-        rates: list[Rate],
-        **kwargs: Any,
+        self, model: nn.Module, arguments: TrainingArguments, *, run: Run, rates: list[Rate], **kwargs: Any
     ) -> None:
-        # Trainer itself would remove any folder that is named like a checkpoint.
-        kept, arguments.save_total_limit = arguments.save_total_limit, None
         try:
             super().__init__(model, arguments, **kwargs)
-        except (ImportError, RuntimeError) as error:  # as for a reporter whose package is missing
-            raise ValueError(str(error)) from error
-        self.folder, self.budget = folder, Budget(max_minutes)
+            self.get_optimizer_cls_and_kwargs(arguments, model)
+        except (ImportError, RuntimeError) as error:  # as for a reporter or an optimizer whose package is missing
+            raise ValueError(f"The settings cannot be used here: {error}") from error
+        self.run, self.budget = run, Budget(run.options.max_minutes)
         self.rates = {values: rate.times for rate in rates for values in rate.parameters}
         for stock in (PrinterCallback, ProgressCallback):
             self.remove_callback(stock)
-        for callback in (self.budget, Progress(), OldCheckpoints(folder, kept)):
+        for callback in (self.budget, Progress()):
             self.add_callback(callback)
+
+    def fit(self, rows: int) -> Fit:
+        """Train on that many rows, or resume, and leave the model at the checkpoint to keep."""
+        folder, checkpoint = self.run.folder, self.run.checkpoint
+        logger.info(f"Training {self.model.num_parameters():,} parameters on {rows:,} texts.")
+        self.accelerator.wait_for_everyone()  # all have read the folder before anything is written to it
+        if is_main_process():
+            folder.remove_broken_checkpoints() if checkpoint else folder.begin(self.run.identity)
+        try:
+            with naming_failed_writes(f"A checkpoint could not be saved in {folder.path}"):
+                seconds = self.train(resume_from_checkpoint=checkpoint and str(checkpoint)).metrics["train_runtime"]
+        except BaseException:
+            if is_main_process():
+                folder.remove_broken_checkpoints()
+            raise
+        finally:
+            self.budget.release_signal()
+        texts = self.budget.steps * self.get_total_train_batch_size(self.args)
+        logger.info(f"Trained for {seconds:,.0f} s, at {texts / max(seconds, 1e-3):,.1f} texts a second.")
+
+        step = (self.args.load_best_model_at_end and self.state.best_global_step) or self.state.global_step
+        entries = [entry for entry in self.state.log_history if entry["step"] == step and "eval_loss" in entry]
+        metrics = validation_metrics(entries[-1] if entries else self.evaluate())
+        if self.is_still_improving() and not self.budget.interrupted:
+            logger.info("The validation loss was still falling fast at the end: a longer run should do better.")
+        self.accelerator.wait_for_everyone()
+        self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False)  # which takes autocast off its `forward`
+        return Fit(metrics, rows, step, self.budget.interrupted)
 
     @property
     def progress(self) -> float:
@@ -62,12 +82,6 @@ class BudgetTrainer(Trainer):
         losses = {entry["step"]: entry["eval_loss"] for entry in self.state.log_history if "eval_loss" in entry}
         earlier = [loss for step, loss in losses.items() if step <= 0.8 * self.state.global_step]
         return bool(earlier) and losses[max(losses)] < (1 - self.fast_fall) * min(earlier)
-
-    def train(self, *args: Any, **kwargs: Any) -> Any:
-        try:
-            return super().train(*args, **kwargs)
-        finally:
-            self.budget.release_signal()
 
     def create_optimizer(self, *args: Any, **kwargs: Any) -> torch.optim.Optimizer:
         is_new = self.optimizer is None
@@ -97,7 +111,7 @@ class BudgetTrainer(Trainer):
         loss = super().training_step(model, *args, **kwargs)
         if not loss.isfinite():
             raise FloatingPointError(
-                f"The loss is not finite at step {self.state.global_step + 1}. The checkpoints in "
+                f"The loss is not finite at step {self.state.global_step + 1}. Any checkpoints in "
                 f"{self.args.output_dir} are kept. Try a lower learning_rate."
             )
         return loss
@@ -110,13 +124,6 @@ class BudgetTrainer(Trainer):
             logger.info(f"To fit the time limit, {affordable:,} of the {count:,} validation texts are scored.")
             self.eval_dataset = self.eval_dataset.select(row * count // affordable for row in range(affordable))
         return super().evaluate(*args, **kwargs)
-
-    def save_model(self, output_dir: str | None = None, *args: Any, **kwargs: Any) -> None:
-        """The first thing that `Trainer` writes into a checkpoint."""
-        if output_dir is not None and self.args.should_save:
-            self.folder.mark(Path(output_dir))
-        self.accelerator.wait_for_everyone()
-        super().save_model(output_dir, *args, **kwargs)
 
     def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
         super().log(logs | self.budget.record(), *args, **kwargs)

@@ -75,11 +75,13 @@ def test_the_english_table_carries_meaning_to_words_that_training_never_saw(json
     assert classifier.predict(["Tiger", "Madrid", "Zürich", "rabbit"]) == ["animal", "city", "city", "animal"]
 
 
-def test_other_scripts_get_tokens_and_held_out_rows_are_learned_in_the_end(jsonl, tmp_path):
+def test_other_scripts_get_tokens(jsonl, tmp_path):
     letters = "абвгдежзиклмнопрстуфхцчшщэюяαβγδεζηθικλμ"
     rows = [{"text": letter * 3, "label": "ab"[index % 2]} for index, letter in enumerate(letters)]
+    data = jsonl(rows, "data/train.jsonl").parent
+    jsonl([row | {"text": row["text"] + "!"} for row in rows], "data/validation.jsonl")
     settings = {"embedding_size": 8, "learning_rate": 0.03, "eval_steps": 1000}
-    classifier = train_artree(jsonl(rows), tmp_path / "model", set=settings)
+    classifier = train_artree(data, tmp_path / "model", set=settings)
     assert classifier.predict([row["text"] for row in rows]) == [row["label"] for row in rows]
 
 
@@ -89,7 +91,7 @@ def test_factors_learn_to_turn_words_that_were_never_negated(jsonl, tmp_path):
     rows += [{"text": f"it is not {word}", "label": -sign} for word, sign in words.items() if word[0] < "h"] * 40
     settings = {"embedding_size": 16, "use_factors": True, "most_pairs": 0, "learning_rate": 0.01, "eval_steps": 1000}
     data = jsonl(rows, "data/train.jsonl").parent
-    jsonl(rows[:30], "data/validation.jsonl")
+    jsonl([row | {"text": row["text"] + "."} for row in rows[:30]], "data/validation.jsonl")
     classifier = train_artree(data, tmp_path / "model", epochs=3, set=settings)
     assert classifier.predict(["it is not hhx", "it is not hhy", "it is hhx"]) == ["-1", "1", "1"]
 
@@ -97,7 +99,7 @@ def test_factors_learn_to_turn_words_that_were_never_negated(jsonl, tmp_path):
 @pytest.mark.parametrize("labels, keeps", [(("negative", "positive"), True), (("a", "b"), False)])
 def test_fine_tuning_a_vote_tree_keeps_its_votes_for_the_same_labels(run, jsonl, rows, tmp_path, labels, keeps):
     data = jsonl(row | {"label": labels[row["label"] == "praise"]} for row in rows[:60])
-    options = ["--max-steps=1", "--set=learning_rate=1e-9", "--set=calibrate=false", "--set=refit=false"]
+    options = ["--max-steps=1", "--set=learning_rate=1e-9", "--set=calibrate=false"]
     run("artree", "train", data, "-m", "sentiment-votes", "-o", tmp_path / "new", *options)
     before, after = (
         Classifier.from_pretrained(name).logits("A fine film") for name in ("sentiment-votes", tmp_path / "new")

@@ -1,45 +1,41 @@
 """Learn from a teacher: any Hub classifier labels the rows that have no label, and variations of the texts."""
 
+import hashlib
 import logging
 import random
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import datasets
 import numpy as np
 import torch
-from datasets.fingerprint import Hasher
 from torch import Tensor
 from tqdm.auto import tqdm
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, BatchEncoding
 
 from ...configuration.names import MULTI, REGRESSION, SINGLE
-from ...data.labels import Labels, label_key
-from ...data.source import Row, is_labelled
+from ...data.atomic import replacing
+from ...data.label_cells import label_key
+from ...data.labels import Labels
+from ...data.rows import Row
 from ...modeling.batching import map_by_length
 from ...modeling.devices import has_bf16
 from ...text.cuts import report_cuts, summed_cuts
+from ...training.examples import Examples
 from ...training.pretrained_parts import token_limit
-from ...training.splits import Splits
 from .embeddings import ModelTable, principal_components
 
 logger = logging.getLogger(__name__)
 
 _TEMPERATURE = 2.0  # a fine-tuned model is nearly always sure, which hides what it finds doubtful
 _SWAPPED_SHARE, _NEIGHBOURS, _MOST_WORDS = 0.3, 20, 30_000
+_VARIATIONS_A_TEXT, _MOST_VARIATIONS = 20, 65_536
 _ENOUGH_WORDS = 4
 _CACHED_TOGETHER = 8192
 _WORD = re.compile(r"[^\W\d_]{4,}")  # shorter ones carry the grammar
-
-
-class OptionalLabels(Labels):
-    """Labels that a row may lack."""
-
-    def encode(self, row: Row) -> Any:
-        return super().encode(row) if is_labelled(row) else None
 
 
 class Teacher:
@@ -52,12 +48,12 @@ class Teacher:
         )
         if report["missing_keys"]:
             raise ValueError(f"{name} is not a trained classifier, so it cannot teach. Did you mean --backbone?")
-        self.identity = Hasher.hash([Hasher.hash(values.float().numpy()) for values in model.state_dict().values()])
+        self.identity = [hashlib.sha256(v.float().numpy().tobytes()).hexdigest() for v in model.state_dict().values()]
         self.table = ModelTable(model, self.tokenizer)
         self.model = model.to(device, torch.bfloat16 if has_bf16(device) else torch.float32)
         self.labels = Labels.of_model(model.config)
 
-    def labels_for(self, rows: list[Row]) -> OptionalLabels:
+    def labels_for(self, rows: list[Row]) -> Labels:
         """The teacher's labels in its order, spelled as in these labelled rows. Numbers from 0 may stand for them."""
         own = self.labels
         if rows and own.problem_type != REGRESSION:
@@ -70,12 +66,14 @@ class Teacher:
                 )
             spelled = {label_key(name): name for name in found.names}
             names = (own if own.covers(found) else numbered).names
-            return OptionalLabels(own.problem_type, tuple(spelled.get(label_key(name), name) for name in names))
-        return OptionalLabels(own.problem_type, own.names)
+            return Labels(own.problem_type, tuple(spelled.get(label_key(name), name) for name in names))
+        return Labels(own.problem_type, own.names)
 
-    def teach(self, splits: Splits, variations: int) -> Splits:
+    def teach(self, examples: Examples, variations: int | None) -> Examples:
         """Fill in the missing labels, and add labelled variations. In training, one class becomes a distribution."""
-        train, validation = splits.train.to_dict(), splits.validation.to_dict()
+        train, validation = examples.without_held_out(), {name: [*rows] for name, rows in examples.validation.items()}
+        if variations is None:
+            variations = min(_VARIATIONS_A_TEXT * len(train["text"]), _MOST_VARIATIONS)
         is_choice = self.labels.problem_type == SINGLE
         if is_choice:
             one_hot = np.eye(len(self.labels.names)).tolist()
@@ -87,7 +85,8 @@ class Teacher:
             logger.info("Validation texts without a label are scored against the teacher's.")
         decide = {SINGLE: lambda targets: targets.argmax(1), MULTI: torch.round, REGRESSION: lambda targets: targets}
         self._fill(validation, decide[self.labels.problem_type])
-        return Splits(datasets.Dataset.from_dict(train), datasets.Dataset.from_dict(validation), len(train["text"]))
+        rows = len(train["text"])
+        return replace(examples, rows=rows, train=train, held_out=[False] * rows, validation=validation)
 
     def word_vectors(self, words: list[str], width: int) -> Tensor:
         """What the teacher makes of each word alone: the main directions of its last hidden states."""
@@ -150,12 +149,14 @@ class Teacher:
 
     def _cached(self, key: object, compute: Callable[[], Tensor]) -> Tensor:
         """Results are kept in `datasets`' cache, since they take far longer than the student's training."""
-        path = Path(datasets.config.HF_DATASETS_CACHE, "teachers", f"{Hasher.hash([self.identity, repr(key)])}.npy")
+        from datasets.config import HF_DATASETS_CACHE
+
+        name = hashlib.sha256(ascii([self.identity, key]).encode()).hexdigest()[:32]
+        path = Path(HF_DATASETS_CACHE, "teachers", f"{name}.npy")
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
-            unfinished = path.with_name(f"{random.SystemRandom().getrandbits(64):x}.npy")
-            np.save(unfinished, compute().numpy())
-            unfinished.replace(path)
+            with replacing(path) as unfinished:
+                np.save(unfinished, compute().numpy())
         return torch.from_numpy(np.load(path))
 
     @torch.no_grad()

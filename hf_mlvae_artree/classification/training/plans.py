@@ -12,7 +12,7 @@ from ...modeling.artree.words import find_words
 from ...modeling.batching import pad
 from ...training.trainer import Rate
 from ..torch_model import TorchModel
-from .settings import Recipe
+from .settings import ARTreeSettings
 
 Optimizer = tuple[type[torch.optim.Optimizer], dict[str, Any]]
 
@@ -26,12 +26,9 @@ class Plan:
 
     embedding_rate = 0.2
     leans_to_rare_classes = False
-    most_rows_to_refit = 0
 
-    def __init__(self, classifier: TorchModel, recipe: Recipe) -> None:
-        if recipe.optimizer not in (None, *_OPTIMIZERS):
-            raise ValueError(f"optimizer is {recipe.optimizer!r}, but must be one of {', '.join(_OPTIMIZERS)}.")
-        self.classifier, self.model, self.recipe = classifier, classifier.model, recipe
+    def __init__(self, classifier: TorchModel, settings: ARTreeSettings) -> None:
+        self.classifier, self.model, self.settings = classifier, classifier.model, settings
 
     def defaults(self, rows: int, is_new: bool) -> dict[str, Any]:
         """For `TrainingArguments`."""
@@ -53,13 +50,13 @@ class Plan:
 
     def rates(self) -> list[Rate]:
         """The parameters that do not learn at the plain learning rate."""
-        chosen = self.recipe.embedding_rate
+        chosen = self.settings.embedding_rate
         return [Rate(self._embeddings().parameters(), self.embedding_rate if chosen is None else chosen)]
 
     def optimizer(self, arguments: TrainingArguments) -> Optimizer:
         """Its class and its arguments."""
         adam = {"betas": (arguments.adam_beta1, arguments.adam_beta2), "eps": arguments.adam_epsilon, "fused": True}
-        name = self.recipe.optimizer or "adamw"
+        name = self.settings.optimizer
         return _OPTIMIZERS[name], {"lr": arguments.learning_rate} | ({} if name == "adadelta" else adam)
 
     def advance(self, progress: float) -> None:

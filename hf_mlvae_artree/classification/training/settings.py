@@ -1,85 +1,65 @@
-"""The settings of `artree train`: which encoder they mean, and which of them a given model has no use for."""
+"""The settings of `artree train`, and which encoder they mean."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...configuration.artree import ARTreeConfig
-from ...configuration.names import REGRESSION
 from ...configuration.votes import VOTE_TREE
+from ...training.settings import Settings
+from ..options import ARTreeOptions
 
-_POLICY = "tree_policy tree_loss_weight num_sampled_trees"
-_HEAD = "head_size head_batch_norm"
-_NOT_OF_A_VOTE_TREE = f"{_POLICY} {_HEAD} scorer_size attention_hops freeze_backbone"
+OPTIMIZERS = ("adamw", "adam", "adadelta")
+
+# Settings that only some encoders have, and those encoders.
+_PAPERS = ("ar-tree", "tfidf-tree", "gumbel-tree", "self-attentive", "bilstm", "cnn", "ar-forest")
+_ONLY_OF = {
+    "tree_policy tree_loss_weight num_sampled_trees": ("ar-tree", "ar-forest"),
+    "attention_hops": ("self-attentive",),
+    "head_size head_batch_norm scorer_size freeze_backbone": _PAPERS,
+    "use_factors most_pairs": (VOTE_TREE,),
+}
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """What `--set` takes beside the fields of the config and of `TrainingArguments`."""
+class ARTreeSettings(Settings):
+    """With what `--set` takes beside the fields of the config and of `TrainingArguments`."""
 
-    optimizer: str | None = None  # adamw, or adam or adadelta, for which weight_decay is an L2 penalty
+    optimizer: str = "adamw"  # for adam and adadelta, weight_decay is an L2 penalty
     embedding_rate: float | None = None  # the embeddings' or backbone's share of the learning rate
     pretrained_words: int | None = None  # words of the pretrained vectors that get a token
     variations: int | None = None  # texts for a teacher to label. By default 20 for each text, up to 65,536.
     calibrate: bool = True  # fit the probabilities to the validation texts
     most_pairs: int | None = None  # of tokens, that get a row in a vote-tree
-    refit: bool | None = None  # train a vote-tree once more, with the rows that were held out
+
+    def __post_init__(self) -> None:
+        if self.optimizer not in OPTIMIZERS:
+            raise ValueError(f"optimizer is {self.optimizer!r}, but must be one of {', '.join(OPTIMIZERS)}.")
 
 
-class Pretrained(NamedTuple):
-    """The other models that a run may draw on."""
-
-    model: str | None = None
-    embeddings: str | None = None
-    backbone: str | None = None
-    teacher: str | None = None
-
-    def check(self, streaming: bool, task: str | None) -> None:
-        """Refuse those that do not go together."""
-        if sum(map(bool, (self.embeddings, self.backbone, self.model))) > 1:
-            raise ValueError("--embeddings, --backbone and -m each say what to start from: give one of them.")
-        if self.teacher and (streaming or task):
+def choose_encoder(options: ARTreeOptions, saved: ARTreeConfig | None, has_pairs: bool) -> tuple[str, str]:
+    """The encoder, and the summary's line on it. A setting that it lacks is refused, and never changes it."""
+    named = options.settings().get("encoder_type") or (saved and saved.encoder_type)
+    asks = {"--preset": options.preset, "--policy": options.policy, "--backbone": options.backbone}
+    reason = next((flag for flag, value in asks.items() if value), None)
+    if has_pairs and not (named or reason):
+        if options.pair_column:
             raise ValueError(
-                "A teacher settles the task, and labels all texts first: leave out --task and --streaming."
+                "The default encoder reads no sentence pairs. For a title and a body, give --text-column A,B. "
+                "To compare two texts, as in entailment, add --encoder ar-tree."
             )
+        reason = "the data's sentence pairs"
+    encoder = named or ("ar-tree" if reason else VOTE_TREE)
+
+    given = options.set.keys() | {"tree_policy" if name == "policy" else name for name in options.given()}
+    for names, encoders in _ONLY_OF.items():
+        if encoder not in encoders and (lacked := sorted(given & {*names.split()})):
+            raise ValueError(f"{encoder} has no {lacked[0]}: leave that out, or choose --encoder {encoders[0]}.")
+    has_backbone = bool(options.backbone or (saved and saved.backbone_config))
+    if (flag := "freeze_embeddings" if has_backbone else "freeze_backbone") in given:
+        raise ValueError(f"{flag} cannot be used: the model has {'a backbone instead' if has_backbone else 'none'}.")
+    return encoder, encoder if named or not reason else f"{encoder}, for {reason}"
 
 
-def default_encoder(config: dict[str, Any], has_pairs: bool, has_backbone: bool) -> str:
-    """A vote-tree, unless the data or a setting needs the paper's model."""
-    needs_the_papers = has_pairs or has_backbone or config.keys() & _NOT_OF_A_VOTE_TREE.split()
-    return "ar-tree" if needs_the_papers else VOTE_TREE
-
-
-def idle_settings(config: ARTreeConfig, pretrained: Pretrained, has_vectors: bool) -> Iterator[tuple[str, str]]:
-    """The settings that would do nothing for this model, and why."""
-    name, has_backbone = config.encoder_type, config.backbone_config is not None
-    if name == VOTE_TREE:
-        yield f"{_HEAD} scorer_size", "a vote-tree has no head and no scorer"
-    else:
-        yield "use_factors most_pairs refit", "it is for a vote-tree"
-    if name not in ("ar-tree", "ar-forest"):
-        yield _POLICY, f"{name} has no policy"
-    elif not config.tree_policy.startswith("reinforce"):
-        yield "num_sampled_trees", f"the policy {config.tree_policy} samples no trees"
-    if config.tree_policy == "gumbel":
-        yield "tree_loss_weight", "the policy gumbel has no loss of its own"
-    if name != "self-attentive":
-        yield "attention_hops", f"{name} has no attention"
-    if name in ("tfidf-tree", "gumbel-tree", "bilstm", "cnn"):
-        yield "scorer_size", f"{name} has no scorer"
-    if config.problem_type == REGRESSION:
-        yield "label_smoothing label_smoothing_factor calibrate", "the labels are numbers to predict"
-    else:
-        yield "label_mean label_std", "the labels are classes"
-    if has_backbone:
-        yield "embedding_size word_dropout freeze_embeddings", "the backbone takes the embeddings' place"
-    else:
-        yield "freeze_backbone", "there is no backbone"
-    if config.freeze_backbone if has_backbone else config.freeze_embeddings:
-        yield "embedding_rate", "those weights are frozen"
-    if has_backbone or pretrained.model:
-        yield "vocab_size", "the tokenizer comes with the model"
-    if not has_vectors:
-        yield "pretrained_words", "the model starts from no table of word vectors"
-    if not pretrained.teacher:
-        yield "variations", "there is no teacher"
+def check_config(values: dict[str, Any]) -> None:
+    """Let the config refuse a new model's settings now. The number of class weights waits for the labels."""
+    ARTreeConfig(**values | {"class_weights": None})

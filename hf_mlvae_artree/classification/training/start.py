@@ -8,20 +8,68 @@ from transformers import PreTrainedTokenizerFast
 
 from ...configuration.artree import ARTreeConfig
 from ...configuration.votes import VOTE_TREE
+from ...data.corpus import STREAM_SAMPLE
 from ...data.labels import Labels
 from ...modeling.artree.models import ARTreeForSequenceClassification
 from ...text import word_pieces
 from ...text.limits import MAX_TOKENS
+from ...training.examples import Table
+from ...training.loading import load
 from ...training.pretrained_parts import load_encoder
+from ..options import ARTreeOptions
 from ..torch_model import TorchModel
 from .distillation import Teacher
 from .embeddings import EnglishTable, WordVectors, as_text, fill_embeddings, like_new, load_word_vectors, spellings
+from .settings import ARTreeSettings
+from .targets import Targets
 
 logger = logging.getLogger(__name__)
 
 _NEW_EMBEDDING_SCALE = 0.1  # a rare word keeps most of its random start, which is then noise to learn by heart
 _TEACHER_SHARE = 0.18  # of the embeddings' width
 _PRETRAINED_WORDS, _WIDEST = 20_000, 300
+_ROWS_FOR_FACTORS = 3000  # for each label
+_DROPOUT: dict[str, dict[str, float]] = {  # of a new model, by what it is built on
+    "pretrained embeddings": {},  # the config's own
+    "random embeddings": {"dropout": 0.5},
+    "backbone": {"dropout": 0.1},
+    "votes": {"dropout": 0.4, "word_dropout": 0.1},
+    "votes and factors": {"dropout": 0.55, "word_dropout": 0.1},
+}
+
+
+def starting_classifier(
+    options: ARTreeOptions,
+    settings: ARTreeSettings,
+    encoder: str,
+    train: Table,
+    targets: Targets,
+    saved: TorchModel | None,
+    teacher: Teacher | None,
+) -> TorchModel:
+    """The model before training. A resumed run makes the same one again, and `Trainer` fills it in."""
+    chosen, units = settings.config, targets.units(settings.config)
+    fitted = targets.config_values(chosen.get("class_weights"), options.balanced)
+    fitted["sentence_pairs"] = "text_pair" in train
+    if saved is not None:
+        return refitted(saved, targets.labels, fitted, units)
+    values = chosen | fitted | units | {"encoder_type": encoder}
+    if options.backbone:
+        return on_backbone(options.backbone, _DROPOUT["backbone"] | values)
+    vectors = starting_vectors(options.embeddings, chosen, bool(options.preset))
+    start = "random embeddings" if vectors is None else "pretrained embeddings"
+    if encoder == VOTE_TREE:
+        # From few texts, factors learn the texts by heart rather than how words act on each other.
+        use_factors = len(targets.values) >= _ROWS_FOR_FACTORS * max(len(targets.labels.names), 2)
+        values, start = {"use_factors": use_factors} | values, "votes and factors" if use_factors else "votes"
+    texts = (train["text"] + train.get("text_pair", []))[:: 1 + len(targets.values) // STREAM_SAMPLE]
+    return new_classifier(texts, _DROPOUT[start] | values, vectors, settings.pretrained_words, teacher)
+
+
+def saved_classifier(name: str, settings: ARTreeSettings) -> TorchModel:
+    """The model of -m, with the settings laid over its own."""
+    values = {key: value for key, value in settings.config.items() if key != "class_weights"}
+    return TorchModel(*load(ARTreeForSequenceClassification, name, "cpu", **values))
 
 
 def starting_vectors(embeddings: str | None, values: dict[str, Any], is_preset: bool) -> WordVectors | None:
@@ -43,8 +91,6 @@ def new_classifier(
     fitted = {"vocab_size": len(tokenizer), "sentence_end_token_ids": ends, "join_sentence_ends": True}
     if vectors is not None:
         values = {"embedding_size": min(vectors.table.shape[1], _WIDEST)} | values
-    elif values.get("encoder_type") != VOTE_TREE:
-        values = {"dropout": 0.5} | values
     model = ARTreeForSequenceClassification(ARTreeConfig.from_tokenizer(tokenizer, **values | fitted))
     weight = model.get_input_embeddings().weight.detach().mul_(_NEW_EMBEDDING_SCALE)
     taught = 0 if teacher is None else round(_TEACHER_SHARE * weight.shape[1])
@@ -103,8 +149,6 @@ def on_backbone(name: str, values: dict[str, Any]) -> TorchModel:
     """On a pretrained encoder, with its tokenizer."""
     backbone, tokenizer = load_encoder(name)
     fitted = {"backbone_config": backbone.config, "vocab_size": len(tokenizer)}
-    model = ARTreeForSequenceClassification(
-        ARTreeConfig.from_tokenizer(tokenizer, **{"dropout": 0.1} | values | fitted)
-    )
+    model = ARTreeForSequenceClassification(ARTreeConfig.from_tokenizer(tokenizer, **values | fitted))
     model.model.backbone.load_state_dict(backbone.state_dict())
     return TorchModel(model, tokenizer)

@@ -19,7 +19,6 @@ from .spelled_rows import SpelledRows
 _ROW_RATE = 2.7  # times the learning rate
 _PAIR_NUMBERS, _MOST_PAIRS = 2**20, 2**18  # pairs times labels, and pairs
 _HALF_TRUSTED = 300  # texts that hold a token
-_ROWS_FOR_FACTORS = 3000  # for each label
 _ENOUGH_TOKENS = 8_000_000  # to train on, past which no further epoch is begun
 _COUNTED_TOGETHER = 8192  # texts
 
@@ -29,13 +28,6 @@ class VotePlan(Plan):
 
     embedding_rate = 0.24
     leans_to_rare_classes = True
-    most_rows_to_refit = 20_000  # past that, the 1,000 rows that are held out hardly count
-
-    @staticmethod
-    def config_defaults(rows: int, labels: int) -> dict[str, Any]:
-        """For a new model. From few texts, factors learn the texts by heart rather than how words act on each other."""
-        use_factors = rows >= _ROWS_FOR_FACTORS * max(labels, 2)
-        return {"dropout": 0.55 if use_factors else 0.4, "word_dropout": 0.1, "use_factors": use_factors}
 
     def defaults(self, rows: int, is_new: bool) -> dict[str, Any]:
         by_rows = min(max(round(9000 / rows), 6 if rows < 20_000 else 4), 20)
@@ -53,7 +45,7 @@ class VotePlan(Plan):
         encoder, config, tokenizer = self.model.model.encoder, self.model.config, self.classifier.tokenizer
         documents, pairs, total = self._counts(texts)
         self.tokens_a_text = total / len(texts)
-        most = self.recipe.most_pairs
+        most = self.settings.most_pairs
         most = min(_PAIR_NUMBERS // config.num_labels, _MOST_PAIRS) if most is None else most
         encoder.votes.add_pairs(torch.from_numpy(pairs[:most]))
         config.num_pairs = len(encoder.votes.pair_keys)

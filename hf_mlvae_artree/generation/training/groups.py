@@ -2,12 +2,14 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from ...data.corpus import survey
+from ...data.corpus import GROUPS
 from ...data.label_cells import DECIMAL_COMMA, as_number, label_key
-from ...data.source import Row, Source, label_names
+from ...data.rows import Row
+from ...data.source import label_names
 
 logger = logging.getLogger(__name__)
 
@@ -26,17 +28,21 @@ class Groups:
         """Of the row's labels."""
         return sorted({self._ids[key] for key in map(label_key, label_names(row)) if key in self._ids})
 
+    def column(self, row: Row) -> dict[str, list[int]]:
+        """Those ids as a column, for `Examples.of`."""
+        return {GROUPS: self.ids(row)}
+
     @cached_property
     def _ids(self) -> dict[str | float, int]:
         return {label_key(name): index for index, name in enumerate(self.names)}
 
 
-def find_groups(source: Source, split: str, required: bool) -> Groups | None:
-    """Those of a split, if two or more serve. If they are `required`, the reason why none serves is an error."""
+def find_groups(name: str, rows: Iterable[Row], required: bool) -> Groups | None:
+    """The labels of the data of this name, if two or more serve. If they are `required`, fewer are an error."""
     spellings: Counter[str] = Counter()
     texts = unlabelled = 0
     has_column = False
-    for row in survey(source, split):
+    for row in rows:
         spellings.update(own := set(label_names(row)))
         texts, unlabelled, has_column = texts + 1, unlabelled + (not own), has_column or row.has_label_column
     counts: Counter[str | float] = Counter()
@@ -48,14 +54,14 @@ def find_groups(source: Source, split: str, required: bool) -> Groups | None:
     if fault := _fault(spellings, [counts[label_key(name)] for name in kept]):
         if required:
             advice = "" if has_column else " Name their column with --label-column."
-            raise ValueError(f"--by-label needs labels that group the texts, but in {source.name} {fault}.{advice}")
+            raise ValueError(f"--by-label needs labels that group the texts, but in {name} {fault}.{advice}")
         if has_column:
-            logger.warning(f"The labels are passed over, and no directions are saved: {fault}.")
+            logger.info(f"The labels are passed over, and no directions are saved: {fault}.")
         return None
     if unlabelled:
-        logger.warning(f"{unlabelled:,} of {texts:,} texts have no label. They are trained on, and shape no direction.")
+        logger.info(f"{unlabelled:,} of {texts:,} texts have no label. They are trained on, and shape no direction.")
     if rare := [name for name in names.values() if counts[label_key(name)] < _FEWEST_TEXTS]:
-        logger.warning(f"{len(rare):,} labels, such as {rare[0]!r}, have one text each, and are passed over.")
+        logger.info(f"{len(rare):,} labels, such as {rare[0]!r}, have one text each, and are passed over.")
     return Groups(tuple(kept), tuple(counts[label_key(name)] for name in kept))
 
 

@@ -1,28 +1,29 @@
-"""The steps of `mlvae train`: read, build, tokenize, fit, save."""
+"""The steps of `mlvae train`: settings, read once, build, fit, save."""
 
 import math
 import statistics
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from torch import nn
-from transformers import TrainingArguments
+from transformers import PreTrainedTokenizerFast, TrainingArguments, set_seed
 
 from ...configuration.mlvae import MLVAEConfig
-from ...data.source import Source
+from ...data.rows import Row
 from ...text.limits import tokenize
+from ...training.arguments import training_arguments
 from ...training.callbacks import EVALUATIONS
-from ...training.folder import Folder
+from ...training.examples import Examples, Table, read_rows
 from ...training.pretrained_parts import add_adapters
-from ...training.request import Request
-from ...training.run import Run
-from ...training.settings import Settings
-from ...training.splits import Splits, load_splits, train_split
+from ...training.run import Fit, Run, is_main_process
+from ...training.splits import Splits
 from ...training.trainer import Rate
 from ..latent_space import LatentSpace
+from ..options import MLVAEOptions
 from .groups import Groups, find_groups
 from .label_codes import LabelLoss, save_label_codes
-from .settings import Recipe, idle_settings
+from .settings import MLVAESettings
 from .start import Parts, adds_outlines, empty_space, new_space, outlined_space, saved_space
 from .topic_start import start_from_frequencies, start_from_topics
 from .trainer import MLVAETrainer, bound_figures, collator
@@ -36,41 +37,81 @@ _LABEL_WEIGHTS = {False: 4.0, True: 40.0}  # without --by-label, and with it
 _STAND_INS = 640  # tokens that a training step scores for all those that its batch lacks
 
 
-def train(source: Source, request: Request, folder: Folder) -> dict[str, float]:
-    """Train an ml-VAE on `source`, and return its validation figures."""
-    settings = Settings.of(request, MLVAEConfig, Recipe)
-    recipe, saved = settings.recipe, request.options.get("model")
-    parts = Parts(request.options.get("encoder_model"), request.options.get("decoder_model"))
-    if saved and any(parts):
-        raise ValueError("--encoder-model and --decoder-model are for a new model, and -m keeps the model's own.")
-    run = Run.begin(request, source, settings, folder)
+def train_space(run: Run, options: MLVAEOptions) -> dict[str, float]:
+    """Train and save an ml-VAE, and return its validation metrics."""
+    settings = MLVAESettings.of(options, MLVAEConfig)
+    values = settings.config | {"conditional": run.source.condition_column is not None}
+    set_seed(options.seed)
+    is_new = not options.model or adds_outlines(options.model, values)  # as its codes are
+    saved = (outlined_space if is_new else saved_space)(options.model, values) if options.model else None
+    vae_type = (saved.model.config if saved else MLVAEConfig(**values)).vae_type
 
-    by_label = "by_label" in request.options
-    groups = find_groups(source, train_split(source), required=by_label)
-    splits = load_splits(source, None, run.seed, groups.ids if groups else None)
-    values = settings.config | {"conditional": source.condition_column is not None}
-    is_new = not saved or adds_outlines(saved, values)  # as its codes are
-    space = _build(splits, values, parts, saved, is_new, run.checkpoint)
+    rows = read_rows(run.source)
+    groups = find_groups(run.source.name, rows, required=options.by_label)
+    examples = Examples.of(run.source, rows, groups.column if groups else _no_columns, options.seed)
+    run.start(examples, settings.chosen() | {"vae_type": vae_type}, {"Variant": vae_type})
+
+    splits = Splits.of(examples)
+    space = _build(splits, values, options, saved, run.checkpoint)
+    groups = groups and _if_model_has_codes(groups, space, options.by_label)
+
+    fit, splits = _fit(run, options, settings, space, splits, groups, is_new)
+
+    # Without a list of its own, a saved model's words are unknown.
+    if is_main_process() and (not saved or space.model.config.lexicon_size):
+        save_word_list(space, splits)
+    if is_main_process() and groups:
+        save_label_codes(space, splits, groups, options.by_label)
+    return run.save(space.model.config, space.save_pretrained, fit)
+
+
+def _no_columns(row: Row) -> dict[str, Any]:
+    return {}
+
+
+def _build(
+    splits: Splits, values: dict[str, Any], options: MLVAEOptions, saved: LatentSpace | None, checkpoint: Path | None
+) -> LatentSpace:
+    parts = Parts(options.encoder_model, options.decoder_model)
+    if checkpoint:
+        return empty_space(checkpoint, parts, options.model)
+    if saved:
+        return saved
+    return new_space(splits, ({"hidden_size": 256, "dropout": 0.3} if splits.rows < _FEW_ROWS else {}) | values, parts)
+
+
+def _fit(
+    run: Run,
+    options: MLVAEOptions,
+    settings: MLVAESettings,
+    space: LatentSpace,
+    splits: Splits,
+    groups: Groups | None,
+    is_new: bool,
+) -> tuple[Fit, Splits]:
+    """Train the model in place. Also returns the tokenized splits."""
     config, is_large = space.model.config, space.model.decoder.pretrained is not None
-    groups = groups and _if_model_has_codes(groups, space, by_label)
-    settings.refuse(idle_settings(space.model, recipe, is_new, has_labels=bool(groups)))
-    weight = _LABEL_WEIGHTS[by_label] if recipe.label_weight is None else recipe.label_weight
-    label_loss = LabelLoss(len(groups.names), config.latent_size, weight) if groups and weight else None
-
-    defaults = _defaults(splits, is_large, is_new)
-    figures = ["bound", *["kl"] * config.variant.is_gaussian, *["active_units"] * space.model.model.has_latent]
-    arguments = run.arguments(settings, defaults, splits.rows, figures)
+    metrics = ["bound", *["kl"] * config.variant.is_gaussian, *["active_units"] * space.model.model.has_latent]
+    arguments = training_arguments(run, settings, _defaults(splits, is_large, is_new), splits.rows, metrics)
     splits = _tokenized(splits, space, _validation_size(arguments, is_large))
-    pretrained = _trained_parts(space, recipe)
-    match_weight = _match_weight(space, recipe)
+    pretrained = _trained_parts(space, settings)
+    if options.lora and not pretrained:
+        raise ValueError("LoRA is for pretrained parts: give --encoder-model or --decoder-model.")
+
+    weight = _LABEL_WEIGHTS[options.by_label] if settings.label_weight is None else settings.label_weight
+    label_loss = LabelLoss(len(groups.names), config.latent_size, weight) if groups and weight else None
+    match_weight = _match_weight(space, settings)
     if is_new and not run.checkpoint:
         # It serves the sampled softmax, and can weaken a tiny model's code.
-        if not saved and config.vocab_size >= 2 * _STAND_INS:
+        if not options.model and config.vocab_size >= 2 * _STAND_INS:
             start_from_frequencies(space.model, splits)
-        start_from_topics(space, splits, arguments, recipe.topic_steps, label_loss, match_weight)
-    merge = add_adapters(pretrained, recipe.lora_rank) if recipe.lora_rank else None
-    share = (0.2 if is_large else 0.01) if recipe.pretrained_rate is None else recipe.pretrained_rate
+        start_from_topics(space, splits, arguments, settings.topic_steps, label_loss, match_weight)
+
+    merge = add_adapters(pretrained, options.lora) if options.lora else None
+    share = (0.2 if is_large else 0.01) if settings.pretrained_rate is None else settings.pretrained_rate
     stride = 1 if is_large else max(config.vocab_size // _STAND_INS, 1)
+    stride = stride if settings.softmax_stride is None else settings.softmax_stride
+    run.resolved.update(label_weight=weight, match_weight=match_weight, pretrained_rate=share, softmax_stride=stride)
     rates = [] if merge else [Rate(part.parameters(), share) for part in pretrained]
     if match_weight:
         reading = nn.ModuleList([space.model.model.encoder, space.model.model.latent.posteriors])
@@ -83,32 +124,16 @@ def train(source: Source, request: Request, folder: Folder) -> dict[str, float]:
         eval_dataset=splits.validation,
         processing_class=space.tokenizer,
         compute_metrics=bound_figures,
-        folder=folder,
-        max_minutes=run.max_minutes,
+        run=run,
         label_loss=label_loss,
-        kl_warmup=recipe.kl_warmup,
-        softmax_stride=stride if recipe.softmax_stride is None else recipe.softmax_stride,
+        kl_warmup=settings.kl_warmup,
+        softmax_stride=stride,
         rates=rates,
     )
-    fit = run.fit(trainer, splits.rows)
-
+    fit = trainer.fit(splits.rows)
     if merge:
         merge()
-    if fit.is_main and (not saved or config.lexicon_size):  # without one, a saved model's own words are unknown
-        save_word_list(space, splits)
-    if groups and fit.is_main:
-        save_label_codes(space, splits, groups, by_label)
-    return run.save(fit, space.save_pretrained)
-
-
-def _build(
-    splits: Splits, values: dict[str, Any], parts: Parts, saved: str | None, is_new: bool, checkpoint: Path | None
-) -> LatentSpace:
-    if checkpoint:
-        return empty_space(checkpoint, parts, saved)
-    if saved:
-        return outlined_space(saved, values) if is_new else saved_space(saved, values)
-    return new_space(splits, ({"hidden_size": 256, "dropout": 0.3} if splits.rows < _FEW_ROWS else {}) | values, parts)
+    return fit, splits
 
 
 def _if_model_has_codes(groups: Groups, space: LatentSpace, by_label: bool) -> Groups | None:
@@ -119,13 +144,15 @@ def _if_model_has_codes(groups: Groups, space: LatentSpace, by_label: bool) -> G
     return groups if space.model.model.has_latent else None
 
 
-def _match_weight(space: LatentSpace, recipe: Recipe) -> float:
+def _match_weight(space: LatentSpace, settings: MLVAESettings) -> float:
     """ml-vae-p's decoder does not read the code, so that is free to serve search."""
     config = space.model.config
-    has_topic_model = config.variant.is_gaussian and config.mean_path and config.bow_weight and recipe.topic_steps != 0
+    has_topic_model = (
+        config.variant.is_gaussian and config.mean_path and config.bow_weight and settings.topic_steps != 0
+    )
     if not has_topic_model or space.model.model.pretrained is not None:
         return 0.0
-    return float(config.variant.has_outlines) if recipe.match_weight is None else recipe.match_weight
+    return float(config.variant.has_outlines) if settings.match_weight is None else settings.match_weight
 
 
 def _validation_size(arguments: TrainingArguments, is_large: bool) -> int:
@@ -136,16 +163,17 @@ def _validation_size(arguments: TrainingArguments, is_large: bool) -> int:
 
 
 def _tokenized(splits: Splits, space: LatentSpace, most_validation: int) -> Splits:
-    config = space.model.config
-
-    def encode(batch: dict[str, list[Any]]) -> dict[str, list[Any]]:
-        encoded = {"input_ids": tokenize(space.tokenizer, batch["text"])}
-        if config.conditional or space.model.model.has_own_tokenizer:
-            encoded["encoder_input_ids"] = tokenize(space.encoder_tokenizer, batch.get("condition", batch["text"]))
-        return encoded
-
+    has_own_ids = space.model.config.conditional or space.model.model.has_own_tokenizer
+    encode = partial(_encode, space.tokenizer, space.encoder_tokenizer if has_own_ids else None)
     kept = range(0, len(splits.validation), math.ceil(len(splits.validation) / most_validation))
     return splits._replace(validation=splits.validation.select(kept)).encoded(encode)
+
+
+def _encode(tokenizer: PreTrainedTokenizerFast, of_encoder: PreTrainedTokenizerFast | None, batch: Table) -> Table:
+    encoded = {"input_ids": tokenize(tokenizer, batch["text"])}
+    if of_encoder is not None:
+        encoded["encoder_input_ids"] = tokenize(of_encoder, batch.get("condition", batch["text"]))
+    return encoded
 
 
 def _defaults(splits: Splits, is_large: bool, is_new: bool) -> dict[str, Any]:
@@ -165,13 +193,10 @@ def _defaults(splits: Splits, is_large: bool, is_new: bool) -> dict[str, Any]:
     }
 
 
-def _trained_parts(space: LatentSpace, recipe: Recipe) -> list[nn.Module]:
+def _trained_parts(space: LatentSpace, settings: MLVAESettings) -> list[nn.Module]:
     """The pretrained parts that are not to be frozen. It freezes the others."""
     model = space.model
     encoder, decoder = model.model.pretrained, model.decoder.pretrained
-    if recipe.freeze_encoder and encoder is not None:
+    if settings.freeze_encoder and encoder is not None:
         encoder.requires_grad_(False)
-    parts = [part for part in (None if recipe.freeze_encoder else encoder, decoder) if part is not None]
-    if recipe.lora_rank and not parts:
-        raise ValueError("LoRA is for pretrained parts: give --encoder-model or --decoder-model.")
-    return parts
+    return [part for part in (None if settings.freeze_encoder else encoder, decoder) if part is not None]
