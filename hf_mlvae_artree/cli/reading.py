@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..text.display import printable
 from .options import Command, with_options
 
 if TYPE_CHECKING:
@@ -18,8 +19,6 @@ _COLUMNS = {
     "pair": "The column of second texts, for sentence pairs.",
     "condition": "The column that the encoder reads in place of the text, such as titles.",
 }
-
-overwrite = click.option("--overwrite", is_flag=True, help="Replace the output file if it exists.")
 
 
 def source(*columns: str, label_names: bool = False) -> Callable[[Command], Command]:
@@ -45,7 +44,7 @@ def source(*columns: str, label_names: bool = False) -> Callable[[Command], Comm
         options = [click.option(f"--{name}-column", metavar="NAME", help=_COLUMNS[name]) for name in names]
         if label_names:
             options.append(click.option("--label-names", metavar="A,B", help="What the labels 0, 1, ... stand for."))
-        encoding = click.option("--encoding", callback=_known_encoding, help="Of text files.  [default: UTF-8]")
+        encoding = click.option("--encoding", help="Of text files.  [default: UTF-8]")
         no_header = click.option(
             "--no-header", is_flag=True, help="The table has none: its columns are named 1, 2, ..."
         )
@@ -66,18 +65,10 @@ def check_output(table: Path | None, source: "Source | None", overwrite: bool = 
 def check_not_read(output: Path, source: "Source | None") -> None:
     """Refuse to write over the data."""
     if source is not None and output.exists() and source.reads(output):
-        raise ValueError(f"{output} is part of the data: write to another file.")
+        raise ValueError(f"{printable(str(output))} is part of the data: write to another file.")
 
 
 def check_one_input(texts: tuple[str, ...], source: "Source | None") -> None:
     """For a command that takes TEXTS or --data."""
     if bool(texts) == (source is not None):
         raise click.UsageError("Give either TEXTS or --data.")
-
-
-def _known_encoding(context: click.Context, parameter: click.Parameter, name: str | None) -> str | None:
-    try:
-        "".encode(name or "utf-8")
-    except LookupError as error:
-        raise click.BadParameter(str(error)) from None
-    return name

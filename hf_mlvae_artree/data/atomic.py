@@ -7,15 +7,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ..text.display import printable
+
 
 def check_output_path(path: Path, overwrite: bool) -> None:
     """Refuse, before any work is done, a file that cannot be written or that would be replaced unasked."""
     if path.is_dir():
-        raise ValueError(f"{path} is a folder, not a file.")
+        raise ValueError(printable(f"{path} is a folder, not a file."))
     if not path.parent.is_dir():
-        raise FileNotFoundError(f"There is no folder {path.parent} to write {path.name} in.")
+        raise FileNotFoundError(printable(f"There is no folder {path.parent} to write {path.name} in."))
     if path.exists() and not overwrite:
-        raise ValueError(f"{path} exists: choose another name, or pass --overwrite.")
+        raise ValueError(printable(f"{path} exists: choose another name, or pass --overwrite."))
 
 
 @contextmanager
@@ -37,7 +39,7 @@ def replacing(path: Path) -> Iterator[Path]:
     except OSError as error:
         if error.errno is None or error.filename not in (None, str(unfinished)):
             raise
-        raise type(error)(f"{path} could not be written: {error.strerror}.") from error
+        raise type(error)(printable(f"{path} could not be written: {error.strerror}.")) from error
     finally:
         unfinished.unlink(missing_ok=True)
 

@@ -1,37 +1,40 @@
-"""Open a file, be it plain, gzipped, alone in a zip, or piped in."""
+"""Open a file, be it plain, gzipped, alone in a zip, or piped in, without letting it fill the memory."""
 
 import atexit
-import gzip
 import io
 import shutil
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
-from itertools import islice
+from gzip import GzipFile
 from lzma import LZMAError
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 from zipfile import BadZipFile, ZipFile
 
+from ..text.display import printable
 from .rows import DEFAULT_ENCODING, listed
 
+MAX_LINE = 25_000_000  # characters: the longest text fits even as JSON's escapes for emoji
+MAX_EMPTY_ROWS = 2**20  # all the rows of an Excel sheet
 
-class File(NamedTuple):
+
+class DataFile(NamedTuple):
     """Bytes on disk, and their name in messages."""
 
     path: Path
     name: str
 
     @classmethod
-    def at(cls, path: Path) -> "File":
+    def at(cls, path: Path) -> "DataFile":
         """The file under its own name."""
-        return cls(path, str(path))
+        return cls(path, printable(str(path)))
 
     @property
     def ending(self) -> str:
-        """That of the file inside, if this one is packed."""
+        """The ending of the file's name, or of the file inside if it is packed."""
         if self.path.suffix.lower() != ".zip":
             return plain_ending(self.path)
         with self.binary() as inside:
@@ -39,42 +42,64 @@ class File(NamedTuple):
 
     @contextmanager
     def binary(self) -> Iterator[IO[bytes]]:
-        """The unpacked bytes."""
-        packing = self.path.suffix.lower()
-        with ExitStack() as stack:
-            stream: Any = stack.enter_context(open(self.path, "rb"))
+        """Open the unpacked bytes."""
+        packing = {".gz": "gzip", ".zip": "zip"}.get(self.path.suffix.lower())
+        with self.path.open("rb") as packed:
             try:
-                if packing == ".gz":
-                    stream = stack.enter_context(gzip.open(stream))
-                elif packing == ".zip":
-                    stream = stack.enter_context(self._only_file(stack.enter_context(ZipFile(stream))))
-                yield stream
+                stream: Any = GzipFile(fileobj=packed) if packing == "gzip" else packed
+                yield self._unzipped(packed) if packing == "zip" else stream
             except (OSError, EOFError, BadZipFile, zlib.error, LZMAError) as error:
-                if packing not in (".gz", ".zip"):
+                if not packing:
                     raise
-                kind = "gzip" if packing == ".gz" else "zip"
-                raise ValueError(f"{self.name} is not a whole {kind} file: {error}") from None
+                raise ValueError(f"{self.name} is not a whole {packing} file: {error}") from None
 
     @contextmanager
-    def text(self, encoding: str) -> Iterator[IO[str]]:
-        """The unpacked text."""
+    def text(self, encoding: str = DEFAULT_ENCODING) -> Iterator[IO[str]]:
+        """Open the unpacked text, with its line endings as they are."""
         try:
-            with self.binary() as stream, io.TextIOWrapper(stream, encoding) as text:
+            with self.binary() as stream, io.TextIOWrapper(stream, encoding, newline="") as text:
                 yield text
         except UnicodeError as error:
             name = encoding.removesuffix("-sig")
             raise ValueError(f"{self.name} is not {name} text ({error}): name its encoding with --encoding.") from None
-        except LookupError as error:
-            if isinstance(error, KeyError | IndexError):
-                raise
-            raise ValueError(f"{encoding!r} is not an encoding of text.") from None
 
-    def first_lines(self, encoding: str, count: int) -> list[str]:
-        """Those that are not blank."""
+    def lines(self, encoding: str) -> Iterator[str]:
+        """Every line, with its ending."""
         with self.text(encoding) as text:
-            return list(islice(filter(str.strip, text), count))
+            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
+                if len(line) > MAX_LINE:
+                    raise ValueError(f"{self.name}, line {number} is past the limit of {MAX_LINE:,} characters a line.")
+                yield line
 
-    def _only_file(self, archive: ZipFile) -> IO[bytes]:
+    def start(self, encoding: str) -> list[str]:
+        """The first lines that are not blank, to tell the format from. The last may be incomplete."""
+        with self.text(encoding) as text:
+            return [line for line in io.StringIO(text.read(2**17), None) if not line.isspace()][:200]
+
+    def whole(self, encoding: str | None = None) -> Any:
+        """All of the unpacked text, or without an encoding all of the bytes."""
+        with self.text(encoding) if encoding else self.binary() as stream:
+            content = stream.read(self._most_unpacked + 1)
+        self.check_unpacked(len(content))
+        return content
+
+    def check_unpacked(self, size: int) -> None:
+        """Refuse to hold in memory what is far larger than the file."""
+        if size > self._most_unpacked:
+            raise ValueError(f"{self.name} unpacks past the limit of {self._most_unpacked:,} bytes for its size.")
+
+    def check_empty_rows(self, count: int) -> None:
+        """Refuse a file that goes on and on without data."""
+        if count > MAX_EMPTY_ROWS:
+            raise ValueError(f"{self.name} is past the limit of {MAX_EMPTY_ROWS:,} empty rows in a run.")
+
+    @property
+    def _most_unpacked(self) -> int:
+        is_packed = self.path.suffix.lower() in (".gz", ".zip", ".xlsx", ".parquet")
+        return MAX_LINE + self.path.stat().st_size * (50 if is_packed else 1)
+
+    def _unzipped(self, stream: IO[bytes]) -> IO[bytes]:
+        archive = ZipFile(stream)
         names = [item.filename for item in archive.infolist() if not item.is_dir()]
         names = [name for name in names if not any(map(is_hidden, Path(name).parts))]
         names = [name for name in names if Path(name).stem.lower() not in ("readme", "license", "licence")] or names
@@ -86,15 +111,13 @@ class File(NamedTuple):
             raise ValueError(f"{self.name} cannot be unpacked: {error}") from None
 
 
-@contextmanager
-def open_text(path: Path, encoding: str = DEFAULT_ENCODING) -> Iterator[IO[str]]:
+def open_text(path: Path) -> Any:
     """Open a text file, which may be gzipped or alone in a zip."""
-    with File.at(path).text(encoding) as text:
-        yield text
+    return DataFile.at(path).text()
 
 
 def plain_ending(path: Path) -> str:
-    """In lower case, and without ".gz"."""
+    """The ending of a file's name, in lower case and without ".gz"."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
@@ -104,22 +127,16 @@ def is_hidden(name: str) -> bool:
 
 
 @cache
-def kept_copy(pipe: IO[Any], name: str) -> File:
+def kept_copy(pipe: IO[bytes], name: str) -> DataFile:
     """A pipe can be read only once, so its bytes are kept on disk until the program ends."""
     folder = tempfile.mkdtemp()
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    path = Path(folder, "piped")
+    start = pipe.read(4)
+    ending = ".gz" if start.startswith(b"\x1f\x8b") else {b"PAR1": ".parquet", b"PK\x03\x04": ".zip"}.get(start, "")
+    path = Path(folder, f"piped{ending}")
     with path.open("wb") as copy:
-        if isinstance(pipe, io.StringIO):
-            copy.write(pipe.read().encode())
-        else:
-            shutil.copyfileobj(getattr(pipe, "buffer", pipe), copy)
-    with path.open("rb") as copy:
-        start = copy.read(4)
-    if start.startswith(b"\x1f\x8b"):
-        path = path.rename(path.with_suffix(".gz"))
-    elif start == b"PAR1":
-        path = path.rename(path.with_suffix(".parquet"))
-    elif start == b"PK\x03\x04":
-        path = path.rename(path.with_suffix(".xlsx" if b"xl/workbook.xml" in path.read_bytes() else ".zip"))
-    return File(path, name)
+        copy.write(start)
+        shutil.copyfileobj(pipe, copy)
+    if ending == ".zip" and b"xl/workbook.xml" in path.read_bytes():
+        path = path.rename(path.with_suffix(".xlsx"))
+    return DataFile(path, name)

@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from .files import File, is_hidden, plain_ending
-from .formats.choice import file_format, split_of
-from .rows import SPLIT_WORDS, Reading, Rows, Split, listed
+from ..text.display import printable
+from .files import DataFile, is_hidden, plain_ending
+from .formats.choice import READERS, split_of
+from .rows import SPLIT_WORDS, ReadOptions, Records, SplitReader, listed
 
 Documents = list[tuple[Path, str | None]]  # files that are one text each, and their classes
 
@@ -16,16 +17,16 @@ _WORD = "|".join(word for words in SPLIT_WORDS.values() for word in words)
 _SHARD = re.compile(rf"({_WORD})[-_. ]?((part|shard)[-_]?)?\d+(-of-\d+(-[0-9a-f]+)?)?")
 
 
-class Folder:
+class DataFolder:
     """The files that hold each split. Paths are relative to the folder."""
 
-    def __init__(self, path: Path, reading: Reading) -> None:
-        self.path, self.reading = path, reading
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        self.path, self.name, self.options = path, printable(str(path)), options
         files = sorted(self._walk())
         self.documents = _documents(files)
         taken = {file for documents in self.documents.values() for file, _ in documents}
         others = [file for file in files if file not in taken]
-        readable = [file for file in others if file_format(file) and _splits_named(file)]
+        readable = [file for file in others if plain_ending(file) in READERS and _splits_named(file)]
         if self.documents:
             readable = [file for file in readable if not self.documents.keys() & _splits_named(file)]
             self._leave_out([file for file in others if file not in readable], "they are no class's text files")
@@ -34,30 +35,32 @@ class Folder:
         self.tables = {split: self._chosen(split, named) for split, named in self._by_split(readable).items()}
         if not self.tables and not self.documents:
             raise ValueError(
-                f"{path} has no data files named train, validation or test, and no folder of text files for each "
+                f"{self.name} has no data files named train, validation or test, and no folder of text files for each "
                 "class. To read one file, name it."
             )
 
     @property
-    def splits(self) -> dict[str, Split]:
-        """A reader for each."""
+    def splits(self) -> dict[str, SplitReader]:
+        """A reader for each split."""
         return {
-            split: split_of([File.at(self.path / file) for file in files], self.reading)
+            split: split_of([DataFile.at(self.path / file) for file in files], self.options)
             for split, files in self.tables.items()
-        } | {split: Split(partial(self._read, documents)) for split, documents in self.documents.items()}
+        } | {
+            split: SplitReader(partial(self._read, documents), is_typed=lambda: False)
+            for split, documents in self.documents.items()
+        }
 
     def files(self) -> Iterator[Path]:
-        """All that are read."""
+        """The paths of all files that are read."""
         yield from (self.path / file for files in self.tables.values() for file in files)
         yield from (self.path / file for documents in self.documents.values() for file, _ in documents)
 
     def _walk(self) -> Iterator[Path]:
-        def skip(error: OSError) -> None:
-            if Path(error.filename) == self.path:
+        def refuse(error: OSError) -> None:
+            if Path(error.filename).name != "lost+found":
                 raise error
-            self.reading.warn(f"{error.filename} is left out: {error.strerror}.")
 
-        for parent, folders, names in os.walk(self.path, onerror=skip):
+        for parent, folders, names in os.walk(self.path, onerror=refuse):
             folders[:] = [name for name in folders if not is_hidden(name)]
             yield from (Path(parent, name).relative_to(self.path) for name in names if not is_hidden(name))
 
@@ -71,37 +74,32 @@ class Folder:
             elif exact.intersection(named):
                 self._leave_out([file], "their names fit several splits")
             else:
-                raise ValueError(f"{self.path / file} could be the {' or the '.join(named)} split: rename it.")
+                raise ValueError(f"{self.name}: {str(file)!r} could be the {' or the '.join(named)} split: rename it.")
         return splits
 
     def _chosen(self, split: str, files: list[Path]) -> list[Path]:
         """A file with the split's exact name wins. Failing that, shards and the split's own folder do."""
-        exact = list(filter(_is_exact, files))
-        shards = [file for file in files if _SHARD.fullmatch(_stem(file)) or _splits_named(file.parent)]
-        if exact and not all(_splits_named(file.parent) for file in exact):
-            chosen = [file for file in exact if len(file.parts) == min(len(other.parts) for other in exact)]
-        else:
-            chosen = shards or files
-            stems = set(map(_stem, chosen))
-            chosen = [file for file in chosen if not _extends(_stem(file), stems)]
-        names = list(map(str, chosen))
-        if len(set(map(file_format, chosen))) > 1 or len({(file.parent, _stem(file)) for file in chosen}) < len(chosen):
-            raise ValueError(f"{self.path} has its {split} split in several formats: {listed(names)}.")
-        kept = set(chosen)
+        exact = [file for file in files if _is_exact(file) and not _splits_named(file.parent)]
+        nearest = [file for file in exact if len(file.parts) == min(len(other.parts) for other in exact)]
+        chosen = nearest or [file for file in files if _SHARD.fullmatch(_stem(file)) or _splits_named(file.parent)]
+        if not chosen and len({re.sub(r"\d+", "0", _stem(file)) for file in files}) > 1:
+            raise ValueError(f"{self.name} has {listed(map(str, files))}: rename the one to read as {split}.")
+        chosen = chosen or files
+        names, kept = list(map(str, chosen)), set(chosen)
+        if len(set(map(plain_ending, chosen))) > 1 or len({(file.parent, _stem(file)) for file in kept}) < len(kept):
+            raise ValueError(f"{self.name} has its {split} split in several formats: {listed(names)}.")
         self._leave_out([file for file in files if file not in kept], f"the {split} split is {listed(names, 3)}")
-        if len(chosen) > 1 and not kept <= set(shards):
-            self.reading.warn(f"{self.path}: the {split} split joins {listed(names)}.")
         return chosen
 
     def _leave_out(self, files: list[Path], reason: str) -> None:
         if files:
-            self.reading.warn(f"{self.path}: these files are left out, as {reason}: {listed(map(str, files), 5)}.")
+            self.options.warn(f"{self.path}: these files are left out, as {reason}: {listed(map(str, files), 5)}.")
 
-    def _read(self, documents: Documents) -> Rows:
+    def _read(self, documents: Documents) -> Records:
         for file, label in documents:
-            with File.at(self.path / file).text(self.reading.encoding) as text:
-                row = {"file": file.as_posix(), "text": text.read().strip()}
-            yield f"{self.path}, {file}", row if label is None else row | {"label": label}
+            text = DataFile.at(self.path / file).whole(self.options.encoding)
+            row = {"file": file.as_posix(), "text": text.replace("\r\n", "\n").strip()}
+            yield f"{self.name}, {printable(str(file))}", row if label is None else row | {"label": label}
 
 
 def _documents(files: list[Path]) -> dict[str, Documents]:
@@ -126,10 +124,8 @@ def _documents(files: list[Path]) -> dict[str, Documents]:
 
 def _is_table(file: Path) -> bool:
     """Whether the file holds many rows: a text file does so outside the subfolders, or under a split's exact name."""
-    ending = file_format(file)
-    return ending is not None and (
-        ending != ".txt" or len(file.parts) == 1 or (_is_exact(file) and len(file.parts) == 2)
-    )
+    ending, depth = plain_ending(file), len(file.parts)
+    return ending in READERS and (ending != ".txt" or depth == 1 or (depth == 2 and _is_exact(file)))
 
 
 def _splits_named(path: Path) -> list[str]:
@@ -143,8 +139,3 @@ def _stem(file: Path) -> str:
 
 def _is_exact(file: Path) -> bool:
     return re.fullmatch(_WORD, _stem(file)) is not None
-
-
-def _extends(stem: str, stems: Iterable[str]) -> bool:
-    """Whether a name is another with words added, as copies are named: "shop_train_old", "shop_train (1)"."""
-    return any(stem[: added.start()] in stems for added in re.finditer(r"[-_. ]+(?=[a-z(])(?!part|shard)", stem))

@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any
 
 from ..configuration.names import MULTI, SINGLE
-from .rows import SPLIT_WORDS, Declared, Rows, Split
+from .rows import SPLIT_WORDS, Declared, Records, SplitReader
 
 _FIXED_COLUMNS = {"text", "text_pair", "condition", "label"}  # those of `load_corpus`
 _NOTE_START = '{"problem_type": '
 
 
-def splits_in(data: Any, name: str) -> dict[str, Split]:
+def splits_in(data: Any, name: str) -> dict[str, SplitReader]:
     """A table alone is the train split."""
     if not isinstance(data, Mapping):
         return {"train": _split(data, name)}
@@ -29,7 +29,7 @@ def fixed_columns(data: Any) -> set[str]:
     return columns if columns <= _FIXED_COLUMNS else set()
 
 
-def dataset_split(dataset: Any, name: str) -> Split:
+def dataset_split(dataset: Any, name: str) -> SplitReader:
     """In its rows, the ids of a `ClassLabel` are replaced by their names."""
     declared = declared_by(dataset.features.to_dict()) if dataset.features else {}
     note, noted = dataset.info.description or "", {}
@@ -37,7 +37,7 @@ def dataset_split(dataset: Any, name: str) -> Split:
         problem_type, names = json.loads(note).values()
         noted["label"] = Declared(problem_type, tuple(names))
     read = partial(_dataset_rows, dataset.with_format(None), name, declared, noted.get("label"))
-    return Split(read, (declared | noted).copy)
+    return SplitReader(read, (declared | noted).copy)
 
 
 def label_note(problem_type: str, names: tuple[str, ...]) -> str:
@@ -55,9 +55,9 @@ def declared_by(features: dict[str, Any]) -> dict[str, Declared]:
     return declared
 
 
-def _split(table: Any, name: str) -> Split:
+def _split(table: Any, name: str) -> SplitReader:
     if hasattr(table, "itertuples"):
-        return Split(partial(_frame_rows, table, name))
+        return SplitReader(partial(_frame_rows, table, name))
     if hasattr(table, "with_format"):
         return dataset_split(table, name)
     raise TypeError(
@@ -65,7 +65,7 @@ def _split(table: Any, name: str) -> Split:
     )
 
 
-def _dataset_rows(dataset: Any, name: str, classes: dict[str, Declared], noted: Declared | None) -> Rows:
+def _dataset_rows(dataset: Any, name: str, classes: dict[str, Declared], noted: Declared | None) -> Records:
     for number, row in enumerate(dataset, 1):
         for column, declared in classes.items():
             row[column] = _named(row[column], declared.names)
@@ -80,7 +80,7 @@ def _named(value: Any, names: tuple[str, ...]) -> Any:
     return names[value] if value is not None and 0 <= value < len(names) else value
 
 
-def _frame_rows(frame: Any, name: str) -> Rows:
+def _frame_rows(frame: Any, name: str) -> Records:
     if any(level is not None for level in frame.index.names) and not set(frame.index.names) & set(frame.columns):
         frame = frame.reset_index()
     columns = list(map(str, frame.columns))

@@ -4,7 +4,7 @@ from functools import partial
 from typing import NamedTuple
 
 from .frames import dataset_split
-from .rows import Rows, Split
+from .rows import Records, SplitReader
 
 
 class KnownDataset(NamedTuple):
@@ -31,7 +31,7 @@ def known_dataset(name: str) -> KnownDataset | None:
     return next(matches, None)
 
 
-def hub_splits(name: str, streaming: bool) -> dict[str, Split]:
+def hub_splits(name: str, streaming: bool) -> dict[str, SplitReader]:
     """Open "user/dataset", or "user/dataset:subset"."""
     import datasets
     from datasets.exceptions import DatasetsError
@@ -45,9 +45,9 @@ def hub_splits(name: str, streaming: bool) -> dict[str, Split]:
     splits = {split: dataset_split(rows, f"{name}'s {split} split") for split, rows in found.items()}
     if known is None or not known.escaped:
         return splits
-    return {split: Split(partial(_unescaped, rows), rows.declared) for split, rows in splits.items()}
+    return {split: SplitReader(partial(_unescaped, rows), rows.declared) for split, rows in splits.items()}
 
 
-def _unescaped(split: Split) -> Rows:
+def _unescaped(split: SplitReader) -> Records:
     for where, row in split.read():
         yield where, row | {"text": row["text"].replace("\\n", "\n").replace('\\"', '"')}

@@ -5,7 +5,8 @@ import math
 import re
 from typing import Any
 
-_SURROGATE = re.compile(r"[\ud800-\udfff]")
+# Half of a character has no UTF-8 spelling, and a control character would steer a terminal.
+_ESCAPED = re.compile(r"[\x80-\x9f\ud800-\udfff]")
 
 
 def to_json(value: Any) -> str:
@@ -18,8 +19,7 @@ def to_json(value: Any) -> str:
         line = _encode(value)
     except (ValueError, TypeError):  # a number or a key that JSON lacks
         line = _encode(_valid(value))
-    # Half of a character has no UTF-8 spelling, but JSON has an escape for it.
-    return line if line.isascii() else _SURROGATE.sub(lambda half: f"\\u{ord(half[0]):04x}", line)
+    return line if line.isascii() else _ESCAPED.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
 
 
 def _plain(value: Any) -> Any:

@@ -1,26 +1,31 @@
 """What one cell of a label column can spell: a name, a number or a list."""
 
+import ast
+import json
 import math
 import re
 import unicodedata
+import warnings
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+")
 _WHOLE = re.compile(r"[+-]?(0|[1-9]\d{0,14})(\.0*)?")
-_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_QUOTED_ITEMS = re.compile(rf"(?:\s*+(?:{_QUOTED})\s*+,?)++\s*")  # NumPy prints no commas
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_NUMPY_LIST = re.compile(rf"\[(?:\s*+(?:{_QUOTED}))++\s*\]")  # printed without commas
+_SEPARATOR = re.compile(r"[,;|\n]|(?<=\S)#(?=\w)")  # doccano joins labels with "#"
 _MARKS = {0.0: False, 1.0: True, "false": False, "true": True, "no": False, "yes": True}
 
 
 @lru_cache(maxsize=4096)
 def label_key(name: str) -> str | float:
     """What all spellings of a label share. 1 and 1.0 are one label, but 3.1 and 3.10, or 01 and 1, are two."""
-    return float(name) if _WHOLE.fullmatch(name) else unicodedata.normalize("NFC", name).casefold()
+    return float(name) if _WHOLE.fullmatch(name) else " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
 def as_number(name: str) -> float | None:
-    """The finite number that it spells, if any."""
+    """The finite number that a label spells, if any."""
     try:
         number = float(name.replace("−", "-"))
     except ValueError:
@@ -28,8 +33,14 @@ def as_number(name: str) -> float | None:
     return number if math.isfinite(number) and "_" not in name else None
 
 
+def as_id(name: str) -> int | None:
+    """The whole number that a label spells, if any. False is 0, and true is 1."""
+    number = {"false": 0.0, "true": 1.0}.get(name.lower(), as_number(name))
+    return int(number) if number is not None and number.is_integer() else None
+
+
 def as_mark(value: Any) -> bool | None:
-    """Whether a 0 or 1, or a word for one, says that a label applies."""
+    """Whether a 0 or 1, or a word for one, says that a label applies. None for any other value."""
     return _MARKS.get(label_key(str(value).strip()))
 
 
@@ -39,34 +50,41 @@ def is_blank(value: Any) -> bool:
 
 
 def as_list(value: Any) -> list[Any] | None:
-    """A list, or one as Python, NumPy or JSON writes it into a cell. A word in brackets, such as "[spam]", is none.
+    """The items of a list, also one that Python, NumPy, JSON or a labelling tool wrote into a cell. Otherwise None.
 
     >>> as_list("['late', 'lost, again']"), as_list("[0 1 0]"), as_list("[spam]")
     (['late', 'lost, again'], ['0', '1', '0'], None)
+    >>> as_list('{"choices": ["late"]}'), as_list({"late": 0.0, "lost": 1.0})
+    (['late'], ['lost'])
     """
-    if not isinstance(value, str):
+    if isinstance(value, str):
+        value = _parsed(cell) if (cell := value.strip())[:1] + cell[-1:] in ("[]", "()", "{}") else None
+    if not isinstance(value, dict):
         return value if isinstance(value, list) else None
-    cell = value.strip()
-    if cell[:1] + cell[-1:] not in ("[]", "()", "{}"):
-        return None
-    inside = cell[1:-1].strip()
-    if _QUOTED_ITEMS.fullmatch(inside):
-        return [_unquoted(item) for item in re.findall(_QUOTED, inside)]
-    items = inside.replace(",", " ").split()
-    if not items or (cell[0] == "[" and all(as_number(item) is not None for item in items)):
-        return items
-    return [item.strip() for item in inside.split(",")] if cell[0] == "[" and "," in inside else None
-
-
-def _unquoted(item: str) -> str:
-    escape = re.compile(r"\\(?:u([0-9a-fA-F]{4})|(.))")
-    text = escape.sub(lambda found: found[2] or chr(int(found[1], 16)), item[1:-1])
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # JSON writes an emoji in two halves
+    if isinstance(value.get("choices"), list):  # Label Studio's
+        return value["choices"]
+    marks = {name: mark is not None and as_mark(mark) for name, mark in value.items()}  # spaCy's
+    return [value] if None in marks.values() else [name for name, mark in marks.items() if mark]
 
 
 def names_in(label: Any, several: bool) -> list[str]:
-    """The names in a cell. Where there may be several, commas, semicolons and bars part them."""
-    values = as_list(label) if several or isinstance(label, list) else [label]
-    if values is None:
-        values = re.split(r"[,;|]", re.sub(r"^\[(.*)\]$", r"\1", label.strip())) if isinstance(label, str) else [label]
-    return [str(value).strip() for value in values if not is_blank(value)]
+    """The names in a cell. Where there may be several, a list is read as one, and separators part a string."""
+    values = as_list(label) if several or not isinstance(label, str) else None
+    if values is None and several and isinstance(label, str):
+        values = _SEPARATOR.split(re.sub(r"^[\[{](.*)[]}]$", r"\1", label.strip()))
+    return [str(value).strip() for value in ([label] if values is None else values) if not is_blank(value)]
+
+
+@lru_cache(maxsize=4096)
+def _parsed(cell: str) -> Any:
+    inside = cell[1:-1].strip()
+    items = inside.replace(",", " ").split()
+    if not items or (cell[0] == "[" and all(as_number(item) is not None for item in items)):
+        return items
+    code = f"[{','.join(re.findall(_QUOTED, cell))}]" if _NUMPY_LIST.fullmatch(cell) else cell
+    for parse in (json.loads, ast.literal_eval) if re.search("['\"]", code) else ():
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            with warnings.catch_warnings(action="ignore"):  # Python's, about an odd backslash
+                value = parse(code)
+            return sorted(value, key=str) if isinstance(value, set | tuple) else value
+    return [item.strip() for item in inside.split(",")] if cell[0] != "(" and "," in inside else None

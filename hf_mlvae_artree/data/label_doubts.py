@@ -1,13 +1,10 @@
 """Tell the task from a column of labels, and refuse a column that could mean two things."""
 
-import logging
 import re
 from collections.abc import Mapping
 
 from ..configuration.names import REGRESSION, SINGLE
 from .label_cells import DECIMAL_COMMA, as_number, label_key, names_in
-
-logger = logging.getLogger(__name__)
 
 Places = Mapping[str, str]  # each label, and where it first stands
 
@@ -22,7 +19,7 @@ def task_of(places: Places) -> str:
     has_fractions = not all(map(float.is_integer, numbers.values()))
     if not words:
         if has_fractions:
-            _warn_of_codes(numbers, places)
+            _check_for_codes(numbers, places)
         return REGRESSION if has_fractions else SINGLE
     commas = [name for name in words if DECIMAL_COMMA.fullmatch(name)]
     others = [name for name in words if not DECIMAL_COMMA.fullmatch(name)]
@@ -37,7 +34,7 @@ def task_of(places: Places) -> str:
     ):
         raise ValueError(
             f"{places[others[0]]}: the label is {others[0]!r}, among labels that are numbers. "
-            "Fill it in or remove the row, or give --task single-label to make it a class."
+            "Fill it in or empty the cell, or give --task single-label to make it a class."
         )
     _check_for_lists(words, places)
     return SINGLE
@@ -54,23 +51,19 @@ def check_lists(places: Places) -> None:
 
 def _check_for_lists(words: list[str], places: Places) -> None:
     keys = set(map(label_key, places))
-    lists = {name: parts for name in words if len(parts := names_in(name, several=True)) > 1}
-    advice = "Give --task multi-label if it is a list, or --task single-label if it is one class."
-    for name, parts in lists.items():
-        if keys.issuperset(map(label_key, parts)):
-            raise ValueError(f"{places[name]}: the label {name!r} is made of other labels. {advice}")
-    for name, parts in lists.items():
-        if keys.intersection(map(label_key, parts)):
-            logger.warning(f"{places[name]}: the label {name!r} is read as one class, and holds another. {advice}")
-            break
+    for name in words:
+        if len(parts := names_in(name, several=True)) > 1 and keys.intersection(map(label_key, parts)):
+            raise ValueError(
+                f"{places[name]}: the label {name!r} holds another label. "
+                "Give --task multi-label if it is a list, or --task single-label if it is one class."
+            )
 
 
-def _warn_of_codes(numbers: dict[str, float], places: Places) -> None:
+def _check_for_codes(numbers: dict[str, float], places: Places) -> None:
     first: dict[float, str] = {}
     for name, number in numbers.items():
         if not number.is_integer() and first.setdefault(number, name) != name:
-            logger.warning(
-                f"{places[name]}: the labels {first[number]!r} and {name!r} are read as one number. "
-                "If they are the codes of classes, give --task single-label."
+            raise ValueError(
+                f"{places[name]}: the labels {first[number]!r} and {name!r} are one number. "
+                "Give --task regression if that is meant, or --task single-label if they are the codes of classes."
             )
-            break

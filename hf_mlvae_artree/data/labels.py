@@ -8,11 +8,9 @@ from functools import cached_property
 from typing import Any
 
 from ..configuration.names import MULTI, REGRESSION, SINGLE, TASKS
-from .label_cells import DECIMAL_COMMA, as_list, as_number, is_blank, label_key, names_in
+from .label_cells import DECIMAL_COMMA, as_id, as_list, as_number, is_blank, label_key, names_in
 from .label_doubts import check_lists, task_of
 from .rows import Declared, Row, Withheld, listed, missing_column
-
-__all__ = ["Labels", "label_key"]
 
 MAX_LABELS = 1_000  # each adds about 0.1 MB to a vote-tree
 
@@ -50,8 +48,9 @@ class Labels:
             problem_type = MULTI
         spellings: Counter[str] = Counter()
         places: dict[str, str] = {}
+        has_lists = any(as_list(row.label) for row, _ in cells)  # then any other cell is one label, commas and all
         for row, count in cells:
-            for name in _names(row, several=problem_type == MULTI):
+            for name in _names(row, problem_type == MULTI, is_whole=has_lists) if row.label != [] else ():
                 spellings[name] += count
                 places.setdefault(name, row.where)
         problem_type = problem_type or task_of(places)
@@ -94,7 +93,7 @@ class Labels:
 
     def encode(self, row: Row) -> int | float | list[float]:
         """A row's label as the model takes it. A row without a label is refused."""
-        names = _names(row, several=self.problem_type == MULTI)
+        names = _names(row, self.problem_type == MULTI, is_whole=label_key(str(row.label).strip()) in self._ids)
         if self.problem_type == REGRESSION:
             return _number(names[0], row.where)
         ids = [self._id(name, row) for name in names]
@@ -102,21 +101,22 @@ class Labels:
 
     def encode_or_none(self, row: Row) -> int | float | list[float] | None:
         """As `encode`, but None for a row without a label."""
-        return None if row.label is Withheld or is_blank(row.label) else self.encode(row)
+        is_missing = row.label is Withheld or is_blank(row.label) or (row.label == [] and self.problem_type != MULTI)
+        return None if is_missing else self.encode(row)
 
     def _id(self, name: str, row: Row) -> int:
         index = self._ids.get(name, self._ids.get(label_key(name)))
         if index is not None:
             return index
-        number = _as_id(name)
-        if number is None and row.declared and name in row.declared.names and self._is_numbered:
-            number = float(row.declared.names.index(name))
+        number = as_id(name)
         if number is not None and not self._ids_by_number:
             raise ValueError(
                 f"{row.where}: the label is {name!r}, and the model's labels are {listed(self.names)}. "
                 "Say what 0, 1, ... (or false and true) stand for, in that order, with --label-names A,B."
             )
-        if number is None or number not in self._ids_by_number:
+        if number is None and row.declared and self._ids_by_number.keys() == set(range(len(self.names))):
+            number = row.declared.names.index(name) if name in row.declared.names else None
+        if number not in self._ids_by_number:
             raise ValueError(
                 f"{row.where}: the label {name!r} was not seen in training, which had {listed(self.names)}."
             )
@@ -129,24 +129,14 @@ class Labels:
         return ids | {name.strip(): index for index, name in enumerate(self.names)}
 
     @cached_property
-    def _is_numbered(self) -> bool:
-        return all(re.fullmatch(r"(LABEL_)?\d+", name) for name in self.names)
-
-    @cached_property
-    def _ids_by_number(self) -> dict[float, int]:
-        numbers = [_as_id(name.removeprefix("LABEL_")) for name in self.names]
+    def _ids_by_number(self) -> dict[int | None, int]:
+        numbers = [as_id(name.removeprefix("LABEL_")) for name in self.names]
         counts = Counter(numbers)
         return {number: index for index, number in enumerate(numbers) if number is not None and counts[number] == 1}
 
 
-def _as_id(name: str) -> float | None:
-    """The whole number that a label spells. False is 0, and true is 1."""
-    number = {"false": 0.0, "true": 1.0}.get(name.lower(), as_number(name))
-    return number if number is not None and number.is_integer() else None
-
-
 def _kind(names: tuple[str, ...], rows: list[Row]) -> str:
-    given = (item for row in rows if row.is_typed for item in (row.label if type(row.label) is list else [row.label]))
+    given = (item for row in rows if row.is_typed and row.label != [] for item in as_list(row.label) or [row.label])
     if not names or any(isinstance(item, str) for item in given):
         return "str"
     if all(name.lower() in ("false", "true") for name in names):
@@ -175,17 +165,20 @@ def _distinct_cells(rows: Iterable[Row]) -> tuple[list[tuple[Row, int]], list[De
     return [(row, counts[cell]) for cell, row in first.items()], declared
 
 
-def _names(row: Row, several: bool) -> list[str]:
+def _names(row: Row, several: bool, is_whole: bool) -> list[str]:
+    """The labels of a row. With `is_whole`, a cell that is not in brackets is one label."""
     if not row.has_label_column:
         raise ValueError(missing_column(row.where, "label", "label", row.values))
-    label = row.label
-    is_list = isinstance(label, list)
-    if isinstance(label, dict) or (is_list and any(isinstance(item, list | dict) for item in label)):
-        raise ValueError(f"{row.where}: the label is a nested value, where names or numbers are expected.")
-    if is_list and not several and not (row.declared and len(label) == 1):
-        raise ValueError(f"{row.where}: the label is a list of {len(label)}, where one label is expected.")
-    names = names_in(label, several)
-    if is_blank(label) or not (names or several):
+    items = as_list(row.label)
+    if any(isinstance(item, list | dict) for item in items or ()):
+        raise ValueError(f"{row.where}: the label is a nested value, where names, or a 0 or 1 for each, are expected.")
+    is_name = isinstance(row.label, str) and not re.search("['\"]", row.label)  # such as the range "[1, 5]"
+    if items is not None and not several and not is_name:
+        if len(items) != 1:
+            raise ValueError(f"{row.where}: the label is a list of {len(items)}, where one label is expected.")
+        return names_in(items, several)
+    names = names_in(row.label, several and not (is_whole and items is None and str(row.label)[:1] not in "[{"))
+    if is_blank(row.label):
         raise ValueError(f"{row.where} has no label.")
     if len(names) > 2 and {label_key(name) for name in names} <= {0.0, 1.0}:
         raise ValueError(f"{row.where}: a row of 0s and 1s must be a list, such as [0, 1, 0], as long as the others.")

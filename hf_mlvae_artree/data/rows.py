@@ -1,14 +1,17 @@
-"""What the readers give, and what they are told."""
+"""What the readers give, what they are told, and the limits that they keep."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from ..text.display import printable
+
 logger = logging.getLogger(__name__)
 
-Rows = Iterator[tuple[str, dict[str, Any]]]  # where the row is, and its values
+Records = Iterator[tuple[str, dict[str, Any]]]  # where each row is, and its values by column
 
+MAX_COLUMNS = 10_000
 DEFAULT_ENCODING = "utf-8-sig"
 USUAL_TEXTS = ("text", "sentence", "review", "abstract", "premise", "sentence1")
 USUAL_LABELS = ("label", "labels", "class", "sentiment", "category", "target")
@@ -42,41 +45,35 @@ class Row(NamedTuple):
     is_typed: bool = True  # whether the format tells the number 1 from the text "1", as JSON does and CSV does not
 
 
-class Split(NamedTuple):
-    """A split, which can be read any number of times."""
+class SplitReader(NamedTuple):
+    """Reads one split, any number of times."""
 
-    read: Callable[[], Rows]
+    read: Callable[[], Records]
     declared: Callable[[], dict[str, Declared]] = dict  # by column
     is_typed: Callable[[], bool] = lambda: True
 
 
 @dataclass(frozen=True)
-class Reading:
-    """The user's choices that bear on how a file is read. Column names are in lower case."""
+class ReadOptions:
+    """The user's choices that bear on how a file is read."""
 
-    encoding: str = DEFAULT_ENCODING
-    header: bool = True
-    text_column: str | None = None
-    label_column: str | None = None
+    encoding: str
+    header: bool
+    text_columns: tuple[str, ...]  # what the column of texts may be called, in lower case
+    label_columns: tuple[str, ...]
     _told: set[str] = field(default_factory=set)
 
-    @property
-    def text_names(self) -> tuple[str, ...]:
-        """The names that the column of texts may have."""
-        chosen = self.text_column
-        return (chosen, *map(str.strip, chosen.split(","))) if chosen else USUAL_TEXTS
-
-    @property
-    def label_names(self) -> tuple[str, ...]:
-        """The names that a column of labels may have."""
-        chosen = self.label_column
-        return (chosen, *map(str.strip, chosen.split(","))) if chosen else USUAL_LABELS
-
     def warn(self, message: str) -> None:
-        """Say it once, however often the rows are read."""
+        """Log a warning once, however often the rows are read."""
         if message not in self._told:
             self._told.add(message)
-            logger.warning(message)
+            logger.warning(printable(message))
+
+
+def check_width(columns: int, where: str) -> None:
+    """Refuse a row with too many columns."""
+    if columns > MAX_COLUMNS:
+        raise ValueError(f"{where} has {columns:,} columns. The limit is {MAX_COLUMNS:,}.")
 
 
 def missing_column(where: str, name: str, role: str, columns: Iterable[str]) -> str:
@@ -88,7 +85,7 @@ def missing_column(where: str, name: str, role: str, columns: Iterable[str]) -> 
 
 
 def listed(names: Iterable[str], most: int = 20) -> str:
-    """Names as a message gives them.
+    """Quote and join names for a message.
 
     >>> listed("abcd", most=2)
     "'a', 'b' and 2 more"

@@ -11,18 +11,28 @@ from pathlib import Path
 from typing import Any
 
 from ..configuration.names import MULTI, REGRESSION
-from ..text.fields import join_fields
-from ..text.limits import check_text
-from .columns import Columns, declared_by_marks, from_columns, from_ids, from_marks, renamed
-from .files import File, kept_copy
-from .folders import Folder
-from .formats.choice import file_format, split_of
+from ..text.display import printable
+from .columns import Columns
+from .files import DataFile, kept_copy, plain_ending
+from .folders import DataFolder
+from .formats.choice import READERS, split_of
 from .frames import fixed_columns, splits_in
 from .hub import hub_splits, known_dataset
-from .label_cells import as_list, is_blank, label_key
-from .rows import DEFAULT_ENCODING, Declared, Reading, Row, Split, Withheld, listed, missing_column
-
-__all__ = ["Row", "Source", "is_labelled", "label_names", "missing_column"]
+from .label_cells import as_list, is_blank, label_key, names_in
+from .label_columns import declared_by_marks, from_columns, from_ids, from_marks, renamed
+from .rows import (
+    DEFAULT_ENCODING,
+    USUAL_LABELS,
+    USUAL_TEXTS,
+    Declared,
+    ReadOptions,
+    Row,
+    SplitReader,
+    Withheld,
+    check_width,
+    listed,
+)
+from .rows import missing_column as missing_column
 
 _HUB_ID = re.compile(r"\w[\w.-]*(/[\w.-]+)?(:[\w.-]+)?")
 _MARKS_SEARCH = 10_000  # rows
@@ -60,6 +70,10 @@ class Source:
         self._names = () if given is None else tuple(str(name).strip() for name in given)
         if not all(self._names) or len(set(map(label_key, self._names))) < len(self._names):
             raise ValueError(f"--label-names must give a different name for each label, not {listed(self._names)}.")
+        try:
+            "".encode(self.encoding or DEFAULT_ENCODING)
+        except LookupError:
+            raise ValueError(f"--encoding is {self.encoding!r}, which is not an encoding of text.") from None
         fixed = fixed_columns(self.data) if self.text_column in (None, "text") else set()
         self.pair_column = self.pair_column or ("text_pair" if "text_pair" in fixed else None)
         self.condition_column = self.condition_column or ("condition" if "condition" in fixed else None)
@@ -69,7 +83,7 @@ class Source:
         """What messages call it: the path or Hub id as it was given, "standard input", or such as "the DataFrame"."""
         if not isinstance(self.data, str):
             return f"the {type(self.data).__name__}"
-        return "standard input" if self.data == "-" else self.data
+        return "standard input" if self.data == "-" else printable(self.data)
 
     @cached_property
     def is_local(self) -> bool:
@@ -77,23 +91,23 @@ class Source:
         return not isinstance(self.data, str) or self.data == "-" or os.path.exists(self.data)
 
     @cached_property
-    def splits(self) -> dict[str, Split]:
+    def splits(self) -> dict[str, SplitReader]:
         """A reader for each split. A single file or table is the train split."""
         if not isinstance(self.data, str):
             return splits_in(self.data, self.name)
         path = Path(self.data)
         if self.data == "-":
-            return {"train": split_of([kept_copy(sys.stdin, self.name)], self._reading)}
+            return {"train": split_of([kept_copy(sys.stdin.buffer, self.name)], self._options)}
         if not self.is_local:
-            if file_format(path) or path.suffix.lower() == ".zip" or not _HUB_ID.fullmatch(self.data):
+            if plain_ending(path) in (*READERS, ".zip") or not _HUB_ID.fullmatch(self.data):
                 raise FileNotFoundError(f"There is no file or folder {self.name}.")
             return hub_splits(self.data, self.streaming)
         if path.is_dir():
             return self._folder.splits
         if path.is_fifo():
             with path.open("rb") as pipe:
-                return {"train": split_of([kept_copy(pipe, self.name)], self._reading)}
-        return {"train": split_of([File(path, self.name)], self._reading)}
+                return {"train": split_of([kept_copy(pipe, self.name)], self._options)}
+        return {"train": split_of([DataFile(path, self.name)], self._options)}
 
     @cached_property
     def fields(self) -> tuple[str, ...]:
@@ -128,44 +142,36 @@ class Source:
 
     def rows(self, split: str) -> Iterator[Row]:
         """Read a split. Its first row settles the columns, though a label's may come later."""
-        columns, keys = None, None
-        is_settled, declared, read_label = False, None, None
-        for where, values in self.splits[split].read():
+        reader, columns, keys = self.splits[split], None, None
+        is_typed, is_settled, declared, read_label = reader.is_typed(), False, None, None
+        for where, values in reader.read():
             if columns is None or tuple(values) != keys:
-                keys = tuple(values)
+                check_width(len(keys := tuple(values)), where)
                 columns = (columns or self._columns(values, where)).respelled(keys, where, self.is_local)
-                roles, labels, is_typed = list(columns.texts.items()), columns.labels, self.splits[split].is_typed()
-            texts = {}
-            for role, key in roles:
-                if columns.fields and role == "text":
-                    text = join_fields(_as_text(values.get(field), where) for field in columns.fields)
-                else:
-                    text = values[key]
-                texts[role] = check_text(text if type(text) is str else _as_text(text, where), where)
             label = None
-            if len(labels) == 1:
-                label = values.get(labels[0])
+            if len(columns.labels) > 1:
+                label, declared = from_columns(values, columns.labels, where), Declared(MULTI, columns.labels)
+            elif columns.labels and not _is_turned_down(values, columns.labels[0]):
+                label = values.get(columns.labels[0])
                 if not is_settled and not is_blank(label):
-                    is_settled, (declared, read_label) = True, self._label_reader(split, labels[0], label)
-                if read_label and declared:
+                    is_settled, (declared, read_label) = True, self._label_reader(split, columns.labels[0], label)
+                if read_label and declared and not is_blank(label):
                     label = read_label(label, declared, where)
-            elif labels:
-                label, declared = from_columns(values, labels, where), Declared(MULTI, labels)
-            named = declared
-            if self._names:
-                label = renamed(label, declared, self._names, where)
+            row = Row(where, values, columns.texts_of(values, where), label, bool(columns.labels), declared, is_typed)
+            if self._names and is_labelled(row):
                 named = Declared(declared.problem_type if declared else None, self._names)
-            yield Row(where, values, texts, label, bool(labels), named, is_typed)
+                row = row._replace(label=renamed(label, declared, self._names, where), declared=named)
+            yield row
 
     @cached_property
-    def _reading(self) -> Reading:
-        text, label = (name and name.strip().lower() for name in (self.text_column, self.label_column))
-        is_utf8 = (self.encoding or "utf8").lower().replace("-", "").replace("_", "") == "utf8"
-        return Reading(DEFAULT_ENCODING if is_utf8 else str(self.encoding), self.header, text, label)
+    def _options(self) -> ReadOptions:
+        is_utf8 = re.fullmatch("utf[-_]?8", self.encoding or "utf8", re.IGNORECASE)
+        texts, labels = _spellings(self.text_column) or USUAL_TEXTS, _spellings(self.label_column) or USUAL_LABELS
+        return ReadOptions(DEFAULT_ENCODING if is_utf8 else str(self.encoding), self.header, texts, labels)
 
     @cached_property
-    def _folder(self) -> Folder:
-        return Folder(Path(self.data), self._reading)
+    def _folder(self) -> DataFolder:
+        return DataFolder(Path(self.data), self._options)
 
     def _columns(self, values: dict[str, Any], where: str) -> Columns:
         known = None if self.is_local else known_dataset(self.data)
@@ -195,11 +201,14 @@ def is_labelled(row: Row) -> bool:
 
 def label_names(row: Row) -> list[str]:
     """The row's labels as they are spelled: none, one, or those of a list."""
-    values = row.label if isinstance(row.label, list) else [row.label] if is_labelled(row) else []
-    return [str(value).strip() for value in values if not is_blank(value)]
+    return names_in(row.label, several=False) if is_labelled(row) else []
 
 
-def _as_text(value: Any, where: str) -> str:
-    if isinstance(value, list | dict | bytes):
-        raise ValueError(f"{where}: the text is a {type(value).__name__}, not a string.")
-    return "" if is_blank(value) else str(value)
+def _is_turned_down(values: dict[str, Any], column: str) -> bool:
+    """Prodigy saves the label that it offered also where the annotator rejected or skipped it."""
+    return "_task_hash" in values and column != "answer" and values.get("answer") in ("reject", "ignore")
+
+
+def _spellings(column: str | None) -> tuple[str, ...]:
+    """The names that "a,b" may mean, in lower case."""
+    return tuple(dict.fromkeys(name.strip().lower() for name in (column, *column.split(",")))) if column else ()

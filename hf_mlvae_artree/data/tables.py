@@ -1,33 +1,39 @@
 """Write the user's rows back, with new columns after their own, as CSV, TSV, Excel or JSONL."""
 
 import csv
-import datetime
+import io
 import logging
 import math
 import pickle
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ..text.display import printable
 from .atomic import check_output_path, replacing
 from .json_lines import to_json
+from .rows import check_width
 
 logger = logging.getLogger(__name__)
 
 Cells = dict[str, Any]
 
 _EXCEL_ROWS, _EXCEL_CHARACTERS = 1_048_576, 32_767
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_FORMULA = re.compile(r"\s*[=+\-@]")
+_EXCEL_ESCAPED = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 _PLAIN_NUMBER = re.compile(r"[+-]?[\d.,]*(?:[eE][+-]?\d+)?%?")
 
 
 def check_table_path(path: Path, overwrite: bool = True) -> None:
     """Refuse a file that no table can be written to, or that exists and must stay."""
     if path.suffix.lower() not in _WRITERS:
-        raise ValueError(f"{path} must end in one of {', '.join(_WRITERS)}.")
+        raise ValueError(f"{printable(str(path))} must end in one of {', '.join(_WRITERS)}.")
     check_output_path(path, overwrite)
 
 
@@ -43,6 +49,7 @@ def write_table(path: Path, rows: Iterable[tuple[Cells, Cells]], new_columns: li
     with replacing(path) as unfinished, tempfile.TemporaryFile(dir=path.parent) as waiting:
         for row in rows:
             own |= row[0]
+            check_width(len(own), "The table")
             pickle.dump(row, waiting)
             count += 1
         names = {name: _free_name(name, own) for name in new_columns}
@@ -92,35 +99,42 @@ def _write_delimited(delimiter: str, path: Path, columns: list[str], rows: Itera
 
 def _write_workbook(path: Path, columns: list[str], rows: Iterator[Cells]) -> None:
     from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
-    workbook = Workbook(write_only=True)
+    workbook, content = Workbook(write_only=True), io.BytesIO()
     sheet = workbook.create_sheet()
-
-    def as_cell(value: Any) -> Any:
-        value = _flat(value)
-        is_exact = isinstance(value, float) or (isinstance(value, int) and abs(value) < 10**15)
-        if value is None or is_exact or (isinstance(value, datetime.date) and not getattr(value, "tzinfo", None)):
-            return value
-        if len(text := str(value)) > _EXCEL_CHARACTERS:
-            raise ValueError(f"A cell has {len(text):,} characters, and Excel holds {_EXCEL_CHARACTERS:,}: write CSV.")
-        cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(lambda found: f"_x{ord(found[0]):04X}_", text))
-        cell.data_type = "s"  # never a formula
-        return cell
-
     try:
-        sheet.append(list(map(as_cell, columns)))
+        sheet.append([_excel_cell(sheet, column) for column in columns])
         for number, row in enumerate(rows, 2):
             if number > _EXCEL_ROWS:
                 raise ValueError(f"An Excel sheet holds {_EXCEL_ROWS:,} rows, and there are more: write CSV.")
-            sheet.append([as_cell(row.get(column)) for column in columns])
-    finally:
-        workbook.save(path)  # which also closes the sheet's temporary file
+            sheet.append([_excel_cell(sheet, _flat(row.get(column))) for column in columns])
+        workbook.save(content)
+    except BaseException:
+        for finish in (sheet.close, lambda: sheet._writer.close(), lambda: sheet._writer.cleanup()):
+            with suppress(Exception):  # openpyxl would leave its temporary file open, and on the disk
+                finish()
+        raise
+    path.write_bytes(content.getbuffer())
+
+
+def _excel_cell(sheet: Any, value: Any) -> Any:
+    """Numbers, booleans, dates and times keep their types where Excel can hold them. All else is text."""
+    from openpyxl.cell import WriteOnlyCell
+
+    if value is None or isinstance(value, float) or (isinstance(value, int | Decimal) and abs(value) < 10**15):
+        return value
+    if isinstance(value, date | time | timedelta) and not getattr(value, "tzinfo", None):
+        return value.date() if isinstance(value, datetime) and value.time() == time() else value
+    text = _EXCEL_ESCAPED.sub(lambda found: f"_x{ord(found[0]):04X}_", str(value))
+    if (length := len(text.encode("utf-16-le")) // 2) > _EXCEL_CHARACTERS:
+        raise ValueError(f"A cell has {length:,} characters, and Excel holds {_EXCEL_CHARACTERS:,}: write CSV.")
+    cell = WriteOnlyCell(sheet, text)
+    cell.data_type = "s"  # never a formula
+    return cell
 
 
 def _flat(value: Any) -> Any:
-    """What one cell can hold."""
+    """A list or an object as the text of one cell."""
     if isinstance(value, list) and all(isinstance(item, str) and "," not in item for item in value):
         return ", ".join(value)
     if isinstance(value, list | dict):

@@ -13,7 +13,7 @@ from hf_mlvae_artree.data.source import Source
         (["train.csv"], ["train_old.csv", "train (1).csv", "train.bak.jsonl", "old/train.csv", "train_test_all.csv"]),
         (["train-00000-of-00002.csv", "train-00001-of-00002.csv"], ["train_old.csv"]),
         (["train/a.csv", "train/b.csv"], ["train_copy.csv"]),
-        (["shop_train.csv"], ["shop_train_old.csv"]),
+        (["shop_train_1.csv", "shop_train_2.csv"], []),
         (["de/train.csv", "en/train.csv"], []),
     ],
 )
@@ -23,6 +23,13 @@ def test_copies_of_a_split_are_left_out_by_name(write, read, tmp_path, caplog, k
     assert [text for text, _ in read(tmp_path)] == kept
     assert all(repr(name) in caplog.text for name in left)
     assert [Source(tmp_path).reads(tmp_path / name) for name in kept + left] == [True] * len(kept) + [False] * len(left)
+
+
+def test_two_names_for_a_split_are_refused(write, tmp_path):
+    write("shop_train.csv", "text\na\n")
+    write("shop_train_old.csv", "text\nb\n")
+    with pytest.raises(ValueError, match="rename the one to read as train"):
+        load_corpus(tmp_path)
 
 
 def test_a_split_beside_its_packed_copy_is_refused(write, tmp_path):

@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+import re
 import subprocess
 import sys
 import zipfile
@@ -14,6 +15,7 @@ from hf_mlvae_artree.data.source import Source
 
 PAIRS = [("Warm soup, at last", "news"), ("Cold tea", "review"), ("No spoon", "review")]
 FRAME = pd.DataFrame(PAIRS, columns=["text", "label"])
+SHEET = "xl/worksheets/sheet1.xml"
 CSV = FRAME.to_csv(index=False)
 RECORDS = FRAME.to_dict("records")
 FASTTEXT = "".join(f"__label__{label} {text}\n" for text, label in PAIRS)
@@ -27,8 +29,11 @@ def zipped(files):
     return out.getvalue()
 
 
-def workbook(rows):
+def workbook(rows, hidden=()):
     book, out = openpyxl.Workbook(), io.BytesIO()
+    book.create_sheet("Old").sheet_state = "hidden"
+    for row in hidden:
+        book["Old"].append(row)
     for row in rows:
         book.active.append(row)
     book.save(out)
@@ -45,6 +50,18 @@ FILES = {
     "index.tsv": FRAME.to_csv(sep="\t"),
     "index.xlsx": BOOK,
     "title.csv": "Review,2025\n" + CSV,
+    "title-with-commas.csv": "Reviews, 2026, all shops\n,\n\n" + CSV,
+    "title.xlsx": workbook([(None, None, "Review"), (), ("id", "Text", "Label"), *((1, *pair) for pair in PAIRS)]),
+    "hidden.xlsx": workbook([("text", "label"), *PAIRS], hidden=[("text", "label"), ("Old", "news")]),
+    "separator.csv": "sep=;\n" + FRAME.to_csv(index=False, sep=";"),
+    "windows.CSV": "\ufeff" + CSV.replace("\n", "\r\n").replace("text,", "Text ,") + ",\r\n\r\n",
+    "tabs.csv": FRAME.to_csv(index=False, sep="\t"),
+    "spaced.csv": "label, text\n" + "".join(f'{label}, "{text}"\n' for text, label in PAIRS),
+    "qualtrics.csv": CSV.replace("\n", '\nWhat?,Which?\n"{""ImportId"":""QID1""}","{""ImportId"":""QID2""}"\n', 1),
+    "surveymonkey.xlsx": workbook([("text", "label"), ("Open-Ended Response", "Response"), *PAIRS]),
+    "my [1] data.csv.gz": gzip.compress(CSV.encode()),
+    "table.parquet": FRAME.to_parquet(),
+    "spaced.jsonl": "\n" + "\r\n\r\n".join(map(json.dumps, RECORDS)),
     "joined.csv": FRAME[:1].to_csv(index=False)
     + '\ufeff"Text","Label"\n'
     + FRAME[1:].to_csv(index=False, header=False),
@@ -58,7 +75,7 @@ FILES = {
     "indented.json": json.dumps({"rows": RECORDS}, indent=2),
     "columns.json": FRAME.to_json(),
     "lists.json": json.dumps(FRAME.to_dict("list")),
-    "lines.json": FRAME.to_json(orient="records", lines=True),
+    "lines.json": "\n" + FRAME.to_json(orient="records", lines=True),
     "array.jsonl": json.dumps(RECORDS, indent=2),
 }
 
@@ -66,6 +83,40 @@ FILES = {
 @pytest.mark.parametrize("name", FILES)
 def test_ordinary_files_read_alike(write, read, name):
     assert read(write(name, FILES[name])) == PAIRS
+
+
+@pytest.mark.parametrize("text", ["NA", "1917", ' She said "no"\r\ntwice\r', "é" * 2_000_000], ids=len)
+@pytest.mark.parametrize("ending", [".csv", ".tsv", ".jsonl", ".json", ".parquet"])
+def test_a_text_is_read_as_it_was_saved(write, text, ending):
+    frame = pd.DataFrame({"text": [text, "Next"], "id": [1, 2]})
+    save = {
+        ".csv": frame.to_csv,
+        ".tsv": lambda: frame.to_csv(sep="\t"),
+        ".jsonl": lambda: frame.to_json(orient="records", lines=True),
+        ".json": frame.to_json,
+        ".parquet": frame.to_parquet,
+    }
+    assert [row.texts["text"] for row in Source(write("a" + ending, save[ending]())).rows("train")] == [text, "Next"]
+
+
+def test_a_row_of_data_is_never_the_header(write, read):
+    assert read(write("a.csv", "text,via,type\nHello,text,category\n")) == [("Hello", None)]
+
+
+def test_a_formula_gives_its_saved_value(write, read):
+    with zipfile.ZipFile(io.BytesIO(workbook([("text", "label"), ("=1", "a"), ("=2", "b")]))) as book:
+        files = {name: book.read(name) for name in book.namelist()}
+    sheet = re.sub(rb'(r="A[23]")(><f>(.)</f>)<v ?/?>(</v>)?', rb'\1 t="str"\2<v>Saved \3</v>', files[SHEET])
+    assert read(write("a.xlsx", zipped(files | {SHEET: sheet.replace(b"Saved 2", b"")}))) == [("Saved 1", "a")]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows allows no such names")
+def test_control_characters_in_a_name_reach_no_message(write, tmp_path, caplog):
+    path = write("\x1b[2J/train/\x07.csv", "text\na\n")
+    write("\x1b[2J/train_\x9b.csv", "text\nb\n")
+    for source in (Source(path), Source(tmp_path / "\x1b[2J")):
+        assert (source.name + next(source.rows("train")).where).isprintable()
+    assert [message.isprintable() for message in caplog.messages] == [True]
 
 
 def test_values_keep_the_index_column_and_the_order(write):
@@ -78,7 +129,7 @@ def test_values_keep_the_index_column_and_the_order(write):
 
 def test_a_repeated_header_is_reported_once(write, read, caplog):
     assert read(write("a.csv", CSV * 3)) == PAIRS * 3
-    assert caplog.text.count("line 5 repeats the header, and is skipped, as are 1 more") == 1
+    assert caplog.text.count("repeats the header") == 1
 
 
 @pytest.mark.parametrize(
@@ -113,7 +164,7 @@ def test_a_lone_column_without_a_header_is_the_text(write, read):
 
 
 def test_fasttext_lines_may_have_several_labels(write, read):
-    path = write("a.txt", "__label__hot Soup\n__label__hot __label__sweet Tea\n")
+    path = write("a.txt", "__label__hot Soup\n__label__hot, __label__sweet Tea\n")
     assert read(path) == [("Soup", [1, 0]), ("Tea", [1, 1])]
 
 
@@ -129,7 +180,7 @@ def test_standard_input_is_read_by_what_it_holds(monkeypatch, read, content):
 
 
 def test_plain_lines_on_standard_input_are_texts(monkeypatch, read):
-    monkeypatch.setattr(sys, "stdin", io.StringIO("[deleted]\nA fine, text, this\n"))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"[deleted]\nA fine, text, this\n")))
     assert read("-") == [("[deleted]", None), ("A fine, text, this", None)]
 
 
@@ -147,8 +198,31 @@ BROKEN = {
     "scrambled.xlsx": (scrambled(BOOK, BOOK.index(b"sheet1.xml") + 10), "not a whole Excel workbook"),
     "cut.parquet": (FRAME.to_parquet()[:-20], "not a whole Parquet file"),
     "scrambled.parquet": (scrambled(FRAME.to_parquet(), 4), "not a whole Parquet file"),
-    "deep.json": ("[" * 100_000, "nested too deeply"),
-    "deep.jsonl": ('{"text": "a"}\n' + '{"text": ' * 100_000, "line 2 holds JSON that is nested too deeply"),
+    "cell.csv": ("id,body,via\n1,Hello,mail\n2,Bye,text\n", "Its columns are 'id', 'body' and 'via'"),
+    "titled.csv": ("Tickets\nid,body\n1,Hello\n", "Its columns are 'id' and 'body'"),
+    "first.csv": ("review,The tea was cold.\nnews,Warm soup at last.\n", "--no-header"),
+    "commas.csv": ("text,label\nwell, no,a\n", "line 2 has 3 values"),
+    "open.csv": ('text,label\n"open,a\nnext,b\n', "line 2: its quote marks"),
+    "twins.csv": ("text,label,Label\nx,a,b\n", "both 'label' and 'Label'"),
+    "windows.csv": ("text,label\ncafé,a\n".encode("cp1252"), "--encoding"),
+    "empty.csv": ("text,label\n", "has no texts"),
+    "mixed.tsv": ('id\ttext\n1\t"Fast" they said\n2\t"Two\nlines"\n', "line 4: quote marks enclose a cell here"),
+    "unnamed.txt": ("id\tbody\n1\tHello\n2\tBye\n", "looks like a table"),
+    "cut.jsonl": ('{"text": "a"}\n{"text": \n', "line 2 is not valid JSON"),
+    "other.jsonl": ('{"text": "a"}\n{"body": "b"}\n', "line 2 has no 'text'"),
+    "half.jsonl": ('{"text": "cut \\ud83d"}\n', "line 1 holds half of a character"),
+    "formula.xlsx": (workbook([("text", "label"), ("=B2", "a")]), "row 2 has a formula with no saved value"),
+    "hidden.xlsx": (workbook([("Body",), ("Hello",)], hidden=[("text",), ("Old",)]), "Its columns are 'Body'"),
+    "long.txt": ("x" * 2_000_001, "line 1 has 2,000,001 characters"),
+    "line.csv.gz": (gzip.compress(b"text\n" + b"x" * 26_000_000, 1), "line 2 is past the limit of 25,000,000"),
+    "wide.zip": (zipped({"a.csv": "," * 20_000}), "line 1 has 20,001 columns"),
+    "wide.xlsx": (workbook([("text",), {"A": "Hello", "XFD": 1}]), "row 2 has 16,384 columns"),
+    "wide.jsonl": (json.dumps(dict.fromkeys(["text", *range(10_000)], "a")), "line 1 has 10,001 columns"),
+    "blank.txt": ("\n" * (2**20 + 1), "1,048,576 empty rows"),
+    "packed.zip": (zipped({"a.json": "[" + " " * 30_000_000 + "]"}), "unpacks past the limit"),
+    "nested.jsonl": ('{"text": "a", "more": ' + "[" * 100 + "]" * 100 + "}", "limit of 100 levels"),
+    "deep.json": ("[" * 100_000, "limit of 100 levels"),
+    "deep.jsonl": ('{"text": "a"}\n' + '{"text": ' * 100_000, "line 2 holds JSON that is nested past the limit"),
     "cut.json": (FILES["indented.json"][:40], "line 4 is not valid JSON"),
     "splits.json": (json.dumps({"train": RECORDS, "test": RECORDS}), "under the keys 'train' and 'test'"),
     "picture.png": (b"\x89PNG\r\n\x1a\n\0\0", "not of a known kind"),

@@ -30,6 +30,18 @@ def table(labels):
         (["[0. 0. 1.]", "[1. 0. 1.]"], None, ("0", "1", "2"), [[0, 0, 1], [1, 0, 1]]),
         ([[False, True], [True, False]], "single-label", ("0", "1"), [1, 0]),
         ([[0, 1], [1], [0]], None, ("0", "1"), [[1, 1], [0, 1], [1, 0]]),
+        ([10, 2, "2.0", -1], None, ("-1", "2", "10"), [2, 1, 1, 0]),
+        ([0.5, 2, "3"], None, ("value",), [0.5, 2, 3]),
+        (["caf\u00e9", "cafe\u0301", "cafe"], None, ("cafe", "café"), [1, 1, 0]),
+        (["b; a", "[]", "b"], "multi-label", ("a", "b"), [[1, 1], [0, 0], [0, 1]]),
+        (["C##F#", "issue #5"], "multi-label", ("C#", "F#", "issue #5"), [[1, 1, 0], [0, 0, 1]]),
+        (["a, b", '{"choices": ["a, b", "c"]}'], None, ("a, b", "c"), [[1, 0], [1, 1]]),
+        (["c", {"choices": ["a", "c"]}], None, ("a", "c"), [[0, 1], [1, 1]]),
+        ([{"a": 1.0, "b": 0}, "{'a': False, 'b': True}"], "single-label", ("a", "b"), [0, 1]),
+        ([["b"], "['a']"], "single-label", ("a", "b"), [1, 0]),
+        (["{a,b}", "{b}", "{}"], None, ("a", "b"), [[1, 1], [0, 1], [0, 0]]),
+        (["[1, 5]", "[6, 9]"], "single-label", ("[1, 5]", "[6, 9]"), [0, 1]),
+        (["(1, 5)", "(6, 9)"], None, ("(1, 5)", "(6, 9)"), [0, 1]),
         ([[0, 1], [1, 2]], None, ("0", "1", "2"), [[1, 1, 0], [0, 1, 1]]),
     ],
 )
@@ -49,17 +61,19 @@ def test_labels_are_read_as_they_were_meant(labels, task, names, encoded):
         (["1,250"], "regression", "decimals or thousands"),
         (["a", "b", "a|b"], None, "row 3.*--task multi-label"),
         ([[0, 0, 1], [0, 1]], None, "row 2: the label is not a list of 3"),
+        (["a", "a#b"], None, "row 2.*--task multi-label"),
+        (["2.5", "2.50"], None, "'2.5' and '2.50' are one number"),
+        ([{"a": 0.7, "b": 0.3}], None, "nested value"),
+        (['[{"start": 0, "end": 4, "labels": ["a"]}]'], None, "nested value"),
+        (['[{"taxonomy": [["a", "b"]]}]'], "single-label", "nested value"),
+        ([[[0, 4, "a"]]], None, "nested value"),
+        (["a", '{"choices": ["a", "b"]}'], "single-label", "row 2: the label is a list of 2"),
         ([[0.2, 0.8]], None, "holds 0.2"),
     ],
 )
 def test_doubtful_labels_are_refused_with_the_row(labels, task, message):
     with pytest.raises(ValueError, match=message):
         load_corpus(table(labels), task=task)
-
-
-def test_codes_that_are_one_number_get_a_warning(read, caplog):
-    assert read(table(["2.5", "2.50"])) == [("t", 2.5)] * 2
-    assert "'2.5' and '2.50' are read as one number" in caplog.text
 
 
 def test_each_label_may_have_its_own_column(write, read):
@@ -123,3 +137,8 @@ def test_numbers_meet_a_models_numbers(names):
 def test_labels_keep_their_type(write, labels, in_memory, from_csv):
     for data, expected in ((table(labels), in_memory), (write("a.csv", table(labels).to_csv()), from_csv)):
         assert repr(Labels.find(Source(data).rows("train")).values) == repr(expected)
+
+
+def test_a_label_that_prodigys_annotator_turned_down_is_no_label(jsonl):
+    path = jsonl({"text": "t", "label": "spam", "_task_hash": 1, "answer": word} for word in ("accept", "reject"))
+    assert (encoded(path), encoded(path, label_column="answer")) == ([0, None], [0, 1])

@@ -1,9 +1,13 @@
 import csv
 import json
+import subprocess
+import sys
+from datetime import datetime, time, timedelta
 
 import openpyxl
 import pytest
 
+from hf_mlvae_artree.data.source import Source
 from hf_mlvae_artree.data.tables import write_table
 
 ROWS = [
@@ -42,3 +46,56 @@ def test_a_failure_leaves_the_old_file(tmp_path):
     with pytest.raises(ValueError, match="Excel holds 32,767"):
         write_table(tmp_path / "a.xlsx", [({"text": "x" * 40_000}, {})], [])
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def copied(source, target):
+    write_table(target, ((row.values, {}) for row in Source(source).rows("train")), [])
+    return [row.values for row in Source(target).rows("train")]
+
+
+def test_excel_to_excel_keeps_types(tmp_path):
+    cells = ["a", "007", 7, 0.25, True, datetime(2025, 3, 1), datetime(2025, 3, 1, 9, 30), time(9, 30), timedelta(2)]
+    book = openpyxl.Workbook()
+    book.active.append(["text", *"bcdefghi"])
+    book.active.append(cells)
+    book.save(tmp_path / "a.xlsx")
+    copied(tmp_path / "a.xlsx", tmp_path / "b.xlsx")
+    assert repr(list(openpyxl.load_workbook(tmp_path / "b.xlsx").active.values)[1]) == repr(tuple(cells))
+
+
+@pytest.mark.parametrize("ending", [".csv", ".tsv", ".xlsx", ".jsonl"])
+def test_odd_characters_survive_being_written_and_read(jsonl, tmp_path, ending):
+    rows = [{"text": text, "id": "a"} for text in ("  a\r\nb\r", "\ta\x00\x1b\uffff", "_x000D_ _x0041\r", '"😍"')]
+    assert copied(jsonl(rows), tmp_path / f"b{ending}") == rows
+
+
+def test_too_many_columns_are_refused(tmp_path):
+    with pytest.raises(ValueError, match="10,001 columns"):
+        write_table(tmp_path / "a.xlsx", (({f"c{number}": 1}, {}) for number in range(17_000)), [])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")
+def test_a_replaced_file_keeps_its_permissions(tmp_path):
+    (tmp_path / "a.csv").touch(0o640)
+    write_table(tmp_path / "a.csv", ROWS, ["score"])
+    assert (tmp_path / "a.csv").stat().st_mode & 0o777 == 0o640
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+def test_a_full_disk_leaves_no_scraps(tmp_path):
+    program = """
+import gc, os, pathlib, resource, sys, tempfile
+import openpyxl
+from hf_mlvae_artree.data.tables import write_table
+tempfile.tempdir = sys.argv[1]
+os.chdir(sys.argv[1])
+for name, rows, size in [("a.csv", 900, 9000), ("a.xlsx", 900, 9000), ("a.xlsx", 900, 50_000), ("a.xlsx", 1, 2000)]:
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.getrlimit(resource.RLIMIT_FSIZE)[1]))
+    try:
+        write_table(pathlib.Path(name), [({"text": "word"}, {})] * rows, [])
+    except OSError as error:
+        print(str(error).startswith(f"{name} could not be written"), os.listdir())
+    gc.collect()
+"""
+    result = subprocess.run([sys.executable, "-B", "-c", program, tmp_path], capture_output=True, text=True, check=True)
+    assert (result.stdout, result.stderr) == ("True []\n" * 4, "")

@@ -3,93 +3,67 @@
 import csv
 import re
 from collections.abc import Callable
-from functools import partial
-from pathlib import Path
 
-from ..files import File, plain_ending
-from ..rows import Declared, Reading, Rows, Split
-from .delimited import DELIMITERS, read_delimited
-from .header import HEADER_SEARCH, header_fit
-from .json_files import read_json, read_json_lines
+from ..files import DataFile
+from ..rows import USUAL_TEXTS, ReadOptions, Records, SplitReader
+from .delimited import find_layout, read_delimited
+from .json_files import read_json
 from .lines import is_fasttext, read_fasttext, read_lines
 from .parquet import declared_in_parquet, read_parquet
 from .workbook import read_workbook
 
-Reader = Callable[[File, Reading], Rows]
+Reader = Callable[[DataFile, ReadOptions], Records]
 
-_READERS: dict[str, Reader] = {
-    ".jsonl": read_json_lines,
-    ".ndjson": read_json_lines,
-    ".json": read_json,
-    ".csv": read_delimited,
-    ".tsv": read_delimited,
+READERS: dict[str, Reader] = {
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), read_json),
+    **dict.fromkeys((".csv", ".tsv"), read_delimited),
     ".xlsx": read_workbook,
     ".parquet": read_parquet,
     ".txt": read_lines,
 }
-_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 
 
-def file_format(path: Path) -> str | None:
-    """The ending that says how to read the file, if it is one that can be read."""
-    ending = plain_ending(path)
-    return ending if ending in _READERS else None
-
-
-def split_of(files: list[File], reading: Reading) -> Split:
+def split_of(files: list[DataFile], options: ReadOptions) -> SplitReader:
     """The rows of these files, one file after another."""
-    typed = (read_json, read_json_lines, read_parquet)
-    return Split(
-        partial(_read, files, reading), partial(_declared, files[0]), lambda: _reader(files[0], reading) in typed
+    return SplitReader(
+        read=lambda: (record for file in files for record in _reader(file, options)(file, options)),
+        declared=lambda: declared_in_parquet(files[0]) if files[0].ending == ".parquet" else {},
+        is_typed=lambda: _reader(files[0], options) in (read_json, read_parquet),
     )
 
 
-def _read(files: list[File], reading: Reading) -> Rows:
-    for file in files:
-        yield from _reader(file, reading)(file, reading)
-
-
-def _declared(file: File) -> dict[str, Declared]:
-    return declared_in_parquet(file) if file.ending == ".parquet" else {}
-
-
-def _reader(file: File, reading: Reading) -> Reader:
+def _reader(file: DataFile, options: ReadOptions) -> Reader:
     ending = file.ending
-    if ending in (".jsonl", ".ndjson") and "".join(file.first_lines(reading.encoding, 1)).lstrip().startswith("["):
-        return read_json
-    if ending in _READERS and ending != ".txt":
-        return _READERS[ending]
     if ending in (".txt", ""):
-        return _by_first_lines(file, reading) or read_lines
+        return _by_first_lines(file, options) or read_lines
+    if ending in READERS:
+        return READERS[ending]
     with file.binary() as stream:
-        is_binary = b"\0" in stream.read(1024)
-    reader = None if is_binary or ending == ".pdf" else _by_first_lines(file, reading)
-    if reader is None:
-        raise ValueError(f"{file.name} is not of a known kind. These can be read: {', '.join(_READERS)}.")
+        is_binary = b"\0" in stream.read(1024) or ending == ".pdf"
+    if is_binary or (reader := _by_first_lines(file, options)) is None:
+        raise ValueError(f"{file.name} is not of a known kind. These can be read: {', '.join(READERS)}.")
     return reader
 
 
-def _by_first_lines(file: File, reading: Reading) -> Reader | None:
-    lines = [line[:10_000] for line in file.first_lines(reading.encoding, HEADER_SEARCH)]
-    is_txt = file.ending == ".txt"
+def _by_first_lines(file: DataFile, options: ReadOptions) -> Reader | None:
+    lines, is_txt = file.start(options.encoding), file.ending == ".txt"
     if is_fasttext(lines):
         return read_fasttext
-    if not is_txt and _JSON_START.match("".join(lines[:3])):
+    if re.match(r'\s*(\[\s*)?\{\s*"', "".join(lines[:3])):
         return read_json
-    if reading.text_column not in (None, "text"):
+    if options.text_columns not in (USUAL_TEXTS, ("text",)):
         return read_delimited
-    for delimiter in DELIMITERS:
-        table = [next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in lines]
-        fits = [header_fit(cells, reading) for cells in table] if reading.header else []
-        # Prose can hold the word "text" between commas, so only a first line may do without a label's name.
-        if any(fit.has_text and fit.has_label for fit in fits):
-            return read_delimited
-        if fits and fits[0].has_text and (not is_txt or (delimiter == "\t" and fits[0].width > 1)):
-            return read_delimited
-    for delimiter in "\t" if is_txt else "\t,;":
-        if len(lines) > 2 and len({line.count(delimiter) for line in lines}) == 1 and delimiter in lines[0]:
-            reading.warn(
-                f"{file.name} is read as one text a line. If it is a table, name its column of texts with "
-                "--text-column, and add --no-header if it has no header."
-            )
+    header, delimiter, _ = find_layout(lines, "\t,;|", options)
+    # Prose can hold the word "text" between commas, so only a first line may do without a label's name.
+    is_plain_header = header.place == 0 and (not is_txt or (delimiter == "\t" and header.width > 1))
+    if header.has_text and (header.has_label or is_plain_header):
+        return read_delimited
+    if options.text_columns == USUAL_TEXTS and len(lines) > 2:
+        for delimiter in "\t,;":
+            widths = set(map(len, csv.reader(lines[:20], delimiter=delimiter)))
+            if len(widths) == 1 and re.search(rf"{delimiter}[^\s\d]|\t", lines[0]) and widths != {1}:
+                raise ValueError(
+                    f"{file.name} looks like a table. Name its column of texts with --text-column, and add --no-header "
+                    "if it has no header. To read each whole line as a text, give --text-column text."
+                )
     return None

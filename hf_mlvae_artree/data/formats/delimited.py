@@ -1,84 +1,91 @@
 """CSV and TSV: find the separator, and whether quote marks enclose cells."""
 
 import csv
+from functools import partial
 from itertools import islice
 from typing import Any
 
-from ..files import File
-from ..rows import Reading, Rows
-from .header import HEADER_SEARCH, Fit, Records, header_fit, under_header
-
-DELIMITERS = ",;\t|"
-_SAMPLE = 200  # lines
+from ..files import MAX_LINE, DataFile
+from ..rows import ReadOptions, Records, check_width
+from .header import HEADER_SEARCH, CellRows, Header, find_header, under_header
 
 
 class _BrokenQuotes(ValueError):
     pass
 
 
-def read_delimited(file: File, reading: Reading) -> Rows:
+def read_delimited(file: DataFile, options: ReadOptions) -> Records:
     """The separator is found from the first lines, whatever the file's ending."""
-    csv.field_size_limit(2**31 - 1)
-    delimiter, width = _layout(file, reading)
-    is_quoted = delimiter != "\t" or _tabs_are_quoted(file, reading, width)
-    records = _records(file, reading, delimiter=delimiter, quoting=csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE)
-    return under_header(records, f"{file.name}, line", reading)
+    delimiters = ",;\t|" if file.ending == ".csv" else "\t,;|"
+    _, delimiter, first = find_layout(file.start(options.encoding), delimiters, options)
+    is_spaced = len(first) > 1 and all(cell.startswith(" ") for cell in first[1:])  # as in "text, label"
+    read = partial(_cell_rows, file, options.encoding, delimiter=delimiter, skipinitialspace=is_spaced)
+    is_quoted = delimiter != "\t" or _tabs_are_quoted(read(), len(first), file, options)
+    rows = read() if is_quoted else _whole_rows(read(quoting=csv.QUOTE_NONE), len(first), file)
+    return under_header(rows, f"{file.name}, line", options)
 
 
-def _layout(file: File, reading: Reading) -> tuple[str, int]:
-    """The separator, and the number of columns."""
-    lines = file.first_lines(reading.encoding, _SAMPLE)
+def find_layout(lines: list[str], delimiters: str, options: ReadOptions) -> tuple[Header, str, list[str]]:
+    """The header that fits best, with its separator and its cells. Of equals, the first of `delimiters` is taken."""
+    csv.field_size_limit(MAX_LINE)
+    lines = [line for line in lines if line.strip(delimiters + " \n")]
     starts = {
-        delimiter: list(islice(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), HEADER_SEARCH))
-        for delimiter in ("\t,;|" if file.ending == ".tsv" else DELIMITERS)
+        mark: list(islice((row for row in csv.reader(lines, delimiter=mark) if "".join(row).strip()), HEADER_SEARCH))
+        or [[]]
+        for mark in delimiters
     }
-    if not lines:
-        return ",", 0
-    if reading.header:
-        fits: list[tuple[Fit, str, int]] = [
-            (header_fit(cells, reading), delimiter, len(cells)) for delimiter in starts for cells in starts[delimiter]
-        ]
-        return max(fits, key=lambda found: found[0])[1:]
-    if file.ending != ".csv" and "\t" in lines[0]:
-        return "\t", lines[0].count("\t") + 1
+    if options.header:
+        headers = {mark: find_header(rows, options) for mark, rows in starts.items()}
+        best = max(headers, key=lambda mark: (headers[mark].rank, -headers[mark].place, headers[mark].width))
+        return headers[best], best, starts[best][headers[best].place]
     # Texts hold commas more often than the others, so a comma in every row says least.
     even = (mark for mark in "\t;|," if len(set(map(len, starts[mark]))) == 1 and len(starts[mark][0]) > 1)
-    delimiter = next(even, next(iter(starts)))
-    return delimiter, len(starts[delimiter][0])
+    best = "\t" if delimiters[0] == "\t" and len(starts["\t"][0]) > 1 else next(even, delimiters[0])
+    return Header(), best, starts[best][0]
 
 
-def _tabs_are_quoted(file: File, reading: Reading, width: int) -> bool:
+def _tabs_are_quoted(rows: CellRows, width: int, file: DataFile, options: ReadOptions) -> bool:
     """Spreadsheets quote such files, and most other programs do not.
 
     In the latter, two stray quote marks can enclose the rows between them. The sign is a record that starts and ends
     with lines that are whole rows already.
     """
-    doubtful, has_long_cells = None, False
+    stray, has_long_cells = None, width == 1
     try:
-        for number, cells in _records(file, reading, delimiter="\t"):
+        for number, cells in rows:
             lines = "\t".join(cells).split("\n")
-            if len(lines) > 1 or len(cells) < width:
-                if lines[0].count("\t") == lines[-1].count("\t") == width - 1:
-                    doubtful = doubtful or number
-                elif len(lines) > 1:
-                    has_long_cells = True
+            if (len(lines) > 1 or len(cells) < width) and lines[0].count("\t") == lines[-1].count("\t") == width - 1:
+                stray = stray or number
+            elif len(lines) > 1:
+                has_long_cells = True
     except _BrokenQuotes:
         return False
-    if doubtful is None:
-        return True
-    is_quoted = has_long_cells or width == 1
-    outcome = "They are read as one cell" if is_quoted else "The file's quote marks are read as part of its texts"
-    reading.warn(f"{file.name}, line {doubtful}: a pair of quote marks encloses what could be other cells. {outcome}.")
-    return is_quoted
+    if stray and not has_long_cells:
+        options.warn(f"{file.name}, line {stray}: quote marks stand around whole rows, so they are part of the texts.")
+    return has_long_cells or not stray
 
 
-def _records(file: File, reading: Reading, **dialect: Any) -> Records:
-    with file.text(reading.encoding) as lines:
-        reader, line = csv.reader(lines, strict=True, skipinitialspace=True, **dialect), 1
-        try:
-            for cells in reader:
-                if any(map(str.strip, cells)):
-                    yield line, cells
-                line = reader.line_num + 1
-        except csv.Error as error:
-            raise _BrokenQuotes(f"{file.name}, line {line}: its quote marks do not match up ({error}).") from None
+def _whole_rows(rows: CellRows, width: int, file: DataFile) -> CellRows:
+    """Where quote marks are part of the texts, a short row with an odd one is half of a cell that spans lines."""
+    for number, cells in rows:
+        if len(cells) < width and "".join(cells).count('"') % 2:
+            raise ValueError(
+                f"{file.name}, line {number}: quote marks enclose a cell here, and elsewhere they do not match up. "
+                "Save the file again from a spreadsheet, or as JSONL."
+            )
+        yield number, cells
+
+
+def _cell_rows(file: DataFile, encoding: str, **dialect: Any) -> CellRows:
+    reader, line, last = csv.reader(file.lines(encoding), strict=True, **dialect), 1, 0
+    try:
+        for cells in reader:
+            check_width(len(cells), f"{file.name}, line {line}")
+            if "".join(cells).strip():
+                yield line, cells
+                last = reader.line_num
+            else:
+                file.check_empty_rows(line - last)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise _BrokenQuotes(f"{file.name}, line {line}: its quote marks do not match up ({error}).") from None

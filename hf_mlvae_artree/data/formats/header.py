@@ -1,102 +1,114 @@
 """Find a table's header, and name the cells of the rows under it."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..rows import Reading, Rows, missing_column
+from ..rows import USUAL_TEXTS, ReadOptions, Records, missing_column
 
-Records = Iterator[tuple[int, list[str]]]  # the number of a line or row, and its cells
+CellRows = Iterator[tuple[int, list[Any]]]  # the number of each line or row that is not empty, and its cells
 
 HEADER_SEARCH = 20  # rows
+_SURVEY_HEADING = re.compile(r'\{"importid".*|response id|open-ended response')  # Qualtrics' and SurveyMonkey's
 _NO_HEADER = "If the table has no header, add --no-header: its columns are then named 1, 2, ..."
-_AROUND_A_NAME = ' \ufeff"'  # where files are joined, a byte-order mark hides the quotes from `csv`
 
 
-class Fit(NamedTuple):
-    """How much a row looks like the header. The first of the best rows is taken."""
+class Header(NamedTuple):
+    """What a row would name if it were the header."""
 
-    has_text: bool
-    has_label: bool
-    width: int  # up to the last name, so that an index column without a name counts
+    has_text: bool = False
+    has_label: bool = False
+    width: int = 0  # up to the last name, so that an index column without a name counts
+    place: int = 0
 
-
-def header_fit(cells: list[str], reading: Reading) -> Fit:
-    """A row that holds a sentence is data, even if another of its cells says "review"."""
-    names = [cell.strip().lower() for cell in cells]
-    has_text = any(name in reading.text_names for name in names)
-    has_label = has_text and any(name in reading.label_names and not name.isdigit() for name in names)
-    is_chosen = reading.text_column is not None and not reading.text_column.isdigit()
-    if has_text and not (has_label or is_chosen or "text" in names):
-        has_text = not any(map(_is_sentence, names))
-    return Fit(has_text, has_label, max((place for place, name in enumerate(names, 1) if name), default=0))
+    @property
+    def rank(self) -> tuple[bool, bool, int]:
+        """Greater for a better fit. Where no row names the texts, a message should list a row that is no title."""
+        return self.has_text, self.has_label, 0 if self.has_text else min(self.width, 2)
 
 
-def under_header(records: Records, place: str, reading: Reading) -> Rows:
+def find_header(rows: Iterable[list[Any]], options: ReadOptions) -> Header:
+    """The first row, unless that is a title: a later row counts only if it is wider than all above it.
+
+    A row of nothing but a text's and a label's name cannot be data, so it counts wherever it stands.
+    """
+    found: list[Header] = []
+    for place, cells in enumerate(islice(rows, HEADER_SEARCH)):
+        names = _plain(cells)
+        filled = [index for index, name in enumerate(names, 1) if name]
+        width = filled[-1] if len(filled) > 1 else len(filled)
+        has_text = any(name in options.text_columns for name in names)
+        has_label = has_text and any(name in options.label_columns for name in names)
+        if not has_label and options.text_columns == USUAL_TEXTS and "text" not in names:
+            # In a table without a header, the first row's label may be "review".
+            has_text = has_text and not any(name.endswith((".", "!")) and name.count(" ") > 1 for name in names)
+        if all(width > above.width for above in found) or (has_label and len(filled) == 2):
+            found.append(Header(has_text, has_label, width, place))
+    return max(found, key=lambda header: header.rank, default=Header())
+
+
+def under_header(rows: CellRows, place: str, options: ReadOptions) -> Records:
     """A column without a name is called "column 3", after its place. Without a header it is called "3"."""
-    start = list(islice(records, HEADER_SEARCH))
+    start = list(islice(rows, HEADER_SEARCH))
     if not start:
         return
-    if reading.header:
-        at = max(range(len(start)), key=lambda index: header_fit(start[index][1], reading))
-        (number, header), start = start[at], start[at + 1 :]
-        header = [name.strip() for name in header]
-        names = [name or f"column {index}" for index, name in enumerate(header, 1)]
-        _check_names(names, f"{place} {number}", reading)
-        if at:
-            reading.warn(f"{place} {number} is the header, so what stands above it is skipped.")
+    if options.header:
+        names, start = _split_off_header(start, place, options)
     else:
-        header = names = [str(index) for index in range(1, len(start[0][1]) + 1)]
-    width, plain = len(names), _plain(header)
-    headings = set(filter(None, plain)) if reading.header else set()
-    first_named = next((index for index, name in enumerate(header) if name), 0)
+        names = [str(index) for index in range(1, len(start[0][1]) + 1)]
+    width, headings = len(names), _plain(names) if options.header else []
+    labelled = [name or f"column {index}" for index, name in enumerate(names, 1)]
     margins = [  # empty columns around a table
-        names[index]
-        for index, name in enumerate(header)
-        if not name and not any("".join(cells[index : index + 1]) for _, cells in start)
+        labelled[index]
+        for index, name in enumerate(names)
+        if not name and all(cells[index : index + 1] in ([], [""]) for _, cells in start)
     ]
-    repeats = []
-    for number, cells in chain(start, records):
+    first, known = next(index for index, name in enumerate(names) if name), set(headings) - {""}
+    repeat = None
+    for number, cells in chain(start, rows):
         if len(cells) != width:
-            cells = _fitted(cells, width, f"{place} {number}", "header" if reading.header else "first row")
-        if cells[first_named].strip(_AROUND_A_NAME).lower() in headings and sorted(_plain(cells)) == sorted(plain):
-            if _plain(cells) != plain:
+            if any(_plain(cells[width:])):
+                raise ValueError(
+                    f"{place} {number} has {len(cells)} values, and the table has {width} columns. "
+                    "A text or a number that holds the separator, such as a comma, must be in quotes."
+                )
+            cells = cells[:width] + [""] * (width - len(cells))
+        if _name(cells[first]) in known and sorted(_plain(cells)) == sorted(headings):
+            if _plain(cells) != headings:
                 raise ValueError(f"{place} {number} repeats the header in another order: split the file there.")
-            repeats.append(number)
+            repeat = repeat or number
+            options.warn(f"{place} {repeat} repeats the header, so it and any others that do are skipped.")
             continue
-        values = dict(zip(names, cells, strict=False))
+        values = dict(zip(labelled, cells, strict=True))
         for name in margins:
-            if not values[name]:
+            if values[name] == "":
                 del values[name]
         yield f"{place} {number}", values
-    if repeats:
-        others = f", as are {len(repeats) - 1:,} more" if len(repeats) > 1 else ""
-        reading.warn(f"{place} {repeats[0]} repeats the header, and is skipped{others}.")
 
 
-def _check_names(names: list[str], where: str, reading: Reading) -> None:
-    if not header_fit(names, reading).has_text:
-        message = missing_column(where, reading.text_column or "text", "text", names)
-        if any(name.lower() in reading.text_names for name in names):
-            message = f"{where} holds a sentence. If it is the header, name the column of texts with --text-column."
-        raise ValueError(f"{message} {_NO_HEADER}")
-    if len(set(names)) < len(names):
-        raise ValueError(f"{where}: two columns are named {max(names, key=names.count)!r}.")
+def _split_off_header(start: list[Any], place: str, options: ReadOptions) -> tuple[list[str], list[Any]]:
+    """The names of the columns, and the rows of `start` that are data."""
+    header = find_header((cells for _, cells in start), options)
+    (number, cells), *below = start[header.place :]
+    names = [str(cell).strip() for cell in cells]
+    named = [name for name in names if name]
+    if not header.has_text:
+        raise ValueError(f"{missing_column(f'{place} {number}', options.text_columns[0], 'text', named)} {_NO_HEADER}")
+    if len(set(named)) < len(named):
+        raise ValueError(f"{place} {number}: two columns are named {max(named, key=named.count)!r}.")
+    if header.place:
+        options.warn(f"{place} {number} is the header, so the title above it is skipped.")
+    for count in (2, 1):
+        if len(below) >= count and any(map(_SURVEY_HEADING.fullmatch, _plain(below[count - 1][1]))):
+            options.warn(f"{place} {below[count - 1][0]} ends a survey's header, so the data starts below it.")
+            return names, below[count:]
+    return names, below
 
 
-def _fitted(cells: list[str], width: int, where: str, model: str) -> list[str]:
-    if any(map(str.strip, cells[width:])):
-        raise ValueError(
-            f"{where} has {len(cells)} values, and the {model} {width}. "
-            "A text or a number that holds the separator, such as a comma, must be in quotes."
-        )
-    return cells[:width] + [""] * (width - len(cells))
+def _name(cell: Any) -> str:
+    return str(cell).strip().strip('\ufeff"').lower()  # where files are joined, a byte-order mark hides the quotes
 
 
-def _plain(cells: list[str]) -> list[str]:
-    return [cell.strip(_AROUND_A_NAME).lower() for cell in cells]
-
-
-def _is_sentence(cell: str) -> bool:
-    words = len(cell.split())
-    return (words >= 3 and cell.endswith((".", "!"))) or (words >= 8 and "?" not in cell)
+def _plain(cells: list[Any]) -> list[str]:
+    return list(map(_name, cells))
