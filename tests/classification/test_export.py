@@ -1,3 +1,6 @@
+"""The paper's `ar-tree` as a graph, and the folder that any export writes."""
+
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -6,52 +9,71 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-from hypothesis import example, given
 
 from hf_mlvae_artree.classification.export import folder
 from hf_mlvae_artree.classification.torch_model import TorchModel
-from tests.classification.strategies import LONG, TASKS, TEXTS
+from tests.classification.strategies import LONG, PIECES, TASKS
 
-SETUPS = {f"vote-tree, {name}": {"encoder_type": "vote-tree", **task} for name, task in TASKS.items()}
-SETUPS |= {f"ar-tree, {name}": task for name, task in TASKS.items()}
-SETUPS |= {
-    "no factors": {"encoder_type": "vote-tree", "use_factors": False},
-    "the paper's, on pairs": {"tree_policy": "reinforce-macro", "sentence_pairs": True, "head_batch_norm": True},
+SETUPS = TASKS | {
+    "pairs": {"tree_policy": "reinforce-macro", "sentence_pairs": True, "head_batch_norm": True},
     "phrase-evidence": {"tree_policy": "phrase-evidence"},
 }
+TIES = [["the the "], ["x zz z zzz z"], *([" the" * count, " zzz the" * count] for count in range(2, 9))]
+
+
+def batches(count):
+    """Not from Hypothesis, whose examples depend on the modules that earlier tests have imported."""
+    chance, gaps = random.Random(0), [" ", " ", "", "\n\n", "\n- ", "\xa0"]
+
+    def text():
+        return "".join(chance.choice(PIECES) + chance.choice(gaps) for _ in range(chance.randrange(13)))
+
+    return [[text() for _ in range(chance.randint(1, 4))] for _ in range(count)]
+
+
+def session_of(model, threads=1):
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = threads
+    settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(folder.classifier_graph(model).SerializeToString(), settings)
 
 
 @pytest.mark.parametrize("kind, side", [("tokenizer", "left"), ("word_pieces", "right")])
 @pytest.mark.parametrize("name", SETUPS)
-def test_the_graph_gives_what_the_model_gives(request, make_artree, texts, name, kind, side):
+def test_the_graph_gives_what_the_model_gives_also_on_ties(request, make_artree, texts, name, kind, side):
     tokenizer = request.getfixturevalue(kind)
+    torch.manual_seed(0)
     model = make_artree(tokenizer=tokenizer, **SETUPS[name])
 
     def encoded(batch):
         pairs = batch[::-1] if model.config.sentence_pairs else None
         return tokenizer(batch, pairs, padding=True, padding_side=side, return_tensors="pt")
 
-    if "," not in name or "pairs" in name:  # for the counts and statistics
+    if name not in TASKS:  # for the counts and statistics
         model.train()(**encoded(texts), labels=torch.tensor([0, 1, 1, 0]))
-    session = onnxruntime.InferenceSession(folder.classifier_graph(model.eval()).SerializeToString())
-
-    @given(TEXTS)
-    @example([""])
-    @example(["", LONG])
-    def check(batch):
+    session = session_of(model.eval())
+    for batch in [[""], ["", LONG], *TIES, *batches(25)]:
         inputs = encoded(batch)
         with torch.no_grad():
             expected = model(**inputs, output_tree=True)
         arrays = session.run(None, {key: values.numpy() for key, values in inputs.items()})
-        found = {output.name: values for output, values in zip(session.get_outputs(), arrays, strict=True)}
-        parents = found.pop("parents")
-        for key, values in found.items():
-            np.testing.assert_allclose(values, expected[key], atol=2e-4)
-        for row, scores in enumerate(expected.importance):  # rounding may order two equal scores either way
-            gaps = scores[scores.isfinite()].sort().values.diff()
-            assert (gaps < 1e-6).any() or parents[row].tolist() == expected.parents[row].tolist()
+        for output, values in zip(session.get_outputs(), arrays, strict=True):
+            np.testing.assert_allclose(values, expected[output.name], atol=2e-4, err_msg=f"{output.name} of {batch}")
 
-    check()
+
+def test_copies_of_a_word_tie_and_so_lean_left(make_artree, tokenizer):
+    model = make_artree(num_labels=3)
+    for count in range(2, 20):
+        parents = model(**tokenizer(" the" * count, return_tensors="pt"), output_tree=True).parents
+        assert parents[0].tolist() == list(range(-1, count - 1))
+
+
+def test_four_threads_give_the_same_logits_each_time(make_artree, tokenizer, rows):
+    model = make_artree(num_labels=77, embedding_size=64, hidden_size=64)
+    inputs = dict(tokenizer([row["text"] + " zzzqqq" * 5 for row in rows[:16]], padding=True, return_tensors="np"))
+    (expected,), session = session_of(model).run(["logits"], inputs), session_of(model, threads=4)
+    for _ in range(300):
+        np.testing.assert_allclose(session.run(["logits"], inputs)[0], expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("name, line", [("sentiment-votes", "bad (below "), ("sentiment", "film (")])
@@ -63,6 +85,19 @@ def test_the_example_runs_on_an_exported_starter_without_this_package(run, tmp_p
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert "negative: A dull film" in printed
     assert line in printed
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_half_precision_exports_and_files_are_not_replaced_unasked(run, make_artree, tokenizer, tmp_path, dtype):
+    TorchModel(make_artree().to(dtype), tokenizer).save_pretrained(tmp_path / "model")
+    command = ["artree", "export", "-m", tmp_path / "model", "-o", tmp_path / "out"]
+    run(*command)
+    (tmp_path / "out/tokenizer.json").write_text("mine")
+    assert "--overwrite" in run(*command, fails=True).stderr
+    assert (tmp_path / "out/tokenizer.json").read_text() == "mine"
+    run(*command, "--overwrite")
+    assert (tmp_path / "out/tokenizer.json").read_text() != "mine"
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["model.onnx", "tokenizer.json"]
 
 
 def test_a_graph_that_differs_from_the_model_is_not_written(make_artree, tokenizer, tmp_path, monkeypatch):

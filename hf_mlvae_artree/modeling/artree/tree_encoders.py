@@ -14,6 +14,7 @@ from .encoding import Encoder, Encoding
 from .evidence import Evidence, PhraseEvidence
 from .policies import Attention, MacroReinforce, MicroReinforce, StraightThroughGumbel
 from .policy import Nodes, Policy, Task
+from .ties import with_exact_ties
 from .words import Words
 
 POLICY_CLASSES: dict[str, type[Policy]] = {
@@ -40,7 +41,10 @@ class ScoredTree(nn.Module):
         """Each segment's root vector, and the nodes below. Without `words`, the nodes are sentences."""
         h, c = self.bilstm(vectors, segments)
         alone = vectors if words is None or words.alone is None else words.alone
-        nodes = Nodes(segments, alone, h, c, self.policy.score(alone, h, segments, words), words)
+        scores = self.policy.score(alone, h, segments, words)
+        if isinstance(self.policy, Evidence) and words is not None and not self.training:
+            scores = with_exact_ties(scores, alone, segments, words)
+        nodes = Nodes(segments, alone, h, c, scores, words)
         trees, h = self.policy.build(nodes)
         return self.cell(h, c, trees), nodes
 
