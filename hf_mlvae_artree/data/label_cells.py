@@ -20,8 +20,12 @@ _MARKS = {0.0: False, 1.0: True, "false": False, "true": True, "no": False, "yes
 
 @lru_cache(maxsize=4096)
 def label_key(name: str) -> str | float:
-    """What all spellings of a label share. 1 and 1.0 are one label, but 3.1 and 3.10, or 01 and 1, are two."""
-    return float(name) if _WHOLE.fullmatch(name) else " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    """What all spellings of a label share. Case, spacing, Unicode form and a final full stop make no new label.
+
+    1 and 1.0 are one label, but 3.1 and 3.10, or 01 and 1, are two.
+    """
+    name = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return float(name) if _WHOLE.fullmatch(name) else re.sub(r"(?<=[^\W\d])\.$|[\u00ad\u200b\ufeff]", "", name)
 
 
 def as_number(name: str) -> float | None:

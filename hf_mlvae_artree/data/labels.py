@@ -20,7 +20,7 @@ _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 @dataclass(frozen=True)
 class Labels:
-    """A task and its label names. Case, outer spaces, Unicode form and a whole number's ".0" make no new label."""
+    """A task and its label names. Spellings with the same `label_key` are one label."""
 
     problem_type: str
     names: tuple[str, ...]

@@ -125,6 +125,8 @@ def _excel_cell(sheet: Any, value: Any) -> Any:
         return value
     if isinstance(value, date | time | timedelta) and not getattr(value, "tzinfo", None):
         return value.date() if isinstance(value, datetime) and value.time() == time() else value
+    if not str(value):
+        return None
     text = _EXCEL_ESCAPED.sub(lambda found: f"_x{ord(found[0]):04X}_", str(value))
     if (length := len(text.encode("utf-16-le")) // 2) > _EXCEL_CHARACTERS:
         raise ValueError(f"A cell has {length:,} characters, and Excel holds {_EXCEL_CHARACTERS:,}: write CSV.")

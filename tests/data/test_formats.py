@@ -120,7 +120,7 @@ def test_control_characters_in_a_name_reach_no_message(write, tmp_path, caplog):
 
 
 def test_values_keep_the_index_column_and_the_order(write):
-    rows = Source(write("a.csv", ",Stars,text,\n7,,ok,\n,2,bad,\n")).rows("train")
+    rows = Source(write("a.csv", ",Stars,text\n7,,ok\n,2,bad,\n")).rows("train")
     assert [list(row.values.items()) for row in rows] == [
         [("column 1", "7"), ("Stars", ""), ("text", "ok")],
         [("column 1", ""), ("Stars", "2"), ("text", "bad")],

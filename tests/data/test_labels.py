@@ -33,6 +33,7 @@ def table(labels):
         ([10, 2, "2.0", -1], None, ("-1", "2", "10"), [2, 1, 1, 0]),
         ([0.5, 2, "3"], None, ("value",), [0.5, 2, 3]),
         (["caf\u00e9", "cafe\u0301", "cafe"], None, ("cafe", "café"), [1, 1, 0]),
+        (["so good", "So\u00a0good.", "so good", "ｓｏ good\u200b", "."], None, (".", "so good"), [1, 1, 1, 1, 0]),
         (["b; a", "[]", "b"], "multi-label", ("a", "b"), [[1, 1], [0, 0], [0, 1]]),
         (["C##F#", "issue #5"], "multi-label", ("C#", "F#", "issue #5"), [[1, 1, 0], [0, 0, 1]]),
         (["a, b", '{"choices": ["a, b", "c"]}'], None, ("a, b", "c"), [[1, 0], [1, 1]]),

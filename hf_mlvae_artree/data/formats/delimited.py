@@ -5,9 +5,11 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from ..files import MAX_LINE, DataFile
+from ..files import DataFile
 from ..rows import ReadOptions, Records, check_width
 from .header import HEADER_SEARCH, CellRows, Header, find_header, under_header
+
+MAX_CELL = 5_000_000  # characters
 
 
 class _BrokenQuotes(ValueError):
@@ -27,7 +29,7 @@ def read_delimited(file: DataFile, options: ReadOptions) -> Records:
 
 def find_layout(lines: list[str], delimiters: str, options: ReadOptions) -> tuple[Header, str, list[str]]:
     """The header that fits best, with its separator and its cells. Of equals, the first of `delimiters` is taken."""
-    csv.field_size_limit(MAX_LINE)
+    csv.field_size_limit(MAX_CELL)
     lines = [line for line in lines if line.strip(delimiters + " \n")]
     starts = {
         mark: list(islice((row for row in csv.reader(lines, delimiter=mark) if "".join(row).strip()), HEADER_SEARCH))
@@ -88,4 +90,5 @@ def _cell_rows(file: DataFile, encoding: str, **dialect: Any) -> CellRows:
                 file.check_empty_rows(line - last)
             line = reader.line_num + 1
     except csv.Error as error:
-        raise _BrokenQuotes(f"{file.name}, line {line}: its quote marks do not match up ({error}).") from None
+        cause = "its quote marks do not match up" + (", or a cell is too long" if "limit" in str(error) else "")
+        raise _BrokenQuotes(f"{file.name}, line {line}: {cause} ({error}).") from None

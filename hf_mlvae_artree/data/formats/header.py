@@ -59,11 +59,6 @@ def under_header(rows: CellRows, place: str, options: ReadOptions) -> Records:
         names = [str(index) for index in range(1, len(start[0][1]) + 1)]
     width, headings = len(names), _plain(names) if options.header else []
     labelled = [name or f"column {index}" for index, name in enumerate(names, 1)]
-    margins = [  # empty columns around a table
-        labelled[index]
-        for index, name in enumerate(names)
-        if not name and all(cells[index : index + 1] in ([], [""]) for _, cells in start)
-    ]
     first, known = next(index for index, name in enumerate(names) if name), set(headings) - {""}
     repeat = None
     for number, cells in chain(start, rows):
@@ -80,11 +75,7 @@ def under_header(rows: CellRows, place: str, options: ReadOptions) -> Records:
             repeat = repeat or number
             options.warn(f"{place} {repeat} repeats the header, so it and any others that do are skipped.")
             continue
-        values = dict(zip(labelled, cells, strict=True))
-        for name in margins:
-            if values[name] == "":
-                del values[name]
-        yield f"{place} {number}", values
+        yield f"{place} {number}", dict(zip(labelled, cells, strict=True))
 
 
 def _split_off_header(start: list[Any], place: str, options: ReadOptions) -> tuple[list[str], list[Any]]:
