@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from gzip import GzipFile
 from lzma import LZMAError
@@ -111,7 +111,7 @@ class DataFile(NamedTuple):
             raise ValueError(f"{self.name} cannot be unpacked: {error}") from None
 
 
-def open_text(path: Path) -> Any:
+def open_text(path: Path) -> AbstractContextManager[IO[str]]:
     """Open a text file, which may be gzipped or alone in a zip."""
     return DataFile.at(path).text()
 

@@ -93,6 +93,8 @@ class Labels:
 
     def encode(self, row: Row) -> int | float | list[float]:
         """A row's label as the model takes it. A row without a label is refused."""
+        if self.problem_type == SINGLE and isinstance(row.label, str) and row.label in self._ids:
+            return self._ids[row.label]
         names = _names(row, self.problem_type == MULTI, is_whole=label_key(str(row.label).strip()) in self._ids)
         if self.problem_type == REGRESSION:
             return _number(names[0], row.where)

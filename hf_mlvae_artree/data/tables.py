@@ -121,7 +121,7 @@ def _excel_cell(sheet: Any, value: Any) -> Any:
     """Numbers, booleans, dates and times keep their types where Excel can hold them. All else is text."""
     from openpyxl.cell import WriteOnlyCell
 
-    if value is None or isinstance(value, float) or (isinstance(value, int | Decimal) and abs(value) < 10**15):
+    if value is None or isinstance(value, float) or (isinstance(value, int | Decimal) and -1e15 < value < 1e15):
         return value
     if isinstance(value, date | time | timedelta) and not getattr(value, "tzinfo", None):
         return value.date() if isinstance(value, datetime) and value.time() == time() else value

@@ -14,6 +14,7 @@ MAX_NESTING = 100
 
 def read_json(file: DataFile, options: ReadOptions) -> Records:
     """An object a line; a list of objects, alone or under a key; or an object of columns, as pandas writes."""
+    items: Iterator[tuple[int, Any]]
     if _has_an_object_a_line(file, options):
         unit, items = "line", ((number, _parse(line, file, number)) for number, line in filled_lines(file, options))
     else:
@@ -83,7 +84,7 @@ def _parse(text: str, file: DataFile, line: int) -> Any:
 
 
 def _is_too_deep(value: Any) -> bool:
-    level = [[value]]
+    level: list[Any] = [[value]]
     for _ in range(MAX_NESTING + 1):
         inner = (item for outer in level for item in (outer.values() if isinstance(outer, dict) else outer))
         if not (level := [item for item in inner if isinstance(item, list | dict)]):
