@@ -1,57 +1,37 @@
 """Label texts and explain the labels, with whichever runtime suits the saved model."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Protocol
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
-from ..data.labels import Labels
-from ..text.batches import bounded_batches
-from ..text.cuts import summed_cuts
-from ..training.model_files import model_folder
-from .explanations import Explanation, Explanations
-from .verdicts import predictions, probabilities
-from .vote_table import VoteTable
-from .vote_weights import VoteWeights
-
-Texts = str | Mapping[str, str] | Iterable[str | Mapping[str, str]]
-Batch = tuple[list[str], list[str] | None]  # texts, and second texts if they are pairs
-
-_BATCH_TEXTS, _BATCH_CHARACTERS = 4096, 2**20
-_BATCH_NUMBERS = 2**26  # characters times labels, which bounds the shares in memory
-
-
-class Runtime(Protocol):
-    """What computes a classifier's results."""
-
-    @property
-    def labels(self) -> Labels:
-        """What it predicts."""
-
-    @property
-    def takes_pairs(self) -> bool:
-        """Whether each input is two texts."""
-
-    def text_logits(self, texts: list[str], pairs: list[str] | None) -> np.ndarray:
-        """(texts, labels)."""
-
-    def explanations(self, texts: list[str], pairs: list[str] | None, subtrees: bool) -> list[Explanation]:
-        """One for each text."""
+from ..configuration.names import MULTI, REGRESSION
+from ..text.truncation import counting_truncation
+from ..training.card import CARD_NAMES, card_name, is_our_card
+from ..training.model_files import SAVED_FILES, model_folder
+from ..training.saving import RECORD, replace_model
+from .explanations import Explanations
+from .predictor import Predictor, Runtime, Texts, open_runtime
+from .verdicts import probabilities
 
 
 class Classifier:
     """A saved AR-Tree model of any encoder. A `vote-tree` runs on NumPy alone, so it starts at once.
 
-    Each method takes a list of texts, or one text as a list of one. A pair is {"text": ..., "text_pair": ...}.
+    Each method takes a list, array or column of texts, or one text as a list of one. For a model with fields, each
+    text is a dict of them, or a row of a DataFrame. A pair is {"text": ..., "text_pair": ...}. With several labels,
+    `threshold` is the probability from which a label is predicted, in place of those that were saved with the model.
 
     >>> classifier = Classifier.from_pretrained("sentiment-votes")
-    >>> classifier.predict(["Not bad.", "A dull film."])
-    ['positive', 'negative']
+    >>> classifier.predict(["Not bad.", "A dull film.", ""])
+    ['positive', 'negative', None]
     """
 
-    def __init__(self, runtime: Runtime) -> None:
-        self.runtime = runtime
+    def __init__(self, runtime: Runtime, files: Mapping[str, bytes] | None = None) -> None:
+        self.runtime, self._predictor, self._files = runtime, Predictor(runtime), files or {}
 
     @classmethod
     def from_pretrained(cls, name: str | os.PathLike[str], device: Any = None, **hub: Any) -> "Classifier":
@@ -60,80 +40,84 @@ class Classifier:
         `hub` may hold `revision`, `token`, `subfolder`, `cache_dir`, `force_download` and `local_files_only`.
         """
         folder = model_folder(name, **hub)
-        if device is None or str(device) == "cpu":
-            weights = VoteWeights.find(str(folder))
-            if weights is not None:
-                return cls(VoteTable(weights))
-        from .torch_model import TorchModel
+        runtime = open_runtime(folder, device)
+        # Kept in memory, since the folder may be gone, or hold another model, by the time that this one is saved.
+        names = [*CARD_NAMES, RECORD, *(() if hasattr(runtime, "save_pretrained") else SAVED_FILES)]
+        paths = (path for name in names for path in folder.glob(name) if path.is_file())
+        return cls(runtime, {path.name: path.read_bytes() for path in paths})
 
-        return cls(TorchModel.from_pretrained(folder, device))
+    def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
+        """Save the model and its tokenizer. A model in that folder is replaced, and its other files stay."""
+        target = Path(folder)
+        replace_model(target, lambda staging: self._write(staging, card_name(target)))
+
+    def push_to_hub(self, repo_id: str, private: bool = True, token: str | None = None) -> str:
+        """Upload the model, and return the commit's address. A new repository is private, unless `private=False`."""
+        from ..training.hub import push_folder
+
+        with TemporaryDirectory() as folder:
+            self.save_pretrained(folder)
+            return push_folder(Path(folder), repo_id, public=not private, token=token)
 
     @property
-    def labels(self) -> list[str]:
-        """The labels' names, in the order of the columns of `predict_proba` and of the shares."""
-        return list(self.runtime.labels.names)
+    def labels(self) -> list[Any]:
+        """The labels as `predict` gives them, in the order of the columns of `predict_proba` and of the shares."""
+        return list(self._predictor.labels.values)
 
-    def predict(self, texts: Texts) -> list[Any]:
-        """A label for each text. With several labels that is a list, and for regression a number."""
-        return predictions(self.runtime.labels, self.logits(texts))
+    def predict(self, texts: Texts, threshold: float | None = None) -> list[Any]:
+        """A label for each text: a list with several labels, a number for regression, and None for an empty text."""
+        rule, (logits, is_empty, _) = self._at(threshold).rule, self._predictor.run(texts)
+        return [None if empty else label for label, empty in zip(rule.predictions(logits), is_empty, strict=True)]
 
     def predict_proba(self, texts: Texts) -> np.ndarray:
-        """(texts, labels). For regression, the predicted numbers in one column."""
-        return probabilities(self.runtime.labels, self.logits(texts))
+        """(texts, labels). For regression, the predicted numbers in one column.
 
-    @summed_cuts()
+        An empty text favours no label: all get the same probability, which with several labels is 0. Its number is NaN.
+        """
+        labels, (logits, is_empty, _) = self._predictor.labels, self._predictor.run(texts)
+        result = probabilities(labels, logits)
+        result[is_empty] = {MULTI: 0, REGRESSION: np.nan}.get(labels.problem_type, 1 / len(labels.names))
+        return result
+
     def logits(self, texts: Texts) -> np.ndarray:
         """(texts, labels): what a vote-tree's shares and base add up to."""
-        parts = [self.runtime.text_logits(*batch) for batch in self._batches(texts)]
-        return np.concatenate([np.zeros((0, len(self.labels)), np.float32), *parts])
+        return self._predictor.run(texts).logits
 
-    @summed_cuts()
-    def explain(self, texts: Texts, subtrees: bool = False) -> Explanations:
+    @counting_truncation()
+    def explain(self, texts: Texts, subtrees: bool = False, threshold: float | None = None) -> Explanations:
         """For each text, what the `tree-explanation` pipeline gives. A notebook draws the result."""
-        batches = (self.runtime.explanations(*batch, subtrees) for batch in self._batches(texts))
-        return Explanations(explanation for batch in batches for explanation in batch)
+        return Explanations(found.with_lists() for found in self._at(threshold).explain(texts, subtrees))
 
-    def evaluate(self, data: Any, split: str | None = None, **reading: Any) -> dict[str, Any]:
-        """What `artree evaluate --json` prints. `data` and `reading` are as `load_corpus` takes them."""
+    def evaluate(
+        self, data: Any, split: str | None = None, threshold: float | None = None, **reading: Any
+    ) -> dict[str, Any]:
+        """What `artree evaluate --json` prints.
+
+        `data` and `reading` are as `load_corpus` takes them. `label_names` says what the labels 0, 1, ... stand for.
+        """
         from ..data.source import Source
         from .scoring import ScoredSplit
 
-        return ScoredSplit.of(self, Source(data, **reading), split).figures()
+        return ScoredSplit.of(self._at(threshold), Source(data, **reading), split).metrics()
 
-    def _batches(self, texts: Texts) -> Iterator[Batch]:
-        inputs: Iterable[Any] = [texts] if isinstance(texts, str | Mapping) else texts
-        if hasattr(texts, "columns"):  # iterating over a DataFrame gives its headings
-            raise ValueError('Pass one column of the DataFrame, as in frame["text"].')
-        most = min(_BATCH_CHARACTERS, _BATCH_NUMBERS // len(self.labels))
-        if self.runtime.takes_pairs:
-            for pairs in bounded_batches(map(_pair, inputs), lambda pair: len(pair[0] + pair[1]), most, _BATCH_TEXTS):
-                yield [first for first, _ in pairs], [second for _, second in pairs]
-        else:
-            singles = (item if type(item) is str else _single(item) for item in inputs)
-            yield from ((batch, None) for batch in bounded_batches(singles, len, most, _BATCH_TEXTS))
+    def __reduce__(self) -> tuple[Any, ...]:
+        with TemporaryDirectory() as folder:
+            self.save_pretrained(folder)
+            return _from_files, ({path.name: path.read_bytes() for path in Path(folder).iterdir()},)
 
+    def _write(self, folder: Path, card: str) -> None:
+        for name, content in self._files.items():
+            if name not in CARD_NAMES or is_our_card(content):  # a README of the user's is no part of the model
+                (folder / (card if name in CARD_NAMES else name)).write_bytes(content)
+        if "config.json" not in self._files:
+            self.runtime.save_pretrained(folder)  # type: ignore[attr-defined]
 
-def check_pairs(takes_pairs: bool, has_pairs: bool) -> None:
-    """A pair read as one text, or a text read as half a pair, would give a wrong answer without an error."""
-    if takes_pairs and not has_pairs:
-        raise ValueError("This model classifies pairs of texts: give the second too, as with --pair-column.")
-    if has_pairs and not takes_pairs:
-        raise ValueError("This model classifies single texts, not pairs: choose one column with --text-column.")
+    def _at(self, threshold: float | None) -> Predictor:
+        return self._predictor if threshold is None else Predictor(self.runtime, threshold)
 
 
-def _single(item: Any) -> str:
-    check_pairs(False, isinstance(item, tuple) or (isinstance(item, Mapping) and "text_pair" in item))
-    return _text(item.get("text") if isinstance(item, Mapping) else item)
-
-
-def _pair(item: Any) -> tuple[str, str]:
-    if isinstance(item, tuple | list) and len(item) == 2:
-        return _text(item[0]), _text(item[1])
-    check_pairs(True, isinstance(item, Mapping) and "text_pair" in item)
-    return _text(item.get("text")), _text(item["text_pair"])
-
-
-def _text(value: Any) -> str:
-    if not isinstance(value, str):
-        raise ValueError(f"A text must be a string, and one is {repr(value)[:60]}.")
-    return str(value)
+def _from_files(files: dict[str, bytes]) -> Classifier:
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        for name, content in files.items():
+            Path(folder, name).write_bytes(content)
+        return Classifier.from_pretrained(folder)

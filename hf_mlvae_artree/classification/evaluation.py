@@ -1,79 +1,95 @@
-"""What `artree evaluate` gives on request: an audit of explanations, the commonest roots, a report and mistakes."""
+"""What `artree evaluate` gives on request: a test of the explanations, the commonest roots, and a report."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ..configuration.names import REGRESSION, SINGLE
-from ..data.tables import write_table
-from ..text.limits import tokenize
-from .classifier import Classifier
-from .explanations import Explanation, word_ranking
-from .faithfulness import Audit
-from .labelling import NEW_COLUMNS, as_turned, row_batches, table_results
-from .pictures.report import report_page
+import numpy as np
+
+from ..configuration.names import MULTI, REGRESSION, SINGLE
+from ..data.atomic import write_file
+from ..metrics.breakdown import coverage
+from .explanations import Explanation, top_words
+from .labelling import row_input
+from .pictures.report import Mistake, report_page
 from .pictures.tree_view import TreeView
 from .scoring import ScoredSplit
-from .torch_model import TorchModel
 
-_STRONGEST_WORDS, _MISTAKES_SHOWN, _MOST_EXPLAINED = 8, 20, 20_000
+if TYPE_CHECKING:
+    from .torch_model import TorchModel
+
+_STRONGEST_WORDS, _MOST_EXPLAINED = 8, 20_000
+_MOST_MISTAKES, _OF_EACH_CONFUSION = 1000, 20  # in a report
 
 
-def faithfulness(model: TorchModel, scored: ScoredSplit) -> dict[str, dict[str, float]]:
+def faithfulness(model: "TorchModel", scored: ScoredSplit) -> dict[str, dict[str, float]]:
     """Test the model's ranking of words beside four other methods."""
+    from .faithfulness import RankingTrial
+
     _need_classes(scored)
     texts = [row.texts for row in scored.rows]
     pairs = [text["text_pair"] for text in texts] if model.takes_pairs else None
-    return Audit(model, tokenize(model.tokenizer, [text["text"] for text in texts], pairs)).report()
+    typed = model.typed([text["text"] for text in texts], pairs)
+    return RankingTrial(model, [text.token_ids for text in typed]).report()
 
 
-def root_words(classifier: Classifier, scored: ScoredSplit, count: int) -> dict[str, dict[str, int]]:
+def root_words(scored: ScoredSplit, count: int) -> dict[str, dict[str, int]]:
     """The commonest roots for each predicted class."""
     _need_classes(scored)
-    roots: dict[str, Counter[str]] = {name: Counter() for name in classifier.labels}
-    for result in _explanations(classifier, scored, len(scored.rows)):
+    labels = scored.predictor.labels
+    roots: dict[Any, Counter[str]] = {label: Counter() for label in labels.values}
+    for result in _explanations(scored, range(len(scored.rows))):
         words = zip(result["words"], result["parents"], strict=True)
         roots[result["label"]].update(word.lower() for word, parent in words if parent < 0)
-    return {name: dict(counts.most_common(count)) for name, counts in roots.items()}
+    return {name: dict(roots[label].most_common(count)) for name, label in zip(labels.names, roots, strict=True)}
 
 
-def strongest_words(classifier: Classifier, scored: ScoredSplit) -> dict[str, list[str]]:
-    """For each label, the words whose shares add up to most in the texts that get it, or that most often rank first."""
-    is_number = scored.labels.problem_type == REGRESSION
+def strongest_words(scored: ScoredSplit) -> dict[str, list[str]]:
+    """For each label, the words that weigh most in the texts that get it. For a number, those that move it each way."""
+    labels, count = scored.predictor.labels, len(scored.rows)
+    is_number = labels.problem_type == REGRESSION
     totals: defaultdict[str, defaultdict[str, float]] = defaultdict(lambda: defaultdict(float))
-    for result in _explanations(classifier, scored, _MOST_EXPLAINED):
-        column = scored.labels.names.index(result["label"])
-        for place, word in enumerate(word_ranking(result, scored.labels.names)[:3]):
-            share = result["shares"][word][column] if "shares" in result else 1 / (1 + place)
-            label = ("higher" if share > 0 else "lower") if is_number and "shares" in result else result["label"]
-            totals[label][as_turned(result, word).lower()] += abs(share) if is_number else share
-    ranked = {label: sorted(words, key=words.__getitem__, reverse=True) for label, words in totals.items()}
-    names = sorted(ranked) if is_number and ranked else classifier.labels
-    return {name: ranked.get(name, [])[:_STRONGEST_WORDS] for name in names}
+    for result in _explanations(scored, range(0, count, 1 + (count - 1) // _MOST_EXPLAINED)):
+        name = labels.names[labels.values.index(result["label"])]
+        for word in top_words(result):
+            side = ("higher" if word.weight > 0 else "lower") if is_number and "shares" in result else name
+            totals[side][word.phrase.lower()] += abs(word.weight)
+    ranked = {name: sorted(words, key=words.__getitem__, reverse=True) for name, words in totals.items()}
+    return {name: ranked.get(name, [])[:_STRONGEST_WORDS] for name in (sorted(ranked) if is_number else labels.names)}
 
 
-def save_report(classifier: Classifier, scored: ScoredSplit, figures: dict[str, Any], title: str, path: Path) -> None:
+def save_report(scored: ScoredSplit, metrics: dict[str, Any], title: str, path: Path) -> None:
     """One page. Each mistake is shown as the predicted label against the true one."""
-    wrong, mistakes = scored.mistakes()[:_MISTAKES_SHOWN], []
-    for row, result in zip(wrong, classifier.explain([scored.rows[row].texts for row in wrong], True), strict=True):
-        true = scored.true_names(row)
-        against = true[0] if scored.labels.problem_type == SINGLE and "shares" in result else None
-        mistakes.append((TreeView(result, scored.labels, against), ", ".join(true) or "none"))
-    path.write_text(report_page(title, figures, strongest_words(classifier, scored), mistakes), encoding="utf-8")
+    wrong, curve = scored.mistakes(), []
+    if "coverage" in metrics:
+        curve = coverage(scored.confidence, scored.is_right, np.linspace(1, 0.1, 46).tolist())
+    # Each of the listed confusions keeps some rows, however many other mistakes come before them.
+    room = {(pair["predicted"], pair["true"]): _OF_EACH_CONFUSION for pair in metrics.get("confusions", ())}
+    shown = []
+    for place, row in enumerate(wrong):
+        pair = tuple(", ".join(names) for names in scored.label_names(row))
+        room[pair] = room.get(pair, 0) - 1
+        if place < _MOST_MISTAKES or room[pair] >= 0:
+            shown.append(row)
+    mistakes = (_mistake(scored, *both) for both in zip(shown, _explanations(scored, shown), strict=True))
+    write_file(path, report_page(title, metrics, curve, strongest_words(scored), mistakes, len(wrong)))
 
 
-def save_mistakes(classifier: Classifier, scored: ScoredSplit, path: Path) -> int:
-    """Write the wrong rows as `predict -o` would, the most confident first. Returns how many."""
-    results = table_results(classifier, (scored.rows[row] for row in scored.mistakes()))
-    return write_table(path, results, list(NEW_COLUMNS))
+def _mistake(scored: ScoredSplit, row: int, result: Explanation) -> Mistake:
+    labels, (predicted, true) = scored.predictor.labels, scored.label_names(row)
+    view = TreeView(result, labels)
+    if "shares" in result and labels.problem_type == SINGLE:
+        view = TreeView(result, labels, against=labels.names.index(true[0]))
+    elif "shares" in result and labels.problem_type == MULTI:
+        view = TreeView(result, labels, chosen=scored.worst_label(row))
+    return Mistake(view, predicted, true, scored.rows[row].where)
 
 
-def _explanations(classifier: Classifier, scored: ScoredSplit, most: int) -> Iterator[Explanation]:
-    for _, texts in row_batches(scored.rows[:: 1 + (len(scored.rows) - 1) // most], 512):
-        yield from classifier.explain(texts)
+def _explanations(scored: ScoredSplit, rows: Iterable[int]) -> Iterator[Explanation]:
+    return scored.predictor.explain(row_input(scored.rows[row]) for row in rows)
 
 
 def _need_classes(scored: ScoredSplit) -> None:
-    if scored.labels.problem_type == REGRESSION:
+    if scored.predictor.labels.problem_type == REGRESSION:
         raise ValueError("Faithfulness and root words are about a predicted class, and this model predicts a number.")

@@ -11,7 +11,8 @@ from torch import Tensor
 
 from ..metrics.faithfulness import Faithfulness
 from ..modeling.artree.words import find_words
-from ..modeling.batching import by_length, chunks, pad
+from ..modeling.batching import by_length, pad
+from ..text.batches import chunks
 from .torch_model import TorchModel
 from .word_trees import WordTree
 
@@ -20,7 +21,7 @@ SHARES = (0.01, 0.05, 0.1, 0.2, 0.5)
 Rankings = list[list[int]]  # each text's words, the most important first
 
 
-class Audit:
+class RankingTrial:
     """The model's predictions for some tokenized texts, and the rival ways to rank their words."""
 
     def __init__(self, classifier: TorchModel, rows: list[list[int]]) -> None:
@@ -51,13 +52,13 @@ class Audit:
 
     def judge(self, rankings: Rankings) -> dict[str, float]:
         """Take the top words out, and then keep them alone."""
-        cuts = [
+        parts = [
             (text, ranking, math.ceil(share * len(ranking)))
             for text, ranking in enumerate(rankings)
             for share in SHARES
         ]
-        without = self._probabilities((text, set(ranking[top:])) for text, ranking, top in cuts)
-        alone = self._probabilities((text, set(ranking[:top])) for text, ranking, top in cuts)
+        without = self._probabilities((text, set(ranking[top:])) for text, ranking, top in parts)
+        alone = self._probabilities((text, set(ranking[:top])) for text, ranking, top in parts)
         shape = (len(rankings), len(SHARES))
         return Faithfulness().compute(whole=self.whole, without=without.view(shape), alone=alone.view(shape))
 

@@ -1,86 +1,92 @@
 """The results of `artree predict`: one for each row, in order, with only a few thousand rows in memory."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..configuration.names import MULTI, REGRESSION
-from ..data.source import Row
-from ..text.batches import bounded_batches
-from .classifier import Classifier
-from .explanations import word_ranking
-from .verdicts import confidence, predictions, probabilities, verdicts
-
-NEW_COLUMNS = ("predicted_label", "score", "top_words")
-_TOP_WORDS = 3
+from ..data.rows import Row
+from ..text.batches import chunks
+from .explanations import top_words
+from .predictor import Predictor
+from .verdicts import probabilities
 
 
-def row_batches(rows: Iterable[Row], count: int = 4096) -> Iterator[tuple[list[Row], list[Any]]]:
-    """The rows in batches, each with its texts as `Classifier` takes them."""
-    for batch in bounded_batches(rows, lambda row: len(row.texts["text"]), 2**20, count):
-        yield batch, [row.texts if "text_pair" in row.texts else row.texts["text"] for row in batch]
+def row_input(row: Row) -> Any:
+    """A row's texts as `Classifier` takes them."""
+    return (row.texts["text"], row.texts["text_pair"]) if "text_pair" in row.texts else row.texts["text"]
 
 
-def check_threshold(classifier: Classifier, unsure_below: float | None) -> None:
-    """Refuse one that can mark nothing."""
+def check_unsure_below(predictor: Predictor, unsure_below: float | None) -> None:
+    """Refuse a value that can mark nothing."""
     if unsure_below is not None and not 0 <= unsure_below <= 1:
         raise ValueError(f"--unsure-below is {unsure_below}, but must be a probability from 0 to 1.")
-    if unsure_below is not None and classifier.runtime.labels.problem_type == REGRESSION:
+    if unsure_below is not None and predictor.labels.problem_type == REGRESSION:
         raise ValueError("--unsure-below needs probabilities, and this model predicts a number.")
 
 
-def json_results(classifier: Classifier, rows: Iterable[Row], unsure_below: float | None) -> Iterator[dict[str, Any]]:
+def json_results(predictor: Predictor, rows: Iterable[Row], unsure_below: float | None) -> Iterator[dict[str, Any]]:
     """Each row's label, score and probabilities, with the row itself under "input"."""
-    labels = classifier.runtime.labels
-    for batch, texts in row_batches(rows):
-        logits = classifier.logits(texts)
-        columns: dict[str, list[Any]] = dict(zip(("label", "score"), verdicts(labels, logits), strict=True))
-        if labels.problem_type == REGRESSION:
-            columns |= {"label": columns["score"], "probabilities": [None] * len(batch)}
-        else:
+    labels = predictor.labels
+    for batch in _batches(rows, 4096):
+        logits, is_empty, is_truncated = predictor.run(map(row_input, batch))
+        columns = _prediction_columns(predictor, logits, "label")
+        if labels.problem_type != REGRESSION:
             values = probabilities(labels, logits).tolist()
             columns["probabilities"] = [dict(zip(labels.names, row, strict=True)) for row in values]
         if labels.problem_type == MULTI:
-            columns["labels"] = predictions(labels, logits)
+            columns["labels"], leading = columns["label"], predictor.rule.leading(logits)
+            columns["label"] = [
+                labels.values[at] if found else None for at, found in zip(leading, columns["labels"], strict=True)
+            ]
+        for row, result in zip(batch, _results(columns, is_empty, is_truncated, unsure_below), strict=True):
+            result["input"] = row.values
+            yield result
+
+
+def save_results(predictor: Predictor, rows: Iterable[Row], path: Path, unsure_below: float | None = None) -> int:
+    """Write the rows back as a table, with the results in new columns after their own. Returns how many."""
+    from ..data.tables import write_table
+
+    has_score = predictor.labels.problem_type != REGRESSION
+    names = ["predicted_label", *["score"] * has_score, "top_words", *["unsure"] * (unsure_below is not None)]
+
+    def table_rows() -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+        for batch in _batches(rows, 1024):
+            found = [
+                (own.logits, own["label"] is None, own.truncated, [word.phrase for word in top_words(own)])
+                for own in predictor.explain(map(row_input, batch))
+            ]
+            logits, is_empty, is_truncated, words = zip(*found, strict=True)
+            columns = _prediction_columns(predictor, np.stack(logits), "predicted_label") | {"top_words": list(words)}
+            if any(is_truncated) and "truncated" not in names:
+                names.append("truncated")  # the header is written after the last row is read
+            for row, result in zip(batch, _results(columns, is_empty, is_truncated, unsure_below), strict=True):
+                yield row.values, {"truncated": False} | result
+
+    return write_table(path, table_rows(), names)
+
+
+def _batches(rows: Iterable[Row], count: int) -> Iterator[list[Row]]:
+    return chunks(rows, count, lambda row: sum(map(len, row.texts.values())))
+
+
+def _prediction_columns(predictor: Predictor, logits: np.ndarray, name: str) -> dict[str, list[Any]]:
+    columns = {name: predictor.rule.predictions(logits)}
+    if predictor.labels.problem_type != REGRESSION:
+        columns["score"] = predictor.rule.confidence(logits).tolist()
+    return columns
+
+
+def _results(
+    columns: dict[str, list[Any]], is_empty: Iterable[Any], is_truncated: Iterable[Any], unsure_below: float | None
+) -> Iterator[dict[str, Any]]:
+    for empty, truncated, *cells in zip(is_empty, is_truncated, *columns.values(), strict=True):
+        result: dict[str, Any] = dict.fromkeys(columns) if empty else dict(zip(columns, cells, strict=True))
         if unsure_below is not None:
-            columns["unsure"] = (confidence(labels, logits) < unsure_below).tolist()
-        columns["input"] = [row.values for row in batch]
-        yield from (dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True))
-
-
-def table_results(
-    classifier: Classifier, rows: Iterable[Row], unsure_below: float | None = None
-) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
-    """Each row's own cells, and those that go after them."""
-    labels = classifier.runtime.labels
-    for batch, texts in row_batches(rows, 1024):
-        logits = classifier.logits(texts)
-        predicted = predictions(labels, logits)
-        scores = predicted if labels.problem_type == REGRESSION else confidence(labels, logits).tolist()
-        words = (top_words(explanation, labels.names) for explanation in classifier.explain(texts))
-        for row, *cells in zip(batch, predicted, scores, words, strict=True):
-            added: dict[str, Any] = dict(zip(NEW_COLUMNS, cells, strict=True))
-            yield row.values, added if unsure_below is None else added | {"unsure": added["score"] < unsure_below}
-
-
-def top_words(explanation: dict[str, Any], names: tuple[str, ...]) -> list[str]:
-    """The few different words that speak most for the prediction."""
-    ranking = word_ranking(explanation, names)
-    if "shares" in explanation and len(names) > 1:
-        label = names.index(explanation["label"])
-        ranking = [word for word in ranking if explanation["shares"][word][label] > 0]
-    found: dict[str, str] = {}
-    for word in ranking:
-        phrase = as_turned(explanation, word)
-        found.setdefault(phrase.casefold(), phrase)
-        if len(found) == _TOP_WORDS:
-            break
-    return list(found.values())
-
-
-def as_turned(explanation: dict[str, Any], word: int) -> str:
-    """A word with those above it that turn it over, since "good" alone would mislead where it is "not good"."""
-    chosen, parents, below = [word], explanation["parents"], word
-    while "factors" in explanation and (above := parents[below]) >= 0:
-        chosen += [above] if explanation["factors"][above][below > above] < 0 else []
-        below = above
-    return " ".join(explanation["words"][index] for index in sorted(chosen))
+            result["unsure"] = bool(empty) or result["score"] < unsure_below
+        if truncated:
+            result["truncated"] = True
+        yield result

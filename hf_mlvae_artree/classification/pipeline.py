@@ -1,5 +1,6 @@
 """The `tree-explanation` pipeline."""
 
+from collections.abc import Generator, Mapping
 from typing import Any
 
 import torch
@@ -7,14 +8,16 @@ from transformers import AutoModelForSequenceClassification
 from transformers.pipelines import PIPELINE_REGISTRY, Pipeline
 
 from ..configuration.artree import ARTreeConfig
-from .classifier import check_pairs
-from .explanations import Explanation, Explanations
+from ..text.truncation import count_truncated, counting_truncation
+from .explanations import Explanation, Explanations, completed
+from .inputs import InputForm
 from .torch_model import TorchModel
+from .verdicts import DecisionRule
 from .word_trees import unpad
 
 
 class TreeExplanationPipeline(Pipeline):
-    """Classify a text, or a pair given as {"text", "text_pair"}, and give its tree.
+    """Classify a text, and give its tree. It takes what `Classifier` takes, and `threshold` is as there.
 
     Each result has "label", "score", and for each word "words", "offsets", "parents" (-1 at a root) and "importance".
     A vote-tree adds "shares" (words, labels), "base" (labels) and "factors" (words, left and right).
@@ -32,35 +35,39 @@ class TreeExplanationPipeline(Pipeline):
                 f"tree-explanation needs an AR-Tree, not a model of type {self.model.config.model_type!r}."
             )
         self._runtime = TorchModel(self.model, self.tokenizer)
+        self._form, self._rule = InputForm.of_model(self.model.config), DecisionRule.of_model(self.model.config)
 
     def save_pretrained(self, save_directory: Any, **kwargs: Any) -> None:
         """Without a copy of this class's source, which the stock method makes of a custom pipeline."""
         self.model.save_pretrained(save_directory, **kwargs)
         self.tokenizer.save_pretrained(save_directory)
 
+    @counting_truncation()
     def __call__(self, inputs: Any, **kwargs: Any) -> Any:
-        results = super().__call__(inputs, **kwargs)
-        return Explanations(results) if isinstance(results, list) else results
+        if isinstance(inputs, str | Mapping | Generator | torch.utils.data.Dataset):  # the last two are read lazily
+            return super().__call__(inputs, **kwargs)
+        items = list(self._form.items(inputs))
+        return Explanations(super().__call__(items, **kwargs) if items else [])
 
-    def _sanitize_parameters(self, subtrees: bool | None = None, **unknown: Any) -> tuple[dict, dict, dict]:
-        if unknown:
-            raise TypeError(f"tree-explanation has no argument {next(iter(unknown))!r}.")
-        return {}, {}, {} if subtrees is None else {"subtrees": subtrees}
+    def _sanitize_parameters(self, **settings: Any) -> tuple[dict, dict, dict]:
+        if unknown := settings.keys() - {"subtrees", "threshold"}:
+            raise TypeError(f"tree-explanation has no argument {min(unknown)!r}.")
+        return {}, {}, settings
 
-    def preprocess(self, inputs: str | dict[str, str]) -> dict[str, Any]:
-        texts = (
-            [inputs[key] for key in ("text", "text_pair") if key in inputs] if isinstance(inputs, dict) else [inputs]
-        )
-        check_pairs(self._runtime.takes_pairs, len(texts) == 2)
-        typed = self._runtime.typed(*texts)
+    def preprocess(self, inputs: Any) -> dict[str, Any]:
+        (typed,) = self._runtime.typed(*([text] for text in self._form.strings(inputs)))
+        count_truncated([typed.truncated], self._runtime.max_tokens)
         return {"input_ids": torch.tensor([typed.token_ids]), "source": typed}
 
     def _forward(self, inputs: dict[str, Any]) -> dict[str, Any]:
         return {**inputs, **self.model(inputs["input_ids"], output_tree=True)}
 
-    def postprocess(self, outputs: dict[str, Any], subtrees: bool = False) -> Explanation:
-        (tree,) = unpad(outputs["input_ids"], outputs)
-        return self._runtime.explanation(outputs["source"], tree, self.tokenizer.padding_side, subtrees)
+    def postprocess(
+        self, outputs: dict[str, Any], subtrees: bool = False, threshold: float | None = None
+    ) -> Explanation:
+        (tree,), typed = unpad(outputs["input_ids"], outputs), outputs["source"]
+        found = self._runtime.explanation(typed, tree, self.tokenizer.padding_side, subtrees)
+        return completed([found], [typed.texts], self._rule.at(threshold), self._form.fields)[0].with_lists()
 
 
 PIPELINE_REGISTRY.register_pipeline(

@@ -8,12 +8,14 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedTokenizerFast
 
+from ..configuration.artree import ARTreeConfig
 from ..configuration.names import MULTI, SINGLE
 from ..data.labels import Labels
 from ..modeling.artree.models import ARTreeForSequenceClassification
+from ..modeling.artree.words import find_words
 from ..modeling.batching import by_length, map_by_length, pad
-from ..text.cuts import report_cuts
-from ..text.limits import check_text, tokenize
+from ..text.limits import check_text
+from ..text.truncation import encode_truncated
 from ..training.loading import load
 from .explanations import Explanation, add_subtree_votes
 from .subtrees import subtree_rows
@@ -36,6 +38,16 @@ class TorchModel(NamedTuple):
         return cls(*load(ARTreeForSequenceClassification, name, device, hub=hub))
 
     @property
+    def config(self) -> ARTreeConfig:
+        """The model's."""
+        return self.model.config
+
+    @property
+    def max_tokens(self) -> int:
+        """The length to which texts are truncated."""
+        return self.tokenizer.model_max_length
+
+    @property
     def labels(self) -> Labels:
         """What it predicts."""
         return Labels.of_model(self.model.config)
@@ -50,9 +62,16 @@ class TorchModel(NamedTuple):
         self.model.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
 
-    def text_logits(self, texts: list[str], pairs: list[str] | None = None) -> np.ndarray:
-        """(texts, labels)."""
-        return self.logits(tokenize(self.tokenizer, texts, pairs)).float().numpy()
+    def text_logits(self, texts: list[str], pairs: list[str] | None = None) -> tuple[np.ndarray, ...]:
+        """The logits, (texts, labels), and for each text its number of words and whether it was truncated."""
+        encodings, truncated = self._encoded(texts, pairs)
+        rows = [encoding.ids for encoding in encodings]
+
+        def count_words(batch: list[int]) -> Tensor:
+            words = find_words(self.config, self._padded(rows, batch), None, None, None)
+            return words.texts.lengths.view(len(batch), -1).sum(1)
+
+        return self.logits(rows).float().numpy(), map_by_length(count_words, rows).numpy(), np.array(truncated)
 
     @torch.inference_mode()
     def logits(self, rows: list[list[int]]) -> Tensor:
@@ -78,28 +97,24 @@ class TorchModel(NamedTuple):
         return [trees[index] for index in range(len(rows))]
 
     def explanations(self, texts: list[str], pairs: list[str] | None, subtrees: bool) -> list[Explanation]:
-        """One for each text."""
-        inputs = list(zip(texts, pairs, strict=True)) if pairs else [(text,) for text in texts]
-        typed = [self.typed(*both) for both in inputs]
+        """For each text its words and tree."""
+        typed = self.typed(texts, pairs)
         trees = self.trees([text.token_ids for text in typed])
         return [self.explanation(text, tree, "right", subtrees) for text, tree in zip(typed, trees, strict=True)]
 
-    def typed(self, *texts: str) -> TypedText:
-        """Tokenize a text or a pair."""
-        (encoding,) = self.tokenizer(*map(check_text, texts), truncation=True).encodings
-        report_cuts([encoding.ids], self.tokenizer.model_max_length)
-        return TypedText(list(texts), encoding)
+    def typed(self, texts: list[str], pairs: list[str] | None = None) -> list[TypedText]:
+        """Tokenize texts or pairs, and keep where each token stood."""
+        inputs = zip(texts, *[pairs] if pairs else [], strict=True)
+        return [TypedText(*parts) for parts in zip(inputs, *self._encoded(texts, pairs), strict=True)]
 
     def explanation(self, text: TypedText, tree: WordTree, padding_side: str, subtrees: bool) -> Explanation:
-        """As the `tree-explanation` pipeline gives it."""
+        """From the model's output for one text."""
         labels, (words, offsets) = self.labels, text.words(tree, padding_side)
-        (label,), (score,) = verdicts(labels, tree.values["logits"][None])
-        explanation = Explanation(
-            label=label, score=score, words=words, offsets=offsets, parents=tree.parents, importance=tree.importance
-        )
-        explanation.labels = labels
+        explanation = Explanation(words=words, offsets=offsets, parents=tree.parents, importance=tree.importance)
+        explanation.labels, explanation.logits, explanation.truncated = labels, tree.values["logits"], text.truncated
         if "shares" in tree.values:
-            explanation |= {name: tree.values[name].tolist() for name in ("shares", "base", "factors")}
+            explanation["shares"] = tree.values["shares"]
+            explanation |= {name: tree.values[name].tolist() for name in ("base", "factors")}
             if subtrees:
                 add_subtree_votes(explanation, tree.values["votes"])
         elif subtrees:
@@ -109,6 +124,9 @@ class TorchModel(NamedTuple):
             logits = self.logits(list(map(list, distinct))).float().numpy()[[distinct[row] for row in rows]]
             explanation["subtree_labels"], explanation["subtree_scores"] = verdicts(labels, logits)
         return explanation
+
+    def _encoded(self, texts: list[str], pairs: list[str] | None) -> tuple[list[Any], list[bool]]:
+        return encode_truncated(self.tokenizer, list(map(check_text, texts)), pairs and list(map(check_text, pairs)))
 
     def _padded(self, rows: list[list[int]], batch: list[int]) -> Tensor:
         return pad([rows[index] for index in batch], self.tokenizer).to(self.model.device)

@@ -1,7 +1,7 @@
 """One text's tree as plain lists, cut out of a padded batch."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..text.flat_tokens import typed_word
-from ..text.parent_lists import depths
+from ..text.parent_lists import ranked_words
 
 _FOR_EACH_TEXT, _FOR_EACH_WORD = ("logits", "base"), ("shares", "votes", "factors")
 
@@ -27,10 +27,8 @@ class WordTree:
 
     def ranking(self) -> list[int]:
         """The words by their share of the predicted label, or without shares by depth and then by score."""
-        if "shares" in self.values:
-            return np.argsort(-self.values["shares"][:, self.values["logits"].argmax()], kind="stable").tolist()
-        depth = depths(self.parents)
-        return sorted(range(len(depth)), key=lambda word: (depth[word], -self.importance[word]))
+        shares = self.values["shares"][:, self.values["logits"].argmax()] if "shares" in self.values else None
+        return ranked_words(self.parents, self.importance, shares)
 
     def keeping(self, words: Iterable[int], pad_id: int) -> list[int]:
         """The token ids without the other words. Each gap keeps one pad, so that two words cannot join into one."""
@@ -54,8 +52,8 @@ class WordTree:
 class TypedText:
     """The texts as they were typed. As an object of our own, it passes through the pipeline's batching unchanged."""
 
-    def __init__(self, texts: list[str], encoding: Any) -> None:
-        self.texts, self.token_ids = texts, encoding.ids
+    def __init__(self, texts: Sequence[str], encoding: Any, truncated: bool = False) -> None:
+        self.texts, self.token_ids, self.truncated = texts, encoding.ids, truncated
         self.offsets, self.sides = encoding.offsets, encoding.sequence_ids
 
     def words(self, tree: WordTree, padding_side: str) -> tuple[list[str], list[tuple[int, int]]]:

@@ -1,23 +1,31 @@
 """The `artree` command."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..text.cuts import summed_cuts
+from ..data.atomic import check_output_path
+from ..text.batches import chunks
+from ..text.truncation import counting_truncation
 from . import options, reading
 from .printing import print_json
 from .program import Program
-from .results import print_scores, print_trees
+from .results import print_explanation, print_scores, print_trees
 from .training import train_artree
 
 if TYPE_CHECKING:
-    from ..classification.classifier import Classifier
+    from ..classification.predictor import Predictor
     from ..data.source import Source
 
 _STARTER = "sentiment-votes"
+_threshold = click.option(
+    "--threshold",
+    type=float,
+    metavar="P",
+    help="With several labels, predict each from this probability.  [default: the model's own for each label]",
+)
 
 
 @click.group(cls=Program, commands=[train_artree])
@@ -32,30 +40,36 @@ def artree() -> None:
 @click.argument("data")
 @click.option("-o", "--output", type=Path, metavar="FILE", help="Write the rows to a .csv, .tsv, .xlsx or .jsonl file.")
 @click.option("--unsure-below", type=float, metavar="P", help="Mark the rows whose label has a lower probability.")
+@_threshold
+@options.overwrite
 @options.model(_STARTER)
 @options.device
 @options.split
 @reading.source("pair")
 def predict(
-    source: "Source", output: Path | None, unsure_below: float | None, model: str, device: str | None, split: str | None
+    source: "Source",
+    output: Path | None,
+    unsure_below: float | None,
+    threshold: float | None,
+    overwrite: bool,
+    model: str,
+    device: str | None,
+    split: str | None,
 ) -> None:
     """Label each row of DATA, in order: as lines of JSON, or as new columns beside the row's own."""
-    from ..classification.labelling import NEW_COLUMNS, check_threshold, json_results, table_results
+    from ..classification.labelling import check_unsure_below, json_results, save_results
 
-    reading.check_output(output, source)
-    classifier = _classifier(model, device)
-    check_threshold(classifier, unsure_below)
+    reading.check_output(output, source, overwrite)
+    predictor = _predictor(model, device, threshold)
+    check_unsure_below(predictor, unsure_below)
+    source = predictor.form.reading(source)
     rows = source.rows(source.choose_split(split))
-    with summed_cuts():
+    with counting_truncation():
         if output is None:
-            for result in json_results(classifier, rows, unsure_below):
+            for result in json_results(predictor, rows, unsure_below):
                 print_json(result)
         else:
-            from ..data.tables import write_table
-
-            columns = [*NEW_COLUMNS, *["unsure"] * (unsure_below is not None)]
-            count = write_table(output, table_results(classifier, rows, unsure_below), columns)
-            click.echo(f"Wrote {count:,} rows to {output}.", err=True)
+            click.echo(f"Wrote {save_results(predictor, rows, output, unsure_below):,} rows to {output}.", err=True)
 
 
 @artree.command()
@@ -63,6 +77,8 @@ def predict(
 @click.option("--data", metavar="DATA", help="Explain each row of this, in place of TEXTS.")
 @click.option("--against", metavar="LABEL", help="Show why it is not this label.  [default: the runner-up]")
 @click.option("-o", "--output", type=Path, metavar="FILE", help="Draw into an .svg (one text) or .html file.")
+@_threshold
+@options.overwrite
 @options.as_json
 @options.model(_STARTER)
 @options.device
@@ -73,29 +89,30 @@ def explain(
     source: "Source | None",
     against: str | None,
     output: Path | None,
+    threshold: float | None,
+    overwrite: bool,
     as_json: bool,
     model: str,
     device: str | None,
     split: str | None,
 ) -> None:
-    """Show how each word bears on each text's label. A pair model takes TEXTS two at a time."""
-    from ..classification.pictures.tree_view import TreeView
+    """Show how each word bears on each text's label. A model of pairs or fields takes as many TEXTS at a time."""
+    from ..classification.pictures.pages import save_trees
+    from ..classification.pictures.tree_view import TreeView, rival_column
 
     reading.check_one_input(texts, source)
-    classifier = _classifier(model, device)
-    views: Iterable[TreeView] = (
-        TreeView.checked(result, classifier.runtime.labels, against)
-        for batch in _inputs(classifier, texts, source, split)
-        for result in classifier.explain(batch, subtrees=True)
-    )
-    with summed_cuts():
+    _check_file(output, (".svg", ".html", ".htm"), source, overwrite)
+    predictor = _predictor(model, device, threshold)
+    labels, has_shares = predictor.labels, predictor.has_shares
+    rival = None if against is None else rival_column(labels, against, has_shares)
+    results = predictor.explain(_inputs(predictor, texts, source, split), subtrees=as_json or not has_shares)
+    views: Iterable[TreeView] = (TreeView(result, labels, rival) for result in results)
+    with counting_truncation():
         if output is not None:
-            from ..classification.pictures.pages import save_trees
-
-            views = save_trees(views, output)
+            save_trees(views := list(views) if as_json else views, output)
         if as_json:
             for view in views:
-                print_json({**view.explanation, **view.contrast()})
+                print_explanation(view)
         elif output is None:
             print_trees(views)
 
@@ -108,17 +125,21 @@ def explain(
 )
 @click.option("--faithfulness", is_flag=True, help="Test the model's ranking of words beside four other methods.")
 @click.option("--root-words", type=options.POSITIVE, metavar="N", help="List the N commonest roots for each class.")
+@_threshold
+@options.overwrite
 @options.as_json
 @options.model(_STARTER)
 @options.device
 @options.split
-@reading.source("pair")
+@reading.source("pair", label_names=True)
 def evaluate(
     source: "Source",
     output: Path | None,
     mistakes: Path | None,
     faithfulness: bool,
     root_words: int | None,
+    threshold: float | None,
+    overwrite: bool,
     as_json: bool,
     model: str,
     device: str | None,
@@ -126,25 +147,27 @@ def evaluate(
 ) -> None:
     """Score a classifier on DATA."""
     from ..classification import evaluation
+    from ..classification.labelling import save_results
     from ..classification.scoring import ScoredSplit
-    from ..classification.torch_model import TorchModel
 
-    if output is not None and output.suffix.lower() not in (".html", ".htm"):
-        raise ValueError(f"{output} must end in .html.")
-    reading.check_output(mistakes, source)
-    classifier = _classifier(model, device)
-    scored = ScoredSplit.of(classifier, source, split)
-    figures = scored.figures()
-    if faithfulness:
-        figures["faithfulness"] = evaluation.faithfulness(TorchModel.from_pretrained(model, device), scored)
-    if root_words:
-        figures["root_words"] = evaluation.root_words(classifier, scored, root_words)
-    if output is not None:
-        evaluation.save_report(classifier, scored, figures, f"{Path(model).name} on {Path(source.name).name}", output)
-    if mistakes is not None:
-        count = evaluation.save_mistakes(classifier, scored, mistakes)
-        click.echo(f"Wrote {count:,} rows to {mistakes}.", err=True)
-    print_json(figures) if as_json else print_scores(figures)
+    _check_file(output, (".html", ".htm"), source, overwrite)
+    reading.check_output(mistakes, source, overwrite)
+    scored = ScoredSplit.of(_predictor(model, device, threshold), source, split)
+    metrics = scored.metrics()
+    with counting_truncation() as counted_again:
+        if faithfulness:
+            from ..classification.torch_model import TorchModel
+
+            metrics["faithfulness"] = evaluation.faithfulness(TorchModel.from_pretrained(model, device), scored)
+        if root_words:
+            metrics["root_words"] = evaluation.root_words(scored, root_words)
+        if output is not None:
+            evaluation.save_report(scored, metrics, f"{Path(model).name} on {Path(source.name).name}", output)
+        if mistakes is not None:
+            count = save_results(scored.predictor, (scored.rows[row] for row in scored.mistakes()), mistakes)
+            click.echo(f"Wrote {count:,} rows to {mistakes}.", err=True)
+        counted_again.clear()
+    print_json(metrics) if as_json else print_scores(metrics)
 
 
 @artree.command()
@@ -161,22 +184,32 @@ def export(output: Path, overwrite: bool, model: str, device: str | None) -> Non
     click.echo(f"Wrote {output}, whose results agree with the model's.", err=True)
 
 
-def _classifier(name: str, device: str | None) -> "Classifier":
-    from ..classification.classifier import Classifier
+def _predictor(name: str, device: str | None, threshold: float | None) -> "Predictor":
+    from ..classification.predictor import Predictor, open_runtime
+    from ..training.model_files import model_folder
 
-    return Classifier.from_pretrained(name, device)
+    return Predictor(open_runtime(model_folder(name), device), threshold)
+
+
+def _check_file(path: Path | None, endings: tuple[str, ...], source: "Source | None", overwrite: bool) -> None:
+    if path is not None:
+        if path.suffix.lower() not in endings:
+            raise ValueError(f"{path} must end in {' or '.join(endings)}.")
+        reading.check_not_read(path, source)
+        check_output_path(path, overwrite)
 
 
 def _inputs(
-    classifier: "Classifier", texts: tuple[str, ...], source: "Source | None", split: str | None
-) -> Iterable[Sequence[Any]]:
-    """The texts to explain, in batches."""
-    from ..classification.labelling import row_batches
+    predictor: "Predictor", texts: tuple[str, ...], source: "Source | None", split: str | None
+) -> Iterable[Any]:
+    """The texts to explain, as `Classifier` takes them."""
+    from ..classification.labelling import row_input
 
+    form = predictor.form
     if source is not None:
-        return (batch for _, batch in row_batches(source.rows(source.choose_split(split)), 256))
-    if not classifier.runtime.takes_pairs:
-        return [texts]
-    if len(texts) % 2:
-        raise click.UsageError("This model classifies pairs: give the texts two at a time.")
-    return [list(zip(texts[::2], texts[1::2], strict=True))]
+        source = form.reading(source)
+        return map(row_input, source.rows(source.choose_split(split)))
+    if len(texts) % form.size:
+        kind = f"reads {', '.join(form.fields)}" if form.fields else "classifies pairs"
+        raise click.UsageError(f"This model {kind}: give the texts {form.size} at a time.")
+    return texts if form.size == 1 else map(tuple, chunks(texts, form.size))

@@ -39,9 +39,11 @@ def calibration_error(confidence: np.ndarray, is_right: np.ndarray) -> float:
     return float(np.abs(np.bincount(bins.ravel(), (confidence - is_right).ravel())).sum() / confidence.size)
 
 
-def coverage(confidence: np.ndarray, is_right: np.ndarray) -> list[dict[str, float]]:
+def coverage(
+    confidence: np.ndarray, is_right: np.ndarray, shares: Sequence[float] = _ANSWERED
+) -> list[dict[str, float]]:
     """The accuracy on the surest rows, for a few shares of them, with the threshold that keeps those."""
-    thresholds = np.quantile(confidence, [1 - share for share in _ANSWERED], method="lower")
+    thresholds = np.quantile(confidence, [1 - share for share in shares], method="lower")
     return [
         {"answered": float(kept.mean()), "accuracy": float(is_right[kept].mean()), "unsure_below": threshold}
         for threshold in dict.fromkeys((np.floor(thresholds.astype(float) * 1e4) / 1e4).tolist())

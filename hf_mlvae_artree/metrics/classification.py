@@ -21,7 +21,7 @@ class Classification(LocalMetric):
 
 
 class MultiLabel(LocalMetric):
-    """The share of texts whose labels are all right, and F1 averaged over the labels that occur."""
+    """The share of texts whose labels are all right, F1 averaged over the labels that occur, and micro F1."""
 
     inputs = {"predictions": datasets.List(INTEGER), "references": datasets.List(INTEGER)}  # noqa: RUF012
 

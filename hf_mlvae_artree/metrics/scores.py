@@ -8,7 +8,7 @@ from ..configuration.names import MULTI, SINGLE
 
 
 def score(problem_type: str, logits: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
-    """The figures that suit the task."""
+    """The metrics that suit the task."""
     if problem_type == SINGLE:
         return class_scores(logits.argmax(1), labels, logits.shape[1])
     if problem_type == MULTI:
@@ -28,15 +28,17 @@ def class_scores(predicted: np.ndarray, true: np.ndarray, num_labels: int) -> di
 
 
 def multi_label_scores(predicted: np.ndarray, true: np.ndarray) -> dict[str, float]:
-    """From (texts, labels) of 0s and 1s."""
+    """From (texts, labels) of 0s and 1s. "f1" averages over the labels, and "micro_f1" counts them all together."""
+    hits, predicted_plus_true = (predicted * true).sum(0), predicted.sum(0) + true.sum(0)
     return {
         "accuracy": float((predicted == true).all(1).mean()),
-        "f1": _macro_f1((predicted * true).sum(0), (predicted + true).sum(0)),
+        "f1": _macro_f1(hits, predicted_plus_true),
+        "micro_f1": _macro_f1(hits.sum(keepdims=True), predicted_plus_true.sum(keepdims=True)),
     }
 
 
 def errors(predicted: np.ndarray, true: np.ndarray) -> dict[str, float]:
-    """Their mean square and mean size."""
+    """The mean squared error and the mean absolute error."""
     gaps = predicted.astype(float) - true
     return {"mse": float(np.square(gaps).mean()), "mae": float(np.abs(gaps).mean())}
 

@@ -1,4 +1,4 @@
-"""Cut a stream into lists of bounded size."""
+"""Split a stream into lists of bounded size."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
@@ -6,14 +6,16 @@ from typing import TypeVar
 Item = TypeVar("Item")
 
 
-def bounded_batches(items: Iterable[Item], size: Callable[[Item], int], most: int, count: int) -> Iterator[list[Item]]:
-    """Consecutive lists of at most `count` items, each of which ends once its sizes add up to `most`."""
-    batch, total = [], 0
+def chunks(
+    items: Iterable[Item], count: int = 4096, size: Callable[[Item], int] | None = None, most: int = 2**20
+) -> Iterator[list[Item]]:
+    """Consecutive lists of at most `count` items. With `size`, a list also ends once its sizes add up to `most`."""
+    chunk, total = [], 0
     for item in items:
-        batch.append(item)
-        total += size(item)
-        if total >= most or len(batch) == count:
-            yield batch
-            batch, total = [], 0
-    if batch:
-        yield batch
+        chunk.append(item)
+        total += size(item) if size else 0
+        if total >= most or len(chunk) == count:
+            yield chunk
+            chunk, total = [], 0
+    if chunk:
+        yield chunk

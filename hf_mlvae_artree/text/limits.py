@@ -3,7 +3,7 @@
 import re
 from typing import TYPE_CHECKING
 
-from .cuts import report_cuts
+from .truncation import count_truncated, encode_truncated
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerFast
@@ -27,8 +27,6 @@ def tokenize(tokenizer: "PreTrainedTokenizerFast", texts: list[str], pairs: list
     """Each text's ids, cut to the tokenizer's limit with a warning."""
     for text in (*texts, *(pairs or ())):
         check_text(text)
-    if not texts:
-        return []
-    encoded = tokenizer(texts, pairs, truncation=True, return_attention_mask=False)["input_ids"]
-    report_cuts(encoded, tokenizer.model_max_length)
-    return encoded
+    encodings, truncated = encode_truncated(tokenizer, texts, pairs)
+    count_truncated(truncated, tokenizer.model_max_length)
+    return [encoding.ids for encoding in encodings]

@@ -1,5 +1,7 @@
 """Walk a tree that is given as each word's parent, with -1 at a root."""
 
+import numpy as np
+
 
 def top_down(parents: list[int]) -> list[int]:
     """The words with each parent before its children, without recursion."""
@@ -28,3 +30,9 @@ def spans(parents: list[int]) -> list[range]:
             own, above = found[word], found[parent]
             found[parent] = range(min(own.start, above.start), max(own.stop, above.stop))
     return found
+
+
+def ranked_words(parents: list[int], importance: list[float], shares: np.ndarray | None = None) -> list[int]:
+    """The words by their `shares` of one label, or without those by depth and then by importance."""
+    order = np.lexsort((-np.array(importance), depths(parents))) if shares is None else (-shares).argsort(kind="stable")
+    return order.tolist()

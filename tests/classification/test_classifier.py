@@ -1,5 +1,7 @@
 import csv
 import json
+import pickle
+import shutil
 
 import numpy as np
 import pytest
@@ -10,6 +12,8 @@ from hf_mlvae_artree.classification.subtrees import subtree_rows
 from hf_mlvae_artree.classification.torch_model import TorchModel
 from hf_mlvae_artree.classification.word_trees import WordTree
 from tests.classification.strategies import TASKS
+from tests.hub_server import Handler
+from tests.training.test_loading import with_hub
 
 VOTES = ["-m", "sentiment-votes"]
 REVIEWS = [
@@ -40,7 +44,7 @@ def test_it_gives_what_the_pipelines_and_the_command_give(run, jsonl, name):
 
 @pytest.mark.parametrize(
     "texts, message",
-    [([None], "must be a string"), ([("a", "b")], "not pairs"), ("x" * 100_001, "limit")],
+    [([None], "must be a string"), ([("a", "b")], "not pairs"), ("x" * 2_000_001, "limit")],
     ids=range(3),
 )
 def test_bad_input_is_named(votes, texts, message):
@@ -53,6 +57,63 @@ def test_bad_input_is_named(votes, texts, message):
 )
 def test_the_starter_follows_turns(votes, text, label):
     assert votes.predict(text) == [label]
+
+
+@pytest.mark.parametrize("name", ["sentiment", "sentiment-votes"])
+def test_an_empty_text_gets_no_label(run, jsonl, tmp_path, name):
+    classifier, texts = Classifier.from_pretrained(name), ["", " \n", "\u200b", float("nan"), "Dull."]
+    assert classifier.predict(texts) == [result["label"] for result in classifier.explain(texts)]
+    assert classifier.predict(texts) == [None, None, None, None, "negative"]
+    assert classifier.predict_proba(texts)[:4].tolist() == [[0.5, 0.5]] * 4
+    run("artree", "predict", jsonl([{"id": 1, "text": " "}]), "-m", name, "-o", tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_text(encoding="utf-8-sig").splitlines()[1] == "1, ,,,"
+
+
+@pytest.mark.parametrize("name", ["sentiment", "sentiment-votes"])
+def test_it_is_saved_and_pickled_after_its_folder_is_gone(tmp_path, name):
+    shutil.copytree(starter(name), tmp_path / "first/model")
+    classifier = Classifier.from_pretrained(tmp_path / "first", subfolder="model")
+    shutil.rmtree(tmp_path / "first")
+    (tmp_path / "README.md").write_text("mine")
+    classifier.save_pretrained(tmp_path)
+    texts = ["Not bad [PAD].", "Dull."]
+    for copy in (Classifier.from_pretrained(tmp_path), pickle.loads(pickle.dumps(classifier))):
+        np.testing.assert_allclose(copy.logits(texts), classifier.logits(texts), rtol=1e-6)
+    assert pipeline("text-classification", model=str(tmp_path))("Dull.")[0]["label"] == "negative"
+    assert (tmp_path / "README.md").read_text() == "mine"
+
+
+def test_it_is_pushed_to_a_private_repository(tmp_path):
+    script = """
+from huggingface_hub import repo_info
+from hf_mlvae_artree import Classifier
+classifier = Classifier.from_pretrained("sentiment-votes")
+classifier.push_to_hub("user/closed", token="hf_test")
+classifier.push_to_hub("user/open", private=False, token="hf_test")
+print(repo_info("user/closed").private, repo_info("user/open").private)
+print(Classifier.from_pretrained("user/open").predict("Dull."))
+"""
+    assert with_hub(script, Handler, {}, tmp_path) == "True False\n['negative']\n"
+
+
+@pytest.mark.parametrize("kind, labels", [("bool", [False, True]), ("int", [2, 10])])
+def test_labels_come_back_as_they_were_given(run, jsonl, tmp_path, kind, labels):
+    path = shutil.copytree(starter("sentiment-votes"), tmp_path / "model") / "config.json"
+    changes = {"id2label": dict(enumerate(map(str, labels))), "label2id": None, "label_type": kind}
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+    classifier, texts = Classifier.from_pretrained(path.parent), ["Dull.", "Lovely."]
+    printed = run("artree", "predict", jsonl({"text": text} for text in texts), "-m", path.parent).stdout
+    for found in (classifier.labels, classifier.predict(texts)):
+        assert repr(found) == repr(labels)
+    for results in (classifier.explain(texts), map(json.loads, printed.splitlines())):
+        assert repr([result["label"] for result in results]) == repr(labels)
+    assert run("artree", "explain", "Dull.", "-m", path.parent).stdout.startswith(f"{labels[0]} ")
+
+
+def test_predicting_into_a_table_runs_the_model_once(run, jsonl, votes, tmp_path, monkeypatch):
+    monkeypatch.setattr(type(votes.runtime), "text_logits", None)
+    run("artree", "predict", jsonl(REVIEWS), *VOTES, "-o", tmp_path / "out.csv")
+    assert "wonderful" in (tmp_path / "out.csv").read_text(encoding="utf-8").splitlines()[1].partition("positive")[2]
 
 
 def test_a_neutral_word_shows_as_neutral_and_the_root_as_the_verdict(votes):
@@ -71,7 +132,7 @@ def test_predict_writes_the_rows_back_with_new_columns(run, jsonl, tmp_path):
     assert (rows[0]["predicted_label"], rows[2]["unsure"]) == ("positive", "True")
     assert rows[0]["top_words"].startswith("wonderful")
     assert "not good" in rows[1]["top_words"]
-    assert "part of the data" in run("artree", "predict", data, "-o", data, fails=True).stderr
+    assert "part of the data" in run("artree", "predict", data, *VOTES, "-o", data, fails=True).stderr
 
 
 def test_evaluate_writes_a_report_and_the_mistakes(run, jsonl, tmp_path):
@@ -81,7 +142,7 @@ def test_evaluate_writes_a_report_and_the_mistakes(run, jsonl, tmp_path):
     assert wrong[0]["id"] == "007"
     assert all(row["label"] != row["predicted_label"] for row in wrong)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert page.count("<figure>") == len(wrong)
+    assert page.count("<figure") == len(wrong)
     assert "<td>wonderful" in page or ", wonderful" in page
 
 
@@ -91,11 +152,18 @@ def test_every_command_serves_the_other_tasks(run, jsonl, make_artree, tokenizer
     TorchModel(make_artree(encoder_type=encoder, **TASKS[task]), tokenizer).save_pretrained(tmp_path / "model")
     data, model = jsonl(row | {"label": label} for row in rows[:9]), ["-m", tmp_path / "model"]
     run("artree", "evaluate", data, *model, "-o", tmp_path / "a.html", "--mistakes", tmp_path / "a.xlsx")
-    assert "<figure>" in (tmp_path / "a.html").read_text(encoding="utf-8")
+    assert "<figure" in (tmp_path / "a.html").read_text(encoding="utf-8")
     assert "driver" in run("artree", "explain", "The driver", *model).stdout
     result = run("artree", "predict", data, *model, "--unsure-below", 0.53, fails=task == "number")
     for line in map(json.loads, result.stdout.splitlines()):
         assert line["unsure"] == any(0.47 < value < 0.53 for value in line["probabilities"].values())
+    run("artree", "predict", data, *model, "-o", tmp_path / "a.jsonl")
+    written = map(json.loads, (tmp_path / "a.jsonl").read_text().splitlines())
+    for row, line in zip(
+        written, map(json.loads, run("artree", "predict", data, *model).stdout.splitlines()), strict=True
+    ):
+        assert row.get("score") == pytest.approx(line.get("score"), abs=1e-5)
+        assert row["predicted_label"] == (line["labels"] if task == "several" else pytest.approx(line["label"]))
 
 
 def test_the_subtrees_of_a_chain_cost_a_bounded_number_of_words():

@@ -1,9 +1,12 @@
+import datasets
+import numpy as np
+import pandas as pd
 import pytest
 import torch
 from transformers import pipeline
 
 from hf_mlvae_artree import starter
-from hf_mlvae_artree.classification.faithfulness import Audit
+from hf_mlvae_artree.classification.faithfulness import RankingTrial
 from hf_mlvae_artree.classification.torch_model import TorchModel
 from hf_mlvae_artree.configuration.names import ENCODERS
 from hf_mlvae_artree.text.parent_lists import spans
@@ -48,7 +51,8 @@ def test_batches_agree_with_single_texts_and_with_classification(
     for text, together in zip(texts, explain(texts, batch_size=4), strict=True):
         alone = explain(text)
         assert (alone["words"], alone["parents"]) == (together["words"], together["parents"])
-        assert classify(text) == [{"label": together["label"], "score": pytest.approx(together["score"])}]
+        expected = classify(text)[0] if text else {"label": None, "score": None}
+        assert (together["label"], together["score"]) == (expected["label"], pytest.approx(expected["score"]))
 
 
 def test_a_subtree_is_judged_as_its_words_alone(explain):
@@ -69,6 +73,20 @@ def test_a_pair_has_two_trees(make_artree, tokenizer):
     assert [result["subtree_scores"][root] for root in roots] == pytest.approx([result["score"]] * 2)
     with pytest.raises(ValueError, match="pairs"):
         explain("A box fell")
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        tuple,
+        iter,
+        np.array,
+        lambda texts: pd.Series(texts, [5, 3]),
+        lambda t: datasets.Dataset.from_dict({"a": t})["a"],
+    ],
+)
+def test_any_column_of_texts_is_taken(explain, column):
+    assert [tree["label"] for tree in explain(column(["A lovely film.", "A dull film."]))] == ["positive", "negative"]
 
 
 def test_results_show_in_a_notebook(explain):
@@ -93,29 +111,29 @@ def test_the_starter_copes_with_text_as_people_type_it(explain, text, label):
 def test_faithfulness_equals_rewriting_the_text(explain):
     words = ["a", "dull", "and", "utterly", "lifeless", "film"]
     classifier = TorchModel(explain.model, explain.tokenizer)
-    audit = Audit(classifier, explain.tokenizer([" ".join(words)])["input_ids"])
+    trial = RankingTrial(classifier, explain.tokenizer([" ".join(words)])["input_ids"])
 
     def probability(kept):
-        logits = classifier.text_logits([" ".join(words[at] for at in sorted(kept))])
-        return torch.tensor(logits).softmax(1)[0, audit.predicted[0]].item()
+        logits, *_ = classifier.text_logits([" ".join(words[at] for at in sorted(kept))])
+        return torch.tensor(logits).softmax(1)[0, trial.predicted[0]].item()
 
     ranking, whole, tops = [4, 1, 3, 0, 5, 2], probability(range(6)), [1, 1, 1, 2, 3]
-    assert audit.judge([ranking]) == {
+    assert trial.judge([ranking]) == {
         "comprehensiveness": pytest.approx(whole - sum(probability(ranking[top:]) for top in tops) / 5, abs=1e-5),
         "sufficiency": pytest.approx(whole - sum(probability(ranking[:top]) for top in tops) / 5, abs=1e-5),
     }
-    assert audit.leave_one_out() == [sorted(range(6), key=lambda at: probability({*range(6)} - {at}))]
+    assert trial.leave_one_out() == [sorted(range(6), key=lambda at: probability({*range(6)} - {at}))]
 
 
 def test_gradient_times_input_equals_finite_differences(make_artree, tokenizer):
     model = make_artree(encoder_type="bilstm").double()
     rows = tokenizer(["Splendid courier, zero fuss"])["input_ids"]
-    audit = Audit(TorchModel(model, tokenizer), rows)
-    word_of_token = torch.tensor(audit.trees[0].word_ids)
+    trial = RankingTrial(TorchModel(model, tokenizer), rows)
+    word_of_token = torch.tensor(trial.trees[0].word_ids)
 
     def probability(word):
         scale = 1 + 1e-5 * (word_of_token == word).double()[:, None]
         with model.get_input_embeddings().register_forward_hook(lambda module, inputs, output: output * scale):
-            return model(torch.tensor(rows)).logits.softmax(1)[0, audit.predicted[0]].item()
+            return model(torch.tensor(rows)).logits.softmax(1)[0, trial.predicted[0]].item()
 
-    assert audit.gradient_times_input() == [sorted(range(5), key=probability, reverse=True)]
+    assert trial.gradient_times_input() == [sorted(range(5), key=probability, reverse=True)]

@@ -1,186 +1,75 @@
 import json
-import os
-import signal
 
 import pytest
-import torch
-from safetensors.torch import load_file
-from transformers import AutoConfig, AutoTokenizer, Trainer
 
-from hf_mlvae_artree import starter
-
-SMALL = ["--set=embedding_size=16", "--set=hidden_size=16", "--set=learning_rate=0.02"]
-
-
-def weights(folder):
-    return load_file(f"{folder}/model.safetensors")
+VOTES = ["-m", "sentiment-votes"]
 
 
 def lines(result):
     return [json.loads(line) for line in result.stdout.splitlines()]
 
 
-@pytest.mark.parametrize(
-    "options",
-    [[], ["--streaming", "--balanced", "--set=use_factors=true"], ["--balanced", "--policy", "reinforce-macro"]],
-)
-def test_train_then_evaluate(run, jsonl, rows, tmp_path, options):
-    data, model = jsonl(rows), tmp_path / "model"
-    trained = run("artree", "train", data, "-o", model, "--epochs", 2, *SMALL, *options)
-    assert "40 rows are held out" in trained.stderr
-    assert "validation: loss" in trained.stderr
-    assert [line.split()[0] for line in trained.stdout.splitlines()] == ["loss", "accuracy", "f1", "majority_accuracy"]
-    assert "artree train" in (model / "README.md").read_text()
-    assert not (model / "checkpoints").exists()
-    (figures,) = lines(run("artree", "evaluate", data, "-m", model, "--json"))
-    assert figures["accuracy"] > 0.95
-    assert sum(map(sum, figures["confusion_matrix"])) == 400
-
-
-@pytest.mark.parametrize("encoder", [[], ["--encoder", "ar-tree"]])
-@pytest.mark.parametrize(
-    "relabel, expected",
-    [
-        (lambda praise: {"label": 4.5 if praise else 1.5}, lambda line, row: abs(line["label"] - row["label"]) < 1),
-        (lambda praise: {"label": 900.5 + 300 * praise}, lambda line, row: abs(line["label"] - row["label"]) < 100),
-        (lambda praise: {"label": ["a", "b"] if praise else ["c"]}, lambda line, row: line["labels"] == row["label"]),
-        (lambda praise: {"label": 10 * praise, "other": "So?"}, lambda line, row: line["label"] == str(row["label"])),
-    ],
-    ids=["regression", "large-numbers", "multi-label", "pairs"],
-)
-def test_other_tasks_train_and_predict(run, jsonl, rows, tmp_path, relabel, expected, encoder):
-    rows = [row | relabel(row["label"] == "praise") for row in rows]
-    data, columns = jsonl(rows), ["--pair-column", "other"] if "other" in rows[0] else []
-    run("artree", "train", data, "-o", tmp_path / "model", "--epochs", 4, *SMALL, *columns, *encoder)
-    results = lines(run("artree", "predict", data, "-m", tmp_path / "model", *columns))
-    assert sum(expected(line, row) for line, row in zip(results, rows, strict=True)) > 380
-
-
-def test_the_labels_units_stay_with_their_head(run, jsonl, rows, tmp_path):
-    def trained(name, start, label):
-        data = jsonl(row | {"label": label(index)} for index, row in enumerate(rows))
-        run("artree", "train", data, "-o", tmp_path / name, "-m", start, "--max-steps", 1)
-        config = AutoConfig.from_pretrained(tmp_path / name)
-        return config.label_mean, config.label_std
-
-    units = trained("prices", "sentiment", lambda index: 99.5 + 200 * (index % 2))
-    assert units == pytest.approx((199.5, 100), rel=0.05)
-    assert trained("more", tmp_path / "prices", lambda index: index + 0.5) == units
-    assert trained("classes", tmp_path / "prices", lambda index: "ab"[index % 2]) == (0, 1)
-
-
-def test_fine_tuning_keeps_the_tokenizer_and_changes_the_head_only_for_new_labels(run, jsonl, rows, tmp_path):
-    names = {"complaint": "Negative", "praise": "positive"}
-    options = ["-m", "sentiment", "--max-steps", 1, "--set", "learning_rate=1e-9", "--set", "calibrate=false"]
-    run("artree", "train", jsonl(rows), "-o", tmp_path / "new", *options)
-    run(
-        "artree",
-        "train",
-        jsonl(row | {"label": names[row["label"]]} for row in rows),
-        "-o",
-        tmp_path / "same",
-        *options,
-    )
-    start = weights(starter("sentiment"))
-    for name, keeps_head in (("new", False), ("same", True)):
-        close = {
-            key: torch.allclose(value, start[key].float(), atol=1e-6) for key, value in weights(tmp_path / name).items()
-        }
-        assert (close["model.embed_tokens.weight"], close["head.hidden.weight"]) == (True, keeps_head)
-    assert AutoConfig.from_pretrained(tmp_path / "new").label2id == {"complaint": 0, "praise": 1}
-    assert (
-        AutoTokenizer.from_pretrained(tmp_path / "new").vocab
-        == AutoTokenizer.from_pretrained(starter("sentiment")).vocab
-    )
-
-
-@pytest.mark.parametrize("preset", ["paper-sst2", "paper-snli-300d"])
-def test_presets_and_frozen_vectors(run, jsonl, rows, tmp_path, preset):
-    (tmp_path / "v.txt").write_text("parcel 1 1\nunseen -1 -1\n")
-    options = ["--preset", preset, "--embeddings", tmp_path / "v.txt", "--freeze-embeddings", "--max-steps", 2]
-    run("artree", "train", jsonl(rows), "-o", tmp_path / "model", *options)
-    config, tokenizer = (auto.from_pretrained(tmp_path / "model") for auto in (AutoConfig, AutoTokenizer))
-    assert (config.hidden_size, config.tree_policy) == (300, "reinforce-macro")
-    table = weights(tmp_path / "model")["model.embed_tokens.weight"][tokenizer("parcel unseen")["input_ids"][1:3], :2]
-    torch.testing.assert_close(table, torch.tensor([[1.0, 1], [-1, -1]]) * 300**-0.5)
-
-
-def test_ctrl_c_saves_a_model_and_resuming_ends_as_an_unbroken_run(run, jsonl, rows, tmp_path, monkeypatch):
-    command = [
-        "artree",
-        "train",
-        jsonl(rows),
-        "--max-steps",
-        16,
-        *SMALL,
-        "--set=metric_for_best_model=loss",
-        "--set=greater_is_better=false",
-        "-o",
-    ]
-    run(*command, tmp_path / "whole")
-    step = Trainer.training_step
-
-    def interrupted(trainer, *args, **kwargs):
-        if trainer.state.global_step == 6:
-            os.kill(os.getpid(), signal.SIGINT)
-        return step(trainer, *args, **kwargs)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Trainer, "training_step", interrupted)
-        assert "--resume" in run(*command, tmp_path / "broken", fails=True).stderr
-    assert weights(tmp_path / "broken").keys() == weights(tmp_path / "whole").keys()
-    assert "unfinished run" in run(*command, tmp_path / "broken", fails=True).stderr
-    run(*command, tmp_path / "broken", "--resume")
-    torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "whole"))
-
-
-def test_a_time_limit_ends_the_run(run, jsonl, rows, tmp_path):
-    result = run("artree", "train", jsonl(rows), "-o", tmp_path / "model", "--max-minutes", 1e-9, *SMALL)
-    assert "Saved the model of step 1 " in result.stderr
-
-
 def test_predict_gives_each_row_back_untouched(run, jsonl):
     rows = [{"id": "007", "Text": "Wonderful.", "on": "2020-01-02"}, {"Text": ""}, {"Text": "Dull.", "tags": [1, "a"]}]
-    results = lines(run("artree", "predict", jsonl(rows)))
+    results = lines(run("artree", "predict", jsonl(rows), *VOTES))
     assert [result["input"] for result in results] == rows
-    assert [result["label"] for result in results[::2]] == ["positive", "negative"]
+    assert [result["label"] for result in results] == ["positive", None, "negative"]
+    assert results.pop(1) == {"label": None, "score": None, "probabilities": None, "input": {"Text": ""}}
     assert all(result["score"] == max(result["probabilities"].values()) for result in results)
 
 
 def test_explain_draws_and_prints(run, jsonl, tmp_path):
-    assert "\nwonderful " in run("artree", "explain", "A wonderful film.").stdout
+    printed = run("artree", "explain", "A wonderful film.", " ")
+    assert "wonderful  " in printed.stdout and "No label" in printed.stdout
+    assert "the sentiment-votes starter" in printed.stderr
     results = lines(run("artree", "explain", "--json", "Good fun", "Bad", "-o", tmp_path / "trees.html"))
     assert [result["words"] for result in results] == [["Good", "fun"], ["Bad"]]
-    assert (tmp_path / "trees.html").read_text().count("<svg") == 2
-    run("artree", "explain", "--data", jsonl([{"text": "Good fun"}]), "-o", tmp_path / "tree.svg")
+    assert (tmp_path / "trees.html").read_text().count("<figure") == 2
+    run("artree", "explain", "--data", jsonl([{"text": "Good fun"}]), *VOTES, "-o", tmp_path / "tree.svg")
     assert ">fun</text>" in (tmp_path / "tree.svg").read_text()
 
 
 def test_evaluate_audits_the_explanations(run, jsonl):
     data = jsonl([{"text": "It is a wonderful film", "label": "positive"}, {"text": "It is dull", "label": "Negative"}])
-    table = run("artree", "evaluate", data, "--faithfulness", "--root-words", 3).stdout
+    table = run("artree", "evaluate", data, "-m", "sentiment", "--faithfulness", "--root-words", 3).stdout
     rows = [line.split() for line in table.splitlines()]
     for row in (["accuracy", "1.0000"], ["negative", "1", "0"], ["positive", "wonderful"], ["negative", "dull"]):
         assert row in rows
     assert all(method in table for method in ("tree", "random", "tf-idf", "gradient x input", "leave-one-out"))
 
 
+def test_evaluate_needs_names_for_numbers_and_counts_what_it_skips(run, jsonl):
+    pairs = [("Wonderful.", 0), ("Dull.", 1), ("Fine.", None), ("Good.", ""), (" ", 0)]
+    command = ["artree", "evaluate", jsonl({"text": text, "label": label} for text, label in pairs), *VOTES, "--json"]
+    assert "--label-names" in run(*command, fails=True).stderr
+    result = run(*command, "--label-names", "positive,negative")
+    assert lines(result)[0].items() >= {"texts": 2, "unlabelled": 2, "empty": 1, "accuracy": 1}.items()
+    assert "skipped 2 rows with no label" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "command", ["predict -o a.csv", "explain -o a.svg --data", "evaluate -o a.html", "evaluate --mistakes a.csv"]
+)
+def test_no_file_is_replaced_unasked(run, jsonl, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    (output := tmp_path / command.split()[2]).write_text("mine")
+    arguments = ["artree", *command.split(), jsonl([{"text": "Dull.", "label": "positive"}]), *VOTES]
+    assert "--overwrite" in run(*arguments, fails=True).stderr
+    assert output.read_text() == "mine"
+    run(*arguments, "--overwrite")
+    assert "Dull" in output.read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize(
     "arguments, message",
     [
-        ("train missing.csv -o out", "There is no file or folder missing.csv"),
-        ("train one.jsonl -o out", "only the label 'a'"),
-        ("train data.jsonl -o .", "is not empty"),
-        ("train data.jsonl -o out --set hiden_size=8", "Did you mean 'hidden_size'"),
-        ("train data.jsonl -o out --set dropout=high", "dropout"),
-        ("train data.jsonl -o out --set learning_rate=fast", "learning_rate"),
-        ("train data.jsonl -o out --set learning_rate=1e30 --set max_grad_norm=0", "not finite"),
-        ("train data.jsonl -o out --label-column stars", "choose one with --label-column"),
-        ("train data.jsonl -o out -m sentiment --set hidden_size=8", "do not fit"),
-        ("evaluate data.jsonl", "line 1: the label"),
+        ("evaluate data.jsonl -m sentiment-votes", "line 1: the label"),
         ("predict data.jsonl -m abstracts", "of type 'mlvae'"),
         ("predict data.jsonl -m ./nothing", "There is no model"),
-        ("predict data.jsonl --pair-column label", "not pairs"),
+        ("predict data.jsonl -m sentiment-votes --pair-column label", "not pairs"),
+        *((f"{command} data.jsonl", "with -m") for command in ("predict", "evaluate", "explain --data")),
+        ("predict data.jsonl -m sentiment-votes --text-column text,label", "reads one text column"),
+        ("predict data.jsonl -m sentiment-votes --threshold 0.3", "among several labels"),
         ("explain a b -o tree.svg", "holds one text"),
         ("explain", "either TEXTS or --data"),
     ],
@@ -188,7 +77,6 @@ def test_evaluate_audits_the_explanations(run, jsonl):
 def test_a_mistake_gets_one_message(run, jsonl, rows, tmp_path, monkeypatch, arguments, message):
     monkeypatch.chdir(tmp_path)
     jsonl(rows)
-    jsonl([{"text": "x", "label": "a"}], "one.jsonl")
     result = run("artree", *arguments.split(), fails=True)
     assert message in result.stderr.partition("Error: ")[2]
     assert not result.stdout

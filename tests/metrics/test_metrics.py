@@ -24,7 +24,7 @@ def test_the_classes_are_counted_if_their_number_is_not_given():
 
 def test_multi_label_and_regression_scores():
     figures = score("multi_label_classification", np.array([[1.0, -1], [1, 1]]), np.array([[1, 0], [0, 1]]))
-    assert figures == {"accuracy": 0.5, "f1": pytest.approx((2 / 3 + 1) / 2)}
+    assert figures == {"accuracy": 0.5, "f1": pytest.approx((2 / 3 + 1) / 2), "micro_f1": 0.8}
     assert score("regression", np.array([[1.0], [4.0]]), np.array([2.0, 1.0])) == {"mse": 5, "mae": 2}
 
 

@@ -1,82 +1,121 @@
-"""Explanations as one HTML page that needs no other file and no script, or as an SVG file."""
+"""Explanations as one HTML page that needs no other file, or as an SVG file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from html import escape
 from itertools import islice
 from pathlib import Path
 
+from ...data.atomic import write_file
 from ...text.display import AGAINST, FOR, tint
+from ...text.pages import page
 from .tree_svg import tree_svg
-from .tree_view import TreeView, signed
+from .tree_view import NO_FACTOR, TreeView, signed
 
-_STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; margin: 1rem auto; padding: 0 .75rem; max-width: 66rem; color: #222;
-  background: white; overflow-wrap: anywhere }
-figure { display: flex; flex-wrap: wrap; gap: 0 2rem; align-items: start; margin: 0; padding: .75rem 0;
-  border-top: 1px solid #ddd }
-figure div { flex: 1 1 20rem; min-width: 0 }
-figure p { margin: .3rem 0 }
-figure p[dir] { font-size: 17px; line-height: 1.7 }
-figure p[dir] span { border-radius: 3px; padding: 1px 0 }
-svg { max-width: 100%; height: auto }
-table { border-collapse: collapse; font-size: 14px }
-th, td { padding: .2rem .5rem .2rem 0; text-align: left; vertical-align: top; border-top: 1px solid #eee }
-th, .number { overflow-wrap: normal }
-.number { text-align: right; font-variant-numeric: tabular-nums }
-.wide { width: 100% }
-@media (max-width: 40rem) {
-  table { font-size: 13px }
-  .wide tr { display: grid; grid-template-columns: 1fr 5.8em 4.2em 3.5em 3.8em; border-top: 1px solid #eee }
-  .wide th, .wide td { border: none }
-  .wide tr > :nth-child(6) { grid-column: 1 / -1; color: #666 }
-}
+_MOST_TOTALS, _MOST_WORDS = 7, 5000
+
+FIGURE_STYLE = f"""
+figure {{ margin: 0; padding: .75rem 0; border-top: 1px solid #ccc }}
+figure p {{ margin: .3rem 0 }}
+.sides {{ display: flex; flex-wrap: wrap; gap: .5rem 2.5rem; align-items: start }}
+.sides > div {{ flex: 0 1 22.5rem; min-width: 0 }}
+.sides > div:first-child {{ flex: 1 1 20rem }}
+.words {{ font-size: 16px; line-height: 1.6; white-space: pre-wrap }}
+mark {{ color: inherit; border-radius: 3px; padding: 1px 0 }}
+svg {{ max-width: 100%; height: auto }}
+summary {{ cursor: pointer; color: {FOR}; padding: .3rem 0 }}
+.note {{ color: #666; font-size: 14px; font-weight: normal }}
+.for {{ color: {FOR} }}
+.against {{ color: {AGAINST} }}
+.totals {{ display: grid; grid-template-columns: minmax(0, 1fr) 5rem auto; gap: 0 .5rem; align-items: center;
+  font-size: 14px; margin-top: .4rem; font-variant-numeric: tabular-nums }}
+.totals > span {{ overflow: hidden; text-overflow: ellipsis; white-space: nowrap }}
+.totals i {{ height: .7em; background: currentColor }}
+.totals b {{ text-align: right; font-weight: normal }}
 """
 _ABOUT_SHARES = (
-    "Each word is shaded by its share of the result, and the shares and the base add up to it. In the tree, a number "
-    "after × scales all that hangs below it, and grey runs are folded words."
+    f'<mark style="background:{tint(0.8)}">Blue</mark> words speak for the label that stands after +, and '
+    f'<mark style="background:{tint(-0.8)}">orange</mark> words against it. A stronger colour is a larger share of the '
+    "result, and the shares and the base add up to the result."
 )
+_ABOUT_TREES = "In a tree, a number after × scales all that hangs from that branch, and grey runs are folded words."
 _ABOUT_RANKS = (
-    "The tree ranks the words, and is not the cause of the prediction. Beside a word stands the prediction for the "
-    "words of its subtree alone. Grey runs are folded words."
+    f'A <mark style="background:{tint(0.8)}">darker</mark> word ranks higher. The tree ranks the words, and is not the '
+    "cause of the prediction. Beside a word stands the prediction for its subtree alone. Grey runs are folded words."
 )
 
 
-def page(title: str, body: str) -> str:
-    """`body` is HTML."""
-    return (
-        '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>{escape(title)}</title>\n<style>{_STYLE}</style>\n<h1>{escape(title)}</h1>\n{body}\n</html>\n"
-    )
-
-
-def about(view: TreeView) -> str:
+def colour_key(view: TreeView) -> str:
     """A paragraph on how to read the figures."""
     return f"<p>{_ABOUT_SHARES if view.has_shares else _ABOUT_RANKS}</p>"
 
 
-def figure(view: TreeView, note: str = "") -> str:
-    """The shaded text, with the tree beside it or, on a narrow screen, below."""
-    words = "".join(
-        f'{gap}<span style="background:{tint(shade)}" title="{signed(weight) * view.has_shares}">{escape(word)}</span>'
-        for gap, word, shade, weight in zip(view.gaps, view.words, view.shades, view.weights, strict=True)
-    )
-    key = ""
+def figure(view: TreeView, heading: str = "", attributes: str = "") -> str:
+    """The passages that matter, beside the weightiest words or the tree. `heading` and `attributes` are HTML."""
+    parts = (f"<p><b>{escape(view.title)}</b></p>",) if view.is_empty else map(_label_part, view.each_label())
+    return f"<figure{attributes}>{heading}{''.join(parts)}</figure>"
+
+
+def save_trees(views: Iterable[TreeView], path: Path) -> None:
+    """Write one explanation to an .svg file, or any number to an .html file."""
+    if path.suffix.lower() == ".svg":
+        if len(drawn := list(islice(views, 2))) != 1:
+            raise ValueError(f"An .svg file holds one text's tree. For several, write to {path.with_suffix('.html')}.")
+        write_file(path, tree_svg(drawn[0]))
+    else:
+        parts = (colour_key(view) * (not place) + figure(view) for place, view in enumerate(views))
+        write_file(path, page("Explanations", "\n".join(parts), FIGURE_STYLE))
+
+
+def _label_part(view: TreeView) -> str:
+    key, tree = "", tree_svg(view, with_text=False)
     if view.has_shares:
         plus, minus = map(escape, view.sides)
-        key = f'<p><span style="color:{FOR}">+ {plus}</span> &ensp; <span style="color:{AGAINST}">− {minus}</span></p>'
-    heading = f"<p><b>{escape(view.title)}</b> {escape(note)}</p>"
-    return f'<figure><div>{heading}<p dir="auto">{words}</p>{key}</div>{tree_svg(view, with_text=False)}</figure>'
+        key = f' &ensp; <span class="for">+ {plus}</span> &ensp; <span class="against">− {minus}</span>'
+        tree = f'{tree}<p class="note">{_ABOUT_TREES}</p>' if view.tree_words else f'<p class="note">{NO_FACTOR}</p>'
+    text = "".join(_field(view, field.name, field.weight, view.preview(field)) for field in view.fields)
+    beside, more = _totals(view) + tree, ""
+    if view.is_long and view.has_shares:
+        beside, more = _totals(view), tree
+    if view.is_long:
+        summary = f"<summary>The whole text, of {len(view.words):,} words</summary>"
+        more = f"<details>{summary}{_sides(''.join(_whole_text(view)), more)}</details>"
+    return _sides(f"<p><b>{escape(view.title)}</b>{key}</p>{text}", beside) + more
 
 
-def save_trees(views: Iterable[TreeView], path: Path) -> list[TreeView]:
-    """Write one explanation to an .svg file, or any number to an .html file. Returns what was drawn."""
-    is_page = path.suffix.lower() in (".html", ".htm")
-    if not is_page and path.suffix.lower() != ".svg":
-        raise ValueError(f"{path} must end in .svg or .html.")
-    drawn = list(views if is_page else islice(views, 2))
-    if not is_page and len(drawn) != 1:
-        raise ValueError(f"An .svg file holds one text's tree. For several, write to {path.with_suffix('.html')}.")
-    content = page("Explanations", "\n".join([*map(about, drawn[:1]), *map(figure, drawn)])) if is_page else None
-    path.write_text(content or tree_svg(drawn[0]), encoding="utf-8")
-    return drawn
+def _sides(left: str, right: str) -> str:
+    return f'<div class="sides"><div>{left}</div><div>{right}</div></div>'
+
+
+def _whole_text(view: TreeView) -> Iterator[str]:
+    for field in view.fields:
+        shown = field.words[:_MOST_WORDS]
+        words = ((view.gaps[word] * (word > shown.start), view.words[word], view.shades[word]) for word in shown)
+        yield _field(view, field.name, field.weight, words)
+        if len(field.words) > len(shown):
+            yield f'<p class="note">{len(field.words) - len(shown):,} more words count, and are not shown.</p>'
+
+
+def _field(view: TreeView, name: str, weight: float, words: Iterable[tuple[str, str, float]]) -> str:
+    marked = "".join(
+        gap + (f'<mark style="background:{tint(shade)}">{escape(word)}</mark>' if abs(shade) > 0.05 else escape(word))
+        for gap, word, shade in words
+    )
+    share = f' <b class="{_side(weight)}">{signed(weight)}</b>' * view.has_shares
+    return f'<p class="note">{escape(name)}{share}</p>' * bool(name) + f'<p class="words" dir="auto">{marked}</p>'
+
+
+def _totals(view: TreeView) -> str:
+    if not (totals := view.totals(_MOST_TOTALS)):
+        return ""
+    totals.append(("(base)", view.base))
+    full = max(abs(weight) for _, weight in totals) or 1
+    rows = (
+        f'<span>{escape(words)}</span><i class="{_side(weight)}" style="width:{abs(weight) / full:.0%}"></i>'
+        f'<b class="{_side(weight)}">{signed(weight)}</b>'
+        for words, weight in totals
+    )
+    return f'<div class="totals">{"".join(rows)}</div>'
+
+
+def _side(weight: float) -> str:
+    return "for" if weight >= 0 else "against"

@@ -6,7 +6,8 @@ from html import escape
 from rich.cells import cell_len, chop_cells, set_cell_size
 
 from ...text.display import AGAINST, FOR, tint
-from .tree_view import Line, TreeView, signed
+from .folded_tree import TreeLine
+from .tree_view import NO_FACTOR, TreeView, signed
 
 # In pixels. The font is monospaced, so that a word's width is known without measuring it.
 _WIDTH, _MARGIN, _LETTER, _ROW, _INDENT, _FACTOR = 360, 10, 7.83, 21, 16, 44
@@ -17,12 +18,14 @@ _MOST_WORDS, _WHOLE = 7, 6
 
 
 def tree_svg(view: TreeView, with_text: bool = True) -> str:
-    """A page draws the text itself, where it can use the whole width."""
-    rows = [*_heading(view), *_shaded_text(view), ""] if with_text else []
-    lines = view.lines(_MOST_WORDS, _WHOLE)
-    rows += _tree(view, lines)
-    if view.has_shares:
-        rows.append(_text(_MARGIN, "base", "#777") + _caption(signed(view.base), "#777"))
+    """A page draws the text itself, where it can use the whole width, and takes only the tree from here."""
+    rows: list[str] = []
+    for each in view.each_label() if with_text else [view]:
+        rows += [""] * bool(rows) + ([*_heading(each), *_shaded_text(each), "", *_totals(each)] if with_text else [])
+        rows += _tree(each, each.lines(_MOST_WORDS, _WHOLE))
+        if each.has_shares and not each.is_empty:
+            rows += [_text(_MARGIN, "base", "#777") + _caption(signed(each.base), "#777")] * (not each.is_long)
+            rows += [_text(_MARGIN, NO_FACTOR, "#777", ' font-size="12"')] * (not each.tree_words)
     height = _ROW * len(rows) + 2 * _MARGIN
     body = "".join(f'<g transform="translate(0 {_MARGIN + _ROW * at})">{row}</g>' for at, row in enumerate(rows))
     return (
@@ -34,6 +37,8 @@ def tree_svg(view: TreeView, with_text: bool = True) -> str:
 
 def _heading(view: TreeView) -> Iterator[str]:
     yield from (_text(_MARGIN, part, more=' font-weight="bold"') for part in chop_cells(view.title, _COLUMNS))
+    if view.is_empty:
+        return
     if not view.has_shares:
         yield _text(_MARGIN, "Darker words rank higher.", "#777")
         return
@@ -45,18 +50,32 @@ def _heading(view: TreeView) -> Iterator[str]:
 
 
 def _shaded_text(view: TreeView) -> list[str]:
-    rows, column = [""], 0
-    for gap, word, shade in zip(view.gaps, view.words, view.shades, strict=True):
-        column += len(gap)
-        for part in chop_cells(word, _COLUMNS - 1):
-            if column + cell_len(part) > _COLUMNS - len(gap):  # which leaves room for a comma
-                rows, column = [*rows, ""], 0
-            rows[-1] += _chip(_MARGIN + _LETTER * column, part, shade)
-            column += cell_len(part)
+    rows: list[str] = []
+    for field in view.fields:
+        if field.name:
+            name = _text(_MARGIN, _cut(field.name, _COLUMNS - 8), "#777")
+            rows.append(name + _caption(signed(field.weight), "#777") * view.has_shares)
+        rows, column = [*rows, ""], 0
+        for gap, word, shade in view.preview(field):
+            column = _COLUMNS if "\n" in gap else column + bool(gap)
+            for part in chop_cells(word, _COLUMNS - 1):
+                if column + cell_len(part) > _COLUMNS - bool(gap):  # which leaves room for a comma
+                    rows, column = [*rows, ""], 0
+                rows[-1] += _chip(_MARGIN + _LETTER * column, part, shade)
+                column += cell_len(part)
     return rows
 
 
-def _tree(view: TreeView, lines: list[Line]) -> list[str]:
+def _totals(view: TreeView) -> list[str]:
+    totals = view.totals(_MOST_WORDS) + [("base", view.base)] * view.is_long if view.has_shares else []
+    rows = [
+        _text(_MARGIN, _cut(words, _COLUMNS - 8)) + _caption(signed(weight), FOR if weight > 0 else AGAINST)
+        for words, weight in totals
+    ]
+    return rows + [""] * bool(rows and view.tree_words)
+
+
+def _tree(view: TreeView, lines: list[TreeLine]) -> list[str]:
     """Each word stands to the right of its parent, by more if a factor is written on its branch."""
     lefts = [0.0] * len(lines)
     for index, line in sorted(enumerate(lines), key=lambda item: item[1].depth):
@@ -80,13 +99,13 @@ def _tree(view: TreeView, lines: list[Line]) -> list[str]:
     return rows
 
 
-def _passing(lines: list[Line], lefts: list[float], index: int) -> Iterator[float]:
+def _passing(lines: list[TreeLine], lefts: list[float], index: int) -> Iterator[float]:
     for other, line in enumerate(lines):
         if line.parent is not None and line.parent >= 0 and (other < index) != (line.parent < index):
             yield lefts[line.parent] + 2
 
 
-def _branch(line: Line, index: int, left: float, parent_left: float) -> str:
+def _branch(line: TreeLine, index: int, left: float, parent_left: float) -> str:
     assert line.parent is not None
     end = _ROW / 2 + (line.parent - index) * _ROW + (9 if line.parent < index else -9)
     path = f'<path d="M{left - 3:.0f} {_ROW / 2}H{parent_left + 4:.0f}V{end}" fill="none" stroke="#999"/>'

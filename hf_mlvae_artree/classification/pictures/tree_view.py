@@ -1,50 +1,66 @@
-"""What every picture of an explanation shows: how each word leans, and the tree over the words that matter."""
+"""What every picture of an explanation shows: how each word leans, and the passages and tree that matter."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
-from ...configuration.names import REGRESSION, SINGLE
-from ...data.labels import Labels, label_key
+import numpy as np
+
+from ...configuration.names import MULTI, REGRESSION, SINGLE
+from ...data.label_cells import label_key
+from ...data.labels import Labels
 from ...data.rows import listed
 from ...text.display import printable
-from ...text.parent_lists import depths, spans
+from ...text.parent_lists import spans
+from ..explanations import WordTotal, share_table, word_totals, word_weights
+from ..verdicts import probabilities
+from .folded_tree import TreeLine, folded_tree, most_scaled_sentence
 
-_MATTERS = 0.06  # of the full shade
-_SCALES = 0.25  # by which a factor differs from 1, for its word to be drawn
+NO_FACTOR = "No word scales another, so there is no tree."
+
 _FULL_SHADE = 1.5  # logits at least, so that a text of neutral words stays pale
+_SHORT_WORDS, _SHORT_LETTERS, _SHORT_LINES = 64, 600, 6  # a longer text is shown by its passages
+_SHORT_FIELD, _PASSAGES, _CONTEXT = 24, 4, 7  # a field of so few words is shown whole
+_LONGEST_WORD = 64
 
 
-class Line(NamedTuple):
-    """A line of the drawn tree: one word, or a run of folded ones."""
+class ShownField(NamedTuple):
+    """One field of a text, or all of a text that has none."""
 
+    name: str
+    weight: float
     words: range
-    parent: int | None  # the line that it hangs from, -1 at a root, or None if it is folded
-    depth: int = 0
-    factor: float = 1.0  # that its ancestors below the parent's line, and the parent, give it
+    passages: list[range]  # those of its words that are shown at first
 
 
 @dataclass(frozen=True)
 class TreeView:
-    """A `tree-explanation` result, seen as its label against another, by default the runner-up."""
+    """A `tree-explanation` result, seen as one label against another, by default the predicted and the runner-up."""
 
     explanation: Mapping[str, Any]
     labels: Labels | None = None
-    against: str | None = None
+    against: int | None = None
+    chosen: int | None = None
 
-    @classmethod
-    def checked(cls, explanation: Mapping[str, Any], labels: Labels, against: str | None) -> "TreeView":
-        """Refuse a wrong `against` now. For a text that gets that very label, the runner-up takes its place."""
-        if against is not None:
-            against = labels.names[_rival_index(labels, against, "shares" in explanation)]
-        return cls(explanation, labels, None if against == explanation["label"] else against)
+    def each_label(self) -> list["TreeView"]:
+        """With several labels, a view for each that is predicted."""
+        if not (self.labels and self.has_shares and self.chosen is None and self.explanation.get("labels")):
+            return [self]
+        columns = sorted(map(self.labels.values.index, self.explanation["labels"]), key=lambda at: -self._logits[at])
+        return [replace(self, chosen=column) for column in columns]
 
     def contrast(self) -> dict[str, Any]:
         """For JSON: the rival label, and each word's share of the predicted label less its share of that one."""
         if self.labels is None or self.rival is None:
             return {}
-        return {"against": self.labels.names[self.rival], "contrast": self.weights}
+        return {"against": None if self.is_empty else self.labels.values[self.rival], "contrast": self.weights}
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether the text got no label, for want of words."""
+        return self.explanation.get("label", "") is None
 
     @property
     def has_shares(self) -> bool:
@@ -52,19 +68,35 @@ class TreeView:
         return "shares" in self.explanation
 
     @cached_property
+    def is_long(self) -> bool:
+        """Whether only the text's passages are shown at first."""
+        lines = "".join(self.gaps).count("\n")
+        return len(self.words) > _SHORT_WORDS or lines > _SHORT_LINES or sum(map(len, self.words)) > _SHORT_LETTERS
+
+    @cached_property
     def words(self) -> list[str]:
         """Safe to print."""
-        return list(map(printable, self.explanation["words"]))
+        return list(map(_shown, self.explanation["words"]))
+
+    @cached_property
+    def gaps(self) -> list[str]:
+        """The space or line breaks, if any, that stood before each word."""
+        offsets, fields = self.explanation["offsets"], self.explanation.get("fields")
+        texts = dict(zip(self._field_names, getattr(self.explanation, "texts", ()), strict=False))
+        gaps = [""] if offsets else []
+        for word, ((_, stop), (start, _)) in enumerate(pairwise(offsets), 1):
+            breaks = texts.get(fields[word] if fields else "", "").count("\n", stop, start)
+            gaps.append("" if start == stop else "\n" * min(breaks, 2) or " ")
+        return gaps
 
     @cached_property
     def rival(self) -> int | None:
-        """The label that the predicted one is set against. With several labels or a number, none by default."""
-        if self.labels is not None and self.against is not None:
-            return self.labels.names.index(self.against)
+        """The label that this one is set against. With several labels or a number, none by default."""
+        if self.against not in (None, self._column):
+            return self.against
         if not (self.has_shares and self.labels and self.labels.problem_type == SINGLE):
             return None
-        logits = [sum(column) for column in zip(self.explanation["base"], *self.explanation["shares"], strict=True)]
-        return max((index for index in range(len(logits)) if index != self._label), key=logits.__getitem__)
+        return max((at for at in range(len(self._logits)) if at != self._column), key=self._logits.__getitem__)
 
     @cached_property
     def sides(self) -> tuple[str, str]:
@@ -72,48 +104,107 @@ class TreeView:
         assert self.labels is not None
         if self.labels.problem_type == REGRESSION:
             return "higher", "lower"
-        label = printable(self.explanation["label"])
+        label = printable(self.labels.names[self._column])
         return label, f"not {label}" if self.rival is None else printable(self.labels.names[self.rival])
 
     @cached_property
     def weights(self) -> list[float]:
         """Each word's share of the label, less its share of the rival. Without shares, a weight from 0 to 1."""
-        if self.has_shares:
-            return list(map(self._lead, self.explanation["shares"]))
-        depth, importance = depths(self.explanation["parents"]), self.explanation["importance"]
-        ranking = sorted(range(len(depth)), key=lambda word: (depth[word], -importance[word]))
-        places = {word: place for place, word in enumerate(ranking)}
-        return [max(1 - places[word] / (len(depth) / 4 + 1), 0) for word in range(len(depth))]
+        weights = word_weights(self.explanation, self._column)
+        return (weights if self.rival is None else weights - word_weights(self.explanation, self.rival)).tolist()
 
     @property
     def base(self) -> float:
-        """The weight of the base, which a text without words would get."""
-        return self._lead(self.explanation["base"])
+        """The weight of the base, which the model gives before it reads any word."""
+        base = self.explanation["base"]
+        return base[self._column] - (0 if self.rival is None else base[self.rival])
 
     @cached_property
     def shades(self) -> list[float]:
         """The weights, from -1 to 1."""
         is_logit = self.has_shares and self.labels is not None and self.labels.problem_type != REGRESSION
         least = _FULL_SHADE / max(len(self.words) / 8, 1) ** 0.5 if is_logit else 1e-9
-        full = max(least, *map(abs, self.weights), 0)
+        full = max(least, max(map(abs, self.weights), default=0))
         return [weight / full for weight in self.weights]
 
     @property
     def title(self) -> str:
         """The prediction."""
-        return verdict(self.explanation["label"], self.explanation["score"]) if "label" in self.explanation else ""
+        if self.labels is None:
+            return ""
+        if self.is_empty:
+            return "No label: the text has no words."
+        title = verdict(self.explanation["label"], self.explanation["score"])
+        if self.labels.problem_type == MULTI:
+            label, predicted = self.labels.values[self._column], self.explanation["labels"]
+            if self.has_shares:
+                title = verdict(label, probabilities(self.labels, self._logits)[self._column])
+            elif len(predicted) > 1:
+                title += ", also " + printable(", ".join(str(other) for other in predicted if other != label))
+            title += ", below its threshold" * (label not in predicted)
+        return title + ", from a truncated text" * ("truncated" in self.explanation)
 
     @cached_property
-    def gaps(self) -> list[str]:
-        """The space, if any, that stood before each word."""
-        places = self.explanation["offsets"]
-        return ["" if not at or start == places[at - 1][1] else " " for at, (start, _) in enumerate(places)]
+    def fields(self) -> list[ShownField]:
+        """In the text's order. The passages of a long text stand around its weightiest words."""
+        places, start = {}, 0
+        for name, run in groupby(self.explanation.get("fields") or [""] * len(self.words)):
+            places[name] = range(start, start := start + sum(1 for _ in run))
+        shown = []
+        for name in self._field_names:
+            words = places.get(name, range(0))
+            is_whole = not self.is_long or (len(words) <= _SHORT_FIELD and len(self._field_names) > 1)
+            passages = [words] if is_whole else self._passages(words)
+            shown.append(ShownField(printable(name), sum(self.weights[words.start : words.stop]), words, passages))
+        return shown
+
+    def preview(self, field: ShownField) -> Iterator[tuple[str, str, float]]:
+        """The gap, spelling and shade of each word that is shown at first, with "…" where others are left out."""
+        last = field.words.start
+        for passage in field.passages:
+            if passage.start > last:
+                yield " " * (last > field.words.start), "…", 0
+            for word in passage:
+                gap = self.gaps[word] if word > passage.start else " " * (word > field.words.start)
+                yield " ↵ " if self.is_long and "\n" in gap else gap, self.words[word], self.shades[word]
+            last = passage.stop
+        if last < field.words.stop:
+            yield " " * (last > field.words.start), "…", 0
+
+    def totals(self, most: int) -> list[tuple[str, float]]:
+        """The weightiest words with their copies summed, and then all others. Nothing if the tree shows as much."""
+        has_whole_tree = len(self.tree_words) == len(self.words) and not self.is_long
+        largest = max(map(abs, self.weights), default=0)
+        is_hidden = any(total.copies > 1 and abs(total.weight) >= max(largest, 0.005) for total in self._totals[:most])
+        if not self.has_shares or (has_whole_tree and not is_hidden):
+            return []
+        rows = [
+            (_shown(total.phrase) + f" ({total.copies:,} times)" * (total.copies > 1), total.weight)
+            for total in self._totals[: most + (len(self._totals) == most + 1)]
+        ]
+        if others := self._totals[len(rows) :]:
+            rows.append((f"({len(others):,} other words)", sum(total.weight for total in others)))
+        return rows
+
+    @cached_property
+    def tree_words(self) -> range:
+        """Those under the drawn tree: none if no factor acts, and of a long text the sentence where they act most."""
+        if not self.has_shares:
+            return range(len(self.words))
+        if all(left == right == 1 for left, right in self.explanation["factors"]):
+            return range(0)
+        return most_scaled_sentence(self.explanation, self.weights) if self.is_long else range(len(self.words))
+
+    def lines(self, most: int, whole: int) -> list[TreeLine]:
+        """The tree over the `most` weightiest words and those that scale or join them, or over all, up to `whole`."""
+        count = len(self.tree_words)
+        return folded_tree(self.explanation, self.shades, self.tree_words, None if count <= whole else most)
 
     def spelled(self, words: range) -> str:
-        """A run of words as it was typed."""
-        return "".join(self.gaps[word] + self.words[word] for word in words).lstrip()
+        """A run of words as it was typed, on one line."""
+        return "".join(" " * bool(self.gaps[word]) + self.words[word] for word in words).lstrip()
 
-    def caption(self, line: Line) -> str:
+    def caption(self, line: TreeLine) -> str:
         """The line's weight. Without shares, its subtree's verdict, which for one word alone would mean little."""
         if self.has_shares:
             return signed(sum(self.weights[word] for word in line.words))
@@ -122,60 +213,49 @@ class TreeView:
             return ""
         return verdict(self.explanation["subtree_labels"][word], self.explanation["subtree_scores"][word])
 
-    def lines(self, most: int, whole: int) -> list[Line]:
-        """The tree over the `most` weightiest words and those that scale or join them, or over all, up to `whole`."""
-        parents, count = self.explanation["parents"], len(self.words)
-        kept = set(range(count)) if count <= whole else self._kept(most)
-        runs: list[range] = []
-        for word in range(count):
-            if word in kept or not runs or runs[-1].start in kept:
-                runs.append(range(word, word + 1))
-            else:
-                runs[-1] = range(runs[-1].start, word + 1)
-        line_of = {run.start: index for index, run in enumerate(runs)} | {-1: -1}
-        links = {}
-        for word in kept:
-            below, factor = word, self._factor(word)
-            while parents[below] >= 0 and parents[below] not in kept:
-                below = parents[below]
-                factor *= self._factor(below)
-            links[word] = (line_of[parents[below]], factor)
-        depth = depths([links[run.start][0] if run.start in kept else -1 for run in runs])
-        return [
-            Line(run, links[run.start][0], depth[index], links[run.start][1]) if run.start in kept else Line(run, None)
-            for index, run in enumerate(runs)
-        ]
-
-    def _kept(self, most: int) -> set[int]:
-        parents = self.explanation["parents"]
-        ranked = sorted(range(len(parents)), key=lambda word: -abs(self.shades[word]))[:most]
-        kept = {word for word in ranked if abs(self.shades[word]) >= _MATTERS or word == ranked[0]}
-        reached_from: dict[int, int] = {}
-        for word in list(kept):
-            while (parent := parents[word]) >= 0:
-                if abs(self._factor(word) - 1) >= _SCALES or reached_from.setdefault(parent, word) != word:
-                    kept.add(parent)
-                word = parent
-        return kept
-
-    def _factor(self, word: int) -> float:
-        parent = self.explanation["parents"][word]
-        return self.explanation["factors"][parent][word > parent] if self.has_shares and parent >= 0 else 1.0
-
-    def _lead(self, values: list[float]) -> float:
-        return values[self._label] - (0 if self.rival is None else values[self.rival])
+    def _passages(self, words: range) -> list[range]:
+        passages: list[range] = []
+        for word in sorted(self._centres):
+            if word in words:
+                start = max(word - _CONTEXT, words.start)
+                if passages and start <= passages[-1].stop:
+                    start = passages.pop().start
+                passages.append(range(start, min(word + _CONTEXT + 1, words.stop)))
+        return passages
 
     @cached_property
-    def _label(self) -> int:
-        assert self.labels is not None
-        return self.labels.names.index(self.explanation["label"])
+    def _centres(self) -> list[int]:
+        centres: list[int] = []
+        for total in self._totals[: 4 * _PASSAGES]:
+            if len(centres) < _PASSAGES and all(abs(total.heaviest - other) > _CONTEXT for other in centres):
+                centres.append(total.heaviest)
+        return centres
+
+    @cached_property
+    def _totals(self) -> list[WordTotal]:
+        return word_totals(self.explanation, self.weights)
+
+    @cached_property
+    def _field_names(self) -> list[str]:
+        return list(self.explanation.get("field_shares") or dict.fromkeys(self.explanation.get("fields") or [""]))
+
+    @cached_property
+    def _column(self) -> int:
+        if self.chosen is not None:
+            return self.chosen
+        return 0 if self.labels is None or self.is_empty else self.labels.values.index(self.explanation["label"])
+
+    @cached_property
+    def _logits(self) -> np.ndarray:
+        return share_table(self.explanation).sum(0, dtype=float) + self.explanation["base"]
 
     @cached_property
     def _spans(self) -> list[range]:
         return spans(self.explanation["parents"])
 
 
-def _rival_index(labels: Labels, name: str, has_shares: bool) -> int:
+def rival_column(labels: Labels, name: str, has_shares: bool) -> int:
+    """The column of the label that `--against` names."""
     if not has_shares or labels.problem_type == REGRESSION:
         raise ValueError("--against compares the words' shares of two labels, so it needs a vote-tree with labels.")
     keys = [label_key(known) for known in labels.names]
@@ -184,11 +264,15 @@ def _rival_index(labels: Labels, name: str, has_shares: bool) -> int:
     return labels.names.index(name) if name in labels.names else keys.index(label_key(name.strip()))
 
 
-def verdict(label: str, score: float) -> str:
+def verdict(label: Any, score: float) -> str:
     """A prediction as a caption."""
-    return f"{printable(label)} {score:.2f}"
+    return f"{printable(str(label))} {score:.2f}"
 
 
 def signed(weight: float) -> str:
     """With its sign, unless it rounds to nothing."""
     return f"{weight:+.2f}" if abs(weight) >= 0.005 else "0.00"
+
+
+def _shown(word: str) -> str:
+    return printable(word if len(word) <= _LONGEST_WORD else f"{word[:_LONGEST_WORD]}…")
