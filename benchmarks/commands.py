@@ -49,7 +49,7 @@ def rates(data: Corpora, clock: Clock) -> None:
         for program, model_name, corpus, auto_class, size, steps in trainings:
             rows = random.Random(0).sample(split(data, corpus, "train"), size * steps)
             write(folder / corpus / "train.jsonl", rows)
-            write(folder / corpus / "validation.jsonl", rows[:8])
+            write(folder / corpus / "validation.jsonl", split(data, corpus, "validation")[:8])
             options = [
                 "--max-steps",
                 steps,
@@ -74,7 +74,8 @@ def rates(data: Corpora, clock: Clock) -> None:
             print_row(f"`{program} train` on {corpus}, texts a second", reported, f"{bare:,.1f}")
 
         rows = split(data, "sst2", "test")
-        runs = [measure("artree", "predict", write(folder / "rows.jsonl", rows * copies)) for copies in (5, 50)]
+        files = (write(folder / "rows.jsonl", rows * copies) for copies in (5, 50))
+        runs = [measure("artree", "predict", file, "-m", "sentiment") for file in files]
     model = AutoModelForSequenceClassification.from_pretrained(starter("sentiment")).to(clock.device)
     batches = _batches(starter("sentiment"), sorted(rows, key=lambda row: len(row["text"])), 256, clock)
     bare = clock.rate(clock.inference(lambda ids: len(model(ids).logits), torch.float32), batches)

@@ -44,6 +44,8 @@ class Handler(BaseHTTPRequestHandler):
         for line in map(json.loads, body.splitlines()):
             if line["key"] == "file":
                 self.server.repos[repo][line["value"]["path"]] = base64.b64decode(line["value"]["content"])
+            elif line["key"] == "deletedFile":
+                del self.server.repos[repo][line["value"]["path"]]
         revision = self.server.revision(repo)
         return self.answer({"commitUrl": f"{self.server.url}/{repo}/commit/{revision}", "commitOid": revision})
 

@@ -34,18 +34,21 @@ result = train(artree, "kept", "user/full")
 assert result.exit_code == 1 and "The model is safe in kept" in result.stderr, result.output
 AutoModelForSequenceClassification.from_pretrained("kept")
 assert "Training" not in train(artree, "bad-name", "no spaces/in/names").output
-result = train(artree, "not-private", "user/artree", "--private")
-assert "user/artree exists and is public" in result.stderr and "Training" not in result.stderr, result.output
-result = train(artree, "reader", "user/artree", "--set=hub_token=may-only-read")
-assert "403" in result.stderr and "may-only" not in result.output and "Training" not in result.output, result.output
-assert train(mlvae, "flag", "user/flag", "--private").exit_code == 0
+result = train(artree, "not-public", "user/artree", "--public")
+assert "user/artree exists and is private" in result.stderr and "Training" not in result.stderr, result.output
+assert train(artree, "flag", "user/flag", "--public").exit_code == 0
+assert train(artree, "flag", "user/flag", "--overwrite", "--seed=7").exit_code == 0
 
-token, os.environ["HF_TOKEN"] = os.environ["HF_TOKEN"], "hf_wrong"
 os.mkdir("shared")
 for name in ("README.md", "my_config.json"):
     open(f"shared/{name}", "w").write("my own")
-result = train(artree, "shared", "user/set", "--overwrite", "--set=hub_private_repo=true", f"--set=hub_token={token}")
-assert result.exit_code == 0, result.output
+result = train(artree, "shared", "user/used", "--overwrite")
+assert result.exit_code == 0 and "user/used, which is public" in result.stderr, result.output
+
+os.environ["HF_TOKEN"] = "may-only-read"
+result = train(artree, "reader", "user/artree")
+assert "403" in result.stderr and "may-only" not in result.output and "Training" not in result.output, result.output
+os.environ["HF_TOKEN"] = "hf_wrong"
 result = train(artree, "bad-token", "user/other")
 assert result.exit_code == 1 and "401" in result.stderr and not os.path.exists("bad-token"), result.output
 """
@@ -92,13 +95,20 @@ def test_models_are_pushed_and_opened_by_someone_else(hub, jsonl, rows, tmp_path
         assert result.returncode == 0, result.stderr
         return result.stdout
 
+    theirs = dict.fromkeys(["README.md", "notes.txt", "v1/model.safetensors"], b"Written on the Hub.")
+    stale = ["adapter_config.json", "adapter_model.safetensors", "model.safetensors.index.json"]
+    stale += ["model-00001-of-00002.safetensors", "encoder_tokenizer/tokenizer.json", "generation_config.json"]
+    hub.repos["user/used"], hub.private["user/used"] = theirs | dict.fromkeys(stale, b"old"), False
     python(AUTHOR, jsonl(rows[:30]))
     card = ModelCard(hub.repos["user/artree"]["README.md"].decode())
     assert (card.data.pipeline_tag, card.data.library_name) == ("text-classification", "transformers")
     assert not [name for name in hub.repos["user/mlvae"] if "checkpoint" in name]
-    assert {repo for repo, is_private in hub.private.items() if is_private} == {"user/flag", "user/set"}
-    assert hub.repos["user/set"].keys() == hub.repos["user/artree"].keys()
-    assert not [name for name, data in hub.repos["user/set"].items() if TOKEN.encode() in data or b"my own" in data]
+    assert [hub.private[f"user/{name}"] for name in ("artree", "mlvae", "flag", "used")] == [True, True, False, False]
+    assert b"--seed 7" in hub.repos["user/flag"]["README.md"]
+    used = hub.repos["user/used"]
+    assert used.keys() == hub.repos["user/artree"].keys() | {"MODEL_CARD.md", *theirs}
+    assert used.items() > theirs.items()
+    assert not [name for name, data in used.items() if TOKEN.encode() in data or b"my own" in data]
     missing, written, words = python(READER).split("\n", 2)
     assert "needs the package hf-mlvae-artree" in missing
     assert written.startswith("Once")

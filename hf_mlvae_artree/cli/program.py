@@ -51,7 +51,7 @@ class Program(click.Group):
 
     def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
         # Before click can quote the token in a message about a misplaced argument.
-        if "train" in args[:1] and any(re.match(r"(?i)(--set=|--)?(hub|hf)[_-]?token\b", arg) for arg in args):
+        if "train" in args[:1] and any(re.match(r"(?i)(--set=|--)?(hub|hf)[_-]?token([=: ]|$)", arg) for arg in args):
             raise click.ClickException(TOKEN_REFUSAL)
         return super().parse_args(context, args)
 

@@ -11,7 +11,7 @@ from .redaction import redacted
 
 def safe_message(message: str) -> str:
     """The message without tokens, and without the control characters that a name in it could steer a terminal with."""
-    return "\n".join(map(printable, redacted(message).split("\n")))
+    return "\n".join(map(printable, redacted(message).expandtabs().split("\n")))
 
 
 class _SafeFormatter(logging.Formatter):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from transformers import TrainingArguments
@@ -10,9 +10,12 @@ from transformers import TrainingArguments
 from ..modeling.devices import has_bf16
 from .callbacks import EVALUATIONS
 from .run import Run
-from .settings import Settings
+
+if TYPE_CHECKING:
+    from .settings import Settings
 
 _LOWER_IS_BETTER = ("loss", "mse", "mae", "bound")
+_RECORDED = ("max_steps", "eval_steps", "save_steps", "warmup_steps", "load_best_model_at_end", "bf16")
 
 
 class OneDeviceArguments(TrainingArguments):
@@ -31,14 +34,31 @@ class OneDeviceArguments(TrainingArguments):
 
 
 def training_arguments(
-    run: Run, settings: Settings, defaults: dict[str, Any], rows: int, metrics: Collection[str]
+    run: Run, settings: "Settings", defaults: dict[str, Any], rows: int, metrics: Collection[str]
 ) -> TrainingArguments:
     """The user's settings over a recipe's `defaults`, over the shared ones. They go into the run's record.
 
     Epochs over the `rows` become steps, as a stream needs. `metrics` are the names of the validation metrics.
     """
-    chosen, device = settings.arguments, settings.device
+    given, device = defaults | settings.arguments, settings.device
+    best_by = str(given["metric_for_best_model"]).removeprefix("eval_")
+    if best_by not in ("loss", *metrics):
+        raise ValueError(f"metric_for_best_model is {best_by!r}, but must be one of loss, {', '.join(metrics)}.")
+    own = {"output_dir": str(run.folder.checkpoints), "seed": run.options.seed}
+    own["greater_is_better"] = best_by not in _LOWER_IS_BETTER
+    arguments = checked_arguments(settings.arguments, defaults | own, device)
+    if device.index and arguments.world_size == 1:
+        arguments.chosen = arguments.distributed_state.device = device
+        torch.accelerator.set_device_index(device)
+    _count_steps(arguments, rows, given)
+    run.resolved |= given | {name: getattr(arguments, name) for name in _RECORDED}
+    return arguments
+
+
+def checked_arguments(chosen: dict[str, Any], defaults: dict[str, Any], device: torch.device) -> OneDeviceArguments:
+    """Have transformers check the user's settings, laid over the defaults."""
     values = {
+        "use_cpu": device.type == "cpu",
         "bf16": not chosen.get("fp16") and has_bf16(device),
         "eval_strategy": "steps",
         "save_total_limit": 2,
@@ -49,28 +69,18 @@ def training_arguments(
         "disable_tqdm": False,
         **dict.fromkeys(("eval_steps", "save_steps"), chosen.get("eval_steps") or chosen.get("save_steps", 1)),
     }
-    values |= defaults | chosen
-    if "metric_for_best_model" in chosen:
-        values["load_best_model_at_end"] = chosen.get("load_best_model_at_end", True)
-    best_by = str(values["metric_for_best_model"]).removeprefix("eval_")
-    if best_by not in ("loss", *metrics):
-        raise ValueError(f"metric_for_best_model is {best_by!r}, but must be one of loss, {', '.join(metrics)}.")
-    values.setdefault("greater_is_better", best_by not in _LOWER_IS_BETTER)
+    values |= defaults | ({"load_best_model_at_end": True} if "metric_for_best_model" in chosen else {}) | chosen
+    if values["eval_strategy"] == "no" or values.get("save_strategy") == "no":
+        values["load_best_model_at_end"] = chosen.get("load_best_model_at_end", False)
+    elif {"eval_strategy", "save_strategy"} & chosen.keys():  # the best checkpoint needs both at the same steps
+        strategy = chosen.get("eval_strategy") or chosen["save_strategy"]
+        values |= {"eval_strategy": "steps" if strategy == "best" else strategy, "save_strategy": strategy} | chosen
     if isinstance(accelerator := values.get("accelerator_config") or {}, dict):
         values["accelerator_config"] = {"dispatch_batches": False} | accelerator  # each process pads its own batches
     try:
-        arguments = OneDeviceArguments(
-            str(run.folder.checkpoints), seed=run.options.seed, use_cpu=device.type == "cpu", **values
-        )
+        return OneDeviceArguments(**values)
     except (ImportError, RuntimeError, TypeError) as error:  # as for a setting whose package is missing
         raise ValueError(f"The settings {', '.join(chosen)} cannot be used here: {error}") from error
-    if device.index and arguments.world_size == 1:
-        arguments.chosen = arguments.distributed_state.device = device
-        torch.accelerator.set_device_index(device)
-    _count_steps(arguments, rows, chosen.keys() | defaults.keys())
-    counted = ("max_steps", "eval_steps", "save_steps", "warmup_steps")
-    run.resolved |= values | {name: getattr(arguments, name) for name in counted}
-    return arguments
 
 
 def _count_steps(arguments: TrainingArguments, rows: int, given: Collection[str]) -> None:

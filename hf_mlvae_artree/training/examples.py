@@ -20,18 +20,20 @@ _MOST_HELD_OUT = 1000
 _MOST_STREAMED_VALIDATION = 5000
 
 
-@dataclass(frozen=True)
-class _Streamed:
+@dataclass
+class _StreamedRows:
     source: Source
+    is_first_pass: bool = True
 
     def __iter__(self) -> Iterator[Row]:
-        return survey(self.source, "train")
+        counts_skipped, self.is_first_pass = self.is_first_pass and self.source.is_local, False
+        return (usable_rows if counts_skipped else survey)(self.source, "train")
 
 
 def read_rows(source: Source) -> Iterable[Row]:
     """The train split's rows that have a text, to go through any number of times. Only a stream is parsed again."""
     if source.streaming:
-        return _Streamed(source)
+        return _StreamedRows(source)
     return [row if not row.has_label_column else row._replace(values={}) for row in usable_rows(source, "train")]
 
 
@@ -74,7 +76,7 @@ class Examples:
         digest.update(ascii(given).encode())
         examples.counts["copies"] = len(given) - len(unseen)
         validation = list(reversed(unseen.values()))
-        if not validation:
+        if not (validation and kept):
             different = {place: example for place, _, example in reversed(kept)}
             if len(different) < 2:
                 raise ValueError(f"{source.name} has too few different texts to train on and validate with.")

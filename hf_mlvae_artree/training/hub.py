@@ -51,7 +51,8 @@ def push_files(repo: str, folder: Path, names: list[str], token: str | None = No
             *(CommitOperationAdd(name, path) for name, path in files.items()),
             *(CommitOperationDelete(name) for name in sorted(present - files.keys()) if is_model_file(name)),
         ]
-        return api.create_commit(repo, operations, commit_message="Upload the model").commit_url
+        commit = api.create_commit(repo, operations, commit_message="Upload the model", parent_commit=before.sha)
+    return commit.commit_url
 
 
 def push_folder(folder: Path, repo: str, *, public: bool = False, token: str | None = None) -> str:

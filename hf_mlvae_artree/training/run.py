@@ -58,6 +58,8 @@ class Run:
         with folder.claimed(options.resume, options.overwrite) if is_main_process() else nullcontext():
             if (columns := source.columns(source.choose_split("train"))) is None:
                 raise ValueError(f"{source.name} has no texts to train on.")
+            if "validation" in source.splits:
+                source.columns("validation")
             yield cls(options, source, columns, folder)
 
     def start(self, examples: Examples, settings: dict[str, Any], summary: dict[str, str]) -> None:
@@ -86,7 +88,11 @@ class Run:
         """
         path, names = self.folder.path, []
         if is_main_process() and (not fit.interrupted or self.folder.claim_early_save()):
-            names = replace_model(path, lambda staging: self._write(config, write, fit, staging))
+            try:
+                names = replace_model(path, lambda staging: self._write(config, write, fit, staging))
+            except OSError:
+                self.folder.remove_broken_checkpoints()
+                raise
             logger.info("On validation: " + ", ".join(f"{name} {value:.4g}" for name, value in fit.metrics.items()))
             logger.info(f"Saved the model{f' of step {fit.step:,}' if fit.step else ''} in {path}.")
         if fit.interrupted:

@@ -1,14 +1,12 @@
 """Put a model in a folder so that the old one stays until the new one is whole, and a mix of the two never opens."""
 
 import json
+import os
 import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
-
-from ..data.atomic import write_file
 
 STAGING = ".unfinished-save"
 RECORD = "training_run.json"
@@ -38,8 +36,12 @@ def replace_model(folder: Path, write: Callable[[Path], None]) -> list[str]:
             written.mkdir(parents=True)
             write(written)
             names = _files(written)
-            for name in names:  # safetensors makes its file unreadable to others
-                (written / name).chmod(written.stat().st_mode & 0o666)
+            for name in names:
+                with (written / name).open("rb+") as file:
+                    os.fsync(file.fileno())
+                # A replaced file keeps its permissions. safetensors would make a new one unreadable to others.
+                like = folder / name if (folder / name).exists() else written
+                (written / name).chmod(like.stat().st_mode & 0o666)
             written.replace(written.with_name("whole"))
     finally:
         complete_swap(folder)
@@ -90,11 +92,6 @@ def compact(folder: Path) -> None:
     save_file(halved, weights, {"format": "pt"})
     saved = json.loads(tokenizer.read_bytes())
     tokenizer.write_bytes(json.dumps(saved, ensure_ascii=False, separators=(",", ":")).encode())
-
-
-def save_config(config: Any, folder: Path) -> None:
-    """Replace a saved model's config.json in one step."""
-    write_file(folder / "config.json", config.to_json_string())
 
 
 def _files(folder: Path) -> list[str]:

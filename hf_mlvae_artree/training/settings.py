@@ -11,14 +11,16 @@ import torch
 from transformers import PreTrainedConfig, TrainingArguments
 
 from ..modeling.devices import chosen_device
+from .arguments import checked_arguments
 from .options import TrainingOptions
 
 Own = TypeVar("Own", bound="Settings")
 
 # What a recipe must own, and why. All else passes to the config or to `TrainingArguments`.
 _OWNED = {
-    "id2label label2id problem_type label_type sentence_pairs conditional": "the data settles it",
-    "attributes label_codes lexicon_size num_pairs": "training finds it",
+    "id2label label2id problem_type label_type fields sentence_pairs conditional": "the data settles it",
+    "attributes label_codes num_pairs score_limits": "training finds it",
+    "lexicon_size lexicon_is_stale weights_fingerprint": "the model keeps track of it",
     "token_kinds pad_token_id bos_token_id eos_token_id sentence_end_token_ids": "the tokenizer settles it",
     "format_version backbone_config encoder_config decoder_config": "the kind of model settles it",
     "output_dir": "-o names the folder",
@@ -62,7 +64,10 @@ class Settings:
                 raise ValueError(f"{name} is {value}, but must be a finite number.")
             # The config checks its own fields.
             values[place][name] = _checked(name, value, owners[place][name]) if place else value
-        return cls(values[0], values[1], chosen_device(options.device), **values[2])
+        device = chosen_device(options.device)
+        if values[1]:
+            checked_arguments(values[1], {}, device)
+        return cls(values[0], values[1], device, **values[2])
 
     def chosen(self) -> dict[str, Any]:
         """All the settings by name, with the defaults of the recipe's own."""

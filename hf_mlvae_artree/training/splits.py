@@ -1,11 +1,13 @@
 """The examples of a run as the datasets that `Trainer` takes."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import datasets
+import dill
 
-from ..data.corpus import GROUPS, STREAM_SAMPLE, usable_rows
+from ..data.corpus import GROUPS, STREAM_SAMPLE
 from ..data.source import Source
 from ..text.cuts import summed_cuts
 from .examples import Encode, Examples, Table, rank
@@ -25,8 +27,8 @@ class Splits(NamedTuple):
         """The held-out rows are not in `train`."""
         train, validation = map(_dataset, (examples.without_held_out(), examples.validation))
         if examples.source.streaming:
-            stream = {name: getattr(examples, name) for name in ("source", "encode", "seed", "last_held_out")}
-            train = datasets.IterableDataset.from_generator(_streamed, train.features, stream)
+            stream = _Stream(examples.source, examples.encode, examples.seed, examples.last_held_out)
+            train = datasets.IterableDataset.from_generator(stream, train.features)
             train = train.shuffle(examples.seed, buffer_size=_SHUFFLE_BUFFER)
         return cls(train, validation, examples.rows - sum(examples.held_out))
 
@@ -54,7 +56,25 @@ def _dataset(table: Table) -> datasets.Dataset:
     return dataset.cast_column(GROUPS, datasets.List(datasets.Value("int32"))) if GROUPS in table else dataset
 
 
-def _streamed(source: Source, encode: Encode, seed: int, last_held_out: bytes) -> Iterator[dict[str, Any]]:
-    for row in usable_rows(source, "train"):
-        if (values := encode(row)) is not None and rank(row.texts, seed) > last_held_out:
-            yield row.texts | values
+@dataclass(frozen=True)
+class _Stream:
+    """Reads the training rows that are not held out."""
+
+    source: Source
+    encode: Encode
+    seed: int
+    last_held_out: bytes
+
+    def __call__(self) -> Iterator[dict[str, Any]]:
+        for row in self.source.rows("train"):
+            values = self.encode(row) if row.texts["text"].strip() else None
+            if values is not None and rank(row.texts, self.seed) > self.last_held_out:
+                yield row.texts | values
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For a dataloader's spawned workers: a source's readers are closures, which `pickle` does not take."""
+        return _unpickled, (dill.dumps(vars(self)),)
+
+
+def _unpickled(state: bytes) -> _Stream:
+    return _Stream(**dill.loads(state))

@@ -1,5 +1,6 @@
 """`train` replaces and removes only what is its own, and resumes only the run that it left."""
 
+import json
 import os
 import signal
 import subprocess
@@ -10,20 +11,10 @@ import pytest
 from transformers import Trainer
 
 from hf_mlvae_artree import Classifier
-from hf_mlvae_artree.training.folder import Folder
+from hf_mlvae_artree.training.folder import OutputFolder
+from tests.training.test_saving import contents, put
 
-TINY = ["--set=embedding_size=8", "--set=hidden_size=8", "--set=refit=false", "--set=calibrate=false", "--max-steps=4"]
-
-
-def contents(folder):
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-def put(folder, *names):
-    for name in names:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(f"my {name}")
-    return {name: f"my {name}".encode() for name in names}
+TINY = ["--encoder=cnn", "--set=embedding_size=8", "--set=hidden_size=8", "--set=calibrate=false", "--max-steps=4"]
 
 
 @pytest.fixture
@@ -32,16 +23,60 @@ def command(jsonl, rows, tmp_path):
 
 
 @pytest.fixture
-def unfinished(run, command, monkeypatch):
-    def interrupted(trainer, *args, step=Trainer.training_step, **kwargs):
-        if trainer.state.global_step == 1:
-            os.kill(os.getpid(), signal.SIGINT)
-        return step(trainer, *args, **kwargs)
+def interrupt(run, monkeypatch):
+    def interrupt(*command, at=1):
+        def interrupted(trainer, *args, step=Trainer.training_step, **kwargs):
+            if trainer.state.global_step == at:
+                os.kill(os.getpid(), signal.SIGINT)
+            return step(trainer, *args, **kwargs)
 
-    with monkeypatch.context() as patch:
-        patch.setattr(Trainer, "training_step", interrupted)
-        run(*command, fails=True)
+        with monkeypatch.context() as patch:
+            patch.setattr(Trainer, "training_step", interrupted)
+            return run(*command, fails=True).stderr
+
+    return interrupt
+
+
+@pytest.fixture
+def unfinished(interrupt, command):
+    interrupt(*command)
     return command
+
+
+def test_the_old_model_stays_until_the_new_one_is_finished(run, interrupt, command, tmp_path):
+    run(*command)
+    old = contents(tmp_path / "model")
+    assert "stays there" in interrupt(*command, "--overwrite", "--seed=1")
+    assert "stays there" in interrupt(*command, "--resume", "--seed=1", at=2)
+    assert contents(tmp_path / "model").items() > old.items()
+    run(*command, "--resume", "--seed=1")
+    new = contents(tmp_path / "model")
+    assert new.keys() == old.keys() and new["model.safetensors"] != old["model.safetensors"]
+
+
+def test_a_stopped_run_replaces_only_its_own_early_model(interrupt, unfinished):
+    assert "Saved the model of step" in interrupt(*unfinished, "--resume", at=2)
+    assert "stays there" in interrupt(*unfinished, "--overwrite")
+
+
+@pytest.mark.parametrize(
+    "share, options",  # of the weights' size, that a file may have
+    [(0.01, []), (0.9, []), (1.1, []), (0.9, ["--set=save_strategy=no"])],
+    ids=["config", "weights", "optimizer", "last save"],
+)
+def test_a_full_disk_gives_one_message_and_leaves_the_old_model_alone(run, command, tmp_path, share, options):
+    resource = pytest.importorskip("resource")
+    command += ["--set=head_size=1000", "--max-steps=1"]
+    run(*command)
+    old, before = contents(tmp_path / "model"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (int(share * len(old["model.safetensors"])), before[1]))
+    try:
+        message = run(*command, "--overwrite", *options, fails=True).stderr.partition("Error: ")[2]
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert f"could not be saved in {tmp_path / 'model'}" in message and len(message.splitlines()) == 1
+    assert contents(tmp_path / "model") == old
+    assert not list((tmp_path / "model").glob(".*"))
 
 
 def test_the_users_files_outlive_overwriting(run, command, tmp_path):
@@ -79,7 +114,7 @@ def test_resuming_names_what_differs(run, unfinished, jsonl, rows, tmp_path):
     for change, message in changes.items():
         assert message in run(*unfinished, "--resume", change, fails=True).stderr
     jsonl([*rows[:39], rows[39] | {"text": "Changed."}])
-    assert "the train data was 40 rows with the checksum" in run(*unfinished, "--resume", fails=True).stderr
+    assert "the data was 40 rows with the checksum" in run(*unfinished, "--resume", fails=True).stderr
     own = put(tmp_path / "model", "checkpoints/checkpoint-99/trainer_state.json", "checkpoints/checkpoint-2-copy/a")
     moved = jsonl(rows[:40], "moved.jsonl")
     resumed = run("artree", "train", moved, *unfinished[3:], "--resume", "--compact").stderr
@@ -89,8 +124,8 @@ def test_resuming_names_what_differs(run, unfinished, jsonl, rows, tmp_path):
 
 def test_a_folder_in_use_is_refused_and_a_killed_runs_is_not(run, unfinished, tmp_path):
     script = (
-        "import sys, pathlib; from hf_mlvae_artree.training.folder import Folder\n"
-        "with Folder(pathlib.Path(sys.argv[1])).claimed(True, False): print(flush=True); input()"
+        "import sys, pathlib; from hf_mlvae_artree.training.folder import OutputFolder\n"
+        "with OutputFolder(pathlib.Path(sys.argv[1])).claimed(True, False): print(flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", script, tmp_path / "model"], **pipes) as other:
@@ -102,12 +137,13 @@ def test_a_folder_in_use_is_refused_and_a_killed_runs_is_not(run, unfinished, tm
 
 
 def test_a_checkpoint_opens_as_the_model_that_it_holds(run, unfinished, tmp_path):
-    names = (tmp_path / "model", tmp_path / "model" / "checkpoints" / "checkpoint-2")
+    step = json.loads((tmp_path / "model" / "training_run.json").read_text())["step"]
+    names = (tmp_path / "model", tmp_path / "model" / ".unfinished-run" / f"checkpoint-{step}")
     saved, checkpoint = (Classifier.from_pretrained(name).logits("The driver lost my parcel.") for name in names)
     np.testing.assert_allclose(checkpoint, saved, atol=1e-6)
 
 
 def test_a_refused_run_leaves_no_folder(tmp_path):
-    with pytest.raises(KeyError), Folder(tmp_path / "new").claimed(False, False):
+    with pytest.raises(KeyError), OutputFolder(tmp_path / "new").claimed(False, False):
         raise KeyError
     assert not (tmp_path / "new").exists()

@@ -1,4 +1,5 @@
 import json
+import pickle
 import socket
 import subprocess
 import sys
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 from safetensors.torch import load_file
+from torch.utils.data import DataLoader
 
 from tests.training.same_noise import run_commands
 
@@ -17,7 +19,7 @@ MODELS = {
 
 
 def commands(data, folder, batch):
-    shared = ["bf16=false", "use_cpu=true", "warmup_steps=0", "per_device_eval_batch_size=2", "embedding_size=16"]
+    shared = ["bf16=false", "warmup_steps=0", "per_device_eval_batch_size=2", "embedding_size=16"]
     # With this epsilon Adam's step is proportional to the gradient, so equal weights mean equal gradients.
     shared += [f"per_device_train_batch_size={batch}", "adam_epsilon=100", "learning_rate=10", "max_grad_norm=0"]
     return [
@@ -28,6 +30,7 @@ def commands(data, folder, batch):
             "-o",
             str(folder / program),
             "--max-steps=1",
+            "--device=cpu",
             *(f"--set={s}" for s in shared + own),
         ]
         for program, own in MODELS.items()
@@ -43,7 +46,7 @@ def test_two_processes_give_the_gradients_and_metrics_of_one(jsonl, rows, tmp_pa
     jsonl(rows[16:23], "data/validation.jsonl")  # an uneven number
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
-    # Without MPI, Accelerate starts several processes only under --multi_gpu. They stay on the CPU by `use_cpu`.
+    # Without MPI, Accelerate starts several processes only under --multi_gpu. They stay on the CPU by --device.
     launch = ["-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes=2", "--main_process_ip=127.0.0.1"]
     script = [Path(__file__).with_name("same_noise.py"), json.dumps(commands(data, tmp_path / "two", 8))]
     two = subprocess.run(
@@ -61,3 +64,31 @@ def test_two_processes_give_the_gradients_and_metrics_of_one(jsonl, rows, tmp_pa
             load_file(tmp_path / name / program / "model.safetensors") for name in ("one", "two")
         )
         torch.testing.assert_close(two_processes, one_process, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("program", ["artree", "mlvae"])
+@pytest.mark.parametrize("streaming", [[], ["--streaming"]], ids=["in memory", "streaming"])
+def test_what_a_spawned_worker_needs_can_be_pickled(run, jsonl, rows, tmp_path, monkeypatch, program, streaming):
+    """A spawned worker gets the dataset and the collator by `pickle`. Really starting one takes several seconds."""
+    seen, start = [], DataLoader.__init__
+
+    def pickled(loader, dataset, *arguments, collate_fn, **options):
+        seen.append(dataset)
+        start(
+            loader,
+            pickle.loads(pickle.dumps(dataset)),
+            *arguments,
+            collate_fn=pickle.loads(pickle.dumps(collate_fn)),
+            **options,
+        )
+
+    monkeypatch.setattr(DataLoader, "__init__", pickled)
+    sizes = ["--set=hidden_size=8", "--set=embedding_size=8", "--max-steps=1"]
+    run(program, "train", jsonl(rows[:30]), "-o", tmp_path / "model", *sizes, *streaming)
+    assert len(seen) >= 2
+
+
+def test_a_stream_is_read_by_a_spawned_worker(run, jsonl, rows, tmp_path):
+    command = ["artree", "train", jsonl(rows[:30]), "--streaming", "--max-steps=1", "--encoder=cnn", "--set=dropout=0"]
+    workers = ["--set=dataloader_num_workers=1", "--set=dataloader_multiprocessing_context=spawn"]
+    assert "Saved the model of step 1 " in run(*command, "-o", tmp_path / "model", *workers).stderr

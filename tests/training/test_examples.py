@@ -1,0 +1,94 @@
+"""The data is read once, and no validation row is a copy of another row."""
+
+import pickle
+import unicodedata
+from collections import Counter
+from functools import partial
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hf_mlvae_artree.classification.training.targets import label_column
+from hf_mlvae_artree.data.labels import Labels
+from hf_mlvae_artree.data.source import Source
+from hf_mlvae_artree.text.copies import copy_key
+from hf_mlvae_artree.training import examples as module
+from hf_mlvae_artree.training.examples import Examples, read_rows
+from hf_mlvae_artree.training.splits import Splits
+
+SPELLINGS = [str, str.upper, lambda text: f" {text.replace(' ', '  ')}\n", partial(unicodedata.normalize, "NFD")]
+
+
+def read(path, **options):
+    source = Source(path, **options)
+    rows = read_rows(source)
+    return Examples.of(source, rows, partial(label_column, Labels.find(rows), False), seed=0)
+
+
+def labelled(texts):
+    return [{"text": text, "label": "ab"[len(copy_key(text)) % 2]} for text in texts]
+
+
+@given(st.text("aAéßıİiΣς가ﬁ１ \u00a0,"), st.sampled_from([*SPELLINGS, str.lower, str.title]))
+def test_copies_share_a_key(text, respell):
+    assert copy_key(respell(text)) == copy_key(text)
+
+
+def test_other_words_have_other_keys():
+    assert len(set(map(copy_key, ["dừa", "dứa", "dưa", "good", "good!", "😍", "😡"]))) == 7
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+def test_held_out_texts_leave_training_with_all_their_copies_and_are_scored_once(jsonl, streaming):
+    path = jsonl(labelled(spell(f"café n°{index}") for index in range(50) for spell in SPELLINGS))
+    examples = read(path, streaming=streaming)
+    splits = Splits.of(examples)
+    train, validation = (Counter(copy_key(row["text"]) for row in split) for split in splits[:2])
+    assert (len(train), train.total(), splits.rows) == (45, 180, 180)
+    assert (len(validation), validation.total(), len(train | validation)) == (5, 5, 50)
+    assert "5 are held out for validation; 15 copies" in examples.description()
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+def test_a_validation_split_loses_what_train_holds(jsonl, streaming):
+    folder = jsonl(labelled(f"text {index}" for index in range(30)), "data/train.jsonl").parent
+    jsonl(labelled(["TEXT 3", "New", "new", "text29", "Other"]), "data/validation.jsonl")
+    examples = read(folder, streaming=streaming)
+    assert examples.validation["text"] == ["New", "Other"] and not any(examples.held_out)
+    assert examples.description() == "train 30, validation 2; 3 copies of other rows are left out of validation"
+    jsonl(labelled(["TEXT 3"]), "data/validation.jsonl")
+    assert sum(read(folder, streaming=streaming).held_out) == 3
+
+
+def test_a_pair_is_a_copy_only_if_both_texts_are(jsonl):
+    rows = [{"premise": "Rain.", "hypothesis": second, "label": second} for second in ("Wet", "Dry", "Cold", "WET")]
+    folder = jsonl(rows[:2], "data/train.jsonl").parent
+    jsonl([row | {"label": "Wet"} for row in rows[2:]], "data/validation.jsonl")
+    assert read(folder).validation["text_pair"] == ["Cold"]
+
+
+def test_a_stream_past_its_sample_holds_out_the_same_rows_everywhere(jsonl, monkeypatch):
+    monkeypatch.setattr(module, "STREAM_SAMPLE", 40)
+    examples = read(jsonl(labelled(f"text {index}" for index in range(100))), streaming=True)
+    splits = Splits.of(examples)
+    train = [row["text"] for row in pickle.loads(pickle.dumps(splits.train))]  # as a spawned worker gets it
+    assert (len(examples.train["text"]), len(splits.validation), splits.rows) == (40, 4, 96)
+    assert sorted([*train, *splits.validation["text"]]) == sorted(f"text {index}" for index in range(100))
+
+
+def test_rows_without_a_label_are_set_aside_and_counted(jsonl):
+    examples = read(jsonl([{"text": "First"}, *labelled(["a", "bb", "ccc"]), {"text": "Last", "label": " "}]))
+    assert (examples.train["text"], examples.unlabelled) == (["a", "bb", "ccc"], {"text": ["First", "Last"]})
+    assert examples.description().endswith("2 more have no label")
+
+
+@pytest.mark.parametrize("program", ["artree", "mlvae"])
+def test_training_goes_through_the_rows_once_and_says_what_it_read(run, jsonl, rows, tmp_path, monkeypatch, program):
+    parsed, rows_of = [], Source.rows
+    monkeypatch.setattr(Source, "rows", lambda *arguments: (parsed.append(row) or row for row in rows_of(*arguments)))
+    data = jsonl({"Review": row["text"], "Mood": row["label"]} for row in rows[:20])
+    options = ["--label-column=mood", "--max-steps=1", "--set=hidden_size=8", "--set=embedding_size=8"]
+    summary = run(program, "train", data, "-o", tmp_path / "model", *options).stderr
+    assert len(parsed) == 20
+    assert f"Data:    {data}\nColumns: text from 'Review', label from 'Mood'\nRows:    train 20" in summary
