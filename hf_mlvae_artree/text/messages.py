@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from .display import printable
 from .redaction import redacted
@@ -35,3 +36,15 @@ def shown_messages() -> Iterator[None]:
     finally:
         logger.removeHandler(handler)
         logger.setLevel(logging.NOTSET)
+
+
+@contextmanager
+def without_progress_bars(library: Any) -> Iterator[None]:
+    """Hide the bars of `datasets` or `transformers.logging`, which they show even for a moment's work."""
+    was_shown = library.is_progress_bar_enabled()
+    library.disable_progress_bar()
+    try:
+        yield
+    finally:
+        if was_shown:
+            library.enable_progress_bar()

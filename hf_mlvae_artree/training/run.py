@@ -15,6 +15,7 @@ from ..data.columns import Columns
 from ..data.source import Source
 from ..data.summary import describe_columns
 from ..text.display import printable
+from ..text.messages import without_progress_bars
 from .card import card_name, command_line, model_card
 from .examples import Examples
 from .folder import OutputFolder
@@ -116,9 +117,12 @@ class Run:
         return fit.metrics
 
     def _write(self, config: Any, write: Callable[[Path], None], fit: Fit, staging: Path) -> None:
+        import transformers
+
         for part in filter(None, (getattr(config, name) for name in config.sub_configs)):
             part.name_or_path = _without_paths(part.name_or_path)  # it remembers the folder that it came from
-        write(staging)
+        with without_progress_bars(transformers.logging):
+            write(staging)
         if self.options.compact:
             compact(staging)
         options = {

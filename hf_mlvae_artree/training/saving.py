@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 STAGING = ".unfinished-save"
@@ -13,10 +13,11 @@ RECORD = "training_run.json"
 
 # The files through which transformers or peft would open a model. With none of them, a folder does not open.
 _OPENED = r"adapter_config\.json|model\.safetensors(\.index\.json)?|pytorch_model\.bin(\.index\.json)?"
+_PARTS = ("encoder_tokenizer", "style_judge")  # a model's subfolders
 _MODEL_FILE = re.compile(
-    rf"{_OPENED}|(generation_)?config\.json|(pytorch_)?model-\d+-of-\d+\.(safetensors|bin)|adapter_model\.(safetensors|bin)"
-    r"|(encoder_tokenizer/)?(tokenizer(_config)?\.json|special_tokens_map\.json|added_tokens\.json|chat_template\.jinja)"
-    rf"|encoder_tokenizer/(vocab\.txt|vocab\.json|merges\.txt)|load_from_package\.py|training_args\.bin|{RECORD}"
+    rf"{_OPENED}|(pytorch_)?model-\d+-of-\d+\.(safetensors|bin)|adapter_model\.(safetensors|bin)|training_args\.bin"
+    r"|(config|generation_config|tokenizer|tokenizer_config|special_tokens_map|added_tokens)\.json"
+    rf"|chat_template\.jinja|load_from_package\.py|{RECORD}|({'|'.join(_PARTS)})/[^/]+"
 )
 # safetensors, tokenizers and torch each report a failed write with a type of their own.
 _FAILED_WRITE = re.compile(r"os error \d+|I/O error|PytorchStreamWriter failed|unexpected pos|iostream error")
@@ -55,11 +56,14 @@ def complete_swap(folder: Path) -> None:
     """
     whole, moving = folder / STAGING / "whole", folder / STAGING / "moving"
     if whole.exists():
-        old = [path.relative_to(folder).as_posix() for path in (*folder.glob("*"), *folder.glob("encoder_tokenizer/*"))]
+        parts = [folder / part for part in _PARTS]
+        old = [path.relative_to(folder).as_posix() for inside in (folder, *parts) for path in inside.glob("*")]
         for name in sorted(filter(is_model_file, old), key=_opens_model, reverse=True):
-            (folder / name).unlink()
-        if (folder / "encoder_tokenizer").is_dir() and not any((folder / "encoder_tokenizer").iterdir()):
-            (folder / "encoder_tokenizer").rmdir()
+            if not (folder / name).is_dir():
+                (folder / name).unlink()
+        for part in parts:
+            with suppress(OSError):
+                part.rmdir()
         whole.replace(moving)
     for name in sorted(_files(moving), key=_opens_model):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -10,6 +10,7 @@ import dill
 from ..data.corpus import GROUPS, STREAM_SAMPLE
 from ..data.source import Source
 from ..text.cuts import summed_cuts
+from ..text.messages import without_progress_bars
 from .examples import Encode, Examples, Table, rank
 
 _SHUFFLE_BUFFER = 50_000
@@ -39,6 +40,7 @@ class Splits(NamedTuple):
         return next(iter(self.train.iter(STREAM_SAMPLE)))
 
     @summed_cuts()
+    @without_progress_bars(datasets)
     def encoded(self, encode: Callable[[Table], Table]) -> "Splits":
         """Replace the columns, but for the groups, by what `encode` makes of them, a batch at a time."""
 
@@ -51,6 +53,7 @@ class Splits(NamedTuple):
         return Splits(mapped(self.train), mapped(self.validation), self.rows)
 
 
+@without_progress_bars(datasets)
 def _dataset(table: Table) -> datasets.Dataset:
     dataset = datasets.Dataset.from_dict(table)
     return dataset.cast_column(GROUPS, datasets.List(datasets.Value("int32"))) if GROUPS in table else dataset

@@ -8,7 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.optim.lr_scheduler import LambdaLR
 from transformers import PrinterCallback, ProgressCallback, Trainer, TrainingArguments
+from transformers import logging as library_logging
 
+from ..text.messages import without_progress_bars
 from .callbacks import Budget, Progress, validation_metrics
 from .run import Fit, Run, is_main_process
 from .saving import naming_failed_writes
@@ -50,9 +52,11 @@ class BudgetTrainer(Trainer):
         logger.info(f"Training {self.model.num_parameters():,} parameters on {rows:,} texts.")
         self.accelerator.wait_for_everyone()  # all have read the folder before anything is written to it
         if is_main_process():
-            folder.remove_broken_checkpoints() if checkpoint else folder.begin(self.run.identity)
+            folder.remove_broken_checkpoints()
+            if checkpoint is None:
+                folder.begin(self.run.identity)
         try:
-            with naming_failed_writes(f"A checkpoint could not be saved in {folder.path}"):
+            with naming_failed_writes(f"A checkpoint could not be saved in {folder.path}"), without_progress_bars(library_logging):
                 seconds = self.train(resume_from_checkpoint=checkpoint and str(checkpoint)).metrics["train_runtime"]
         except BaseException:
             if is_main_process():

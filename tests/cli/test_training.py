@@ -1,15 +1,18 @@
 import json
+import logging
 import os
 import signal
 import subprocess
 import sys
 
+import datasets
 import pytest
 import torch
+import transformers
 from safetensors.torch import load_file
 from transformers import AutoConfig, AutoTokenizer, Trainer
 
-from hf_mlvae_artree import starter
+from hf_mlvae_artree import starter, train_artree
 
 SMALL = ["--set=embedding_size=16", "--set=hidden_size=16", "--set=learning_rate=0.02"]
 
@@ -191,3 +194,12 @@ def test_control_characters_in_names_reach_neither_the_terminal_nor_the_card(run
     saved = (tmp_path / name / "README.md").read_bytes().decode()
     assert "is not empty" in shown and "artree train" in saved
     assert (shown + saved).replace("\n", "").isprintable()
+
+
+def test_python_trains_in_silence_if_the_logger_is_set_to(jsonl, rows, tmp_path, capfd, caplog):
+    datasets.enable_progress_bars()
+    transformers.logging.enable_progress_bar()
+    with caplog.at_level(logging.ERROR, "hf_mlvae_artree"):
+        train_artree(jsonl(rows[:30]), tmp_path / "model", max_steps=1, set={"embedding_size": 8})
+    assert capfd.readouterr() == ("", "")
+    assert datasets.is_progress_bar_enabled() and transformers.logging.is_progress_bar_enabled()

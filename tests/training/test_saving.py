@@ -36,7 +36,7 @@ def test_a_kill_at_any_step_of_the_swap_leaves_no_mix_that_opens(writers, tmp_pa
     folder, killed = tmp_path / "model", []
     writers[kind](folder)
     own = put(folder, "notes.txt", "model-backup.safetensors", "old/config.json")
-    put(folder, "generation_config.json", "encoder_tokenizer/tokenizer.json")
+    put(folder, "generation_config.json", "encoder_tokenizer/tokenizer.json", "style_judge/config.json")
     old = contents(folder)
 
     def after_a_copy(step):
