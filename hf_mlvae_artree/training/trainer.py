@@ -56,7 +56,10 @@ class BudgetTrainer(Trainer):
             if checkpoint is None:
                 folder.begin(self.run.identity)
         try:
-            with naming_failed_writes(f"A checkpoint could not be saved in {folder.path}"), without_progress_bars(library_logging):
+            with (
+                naming_failed_writes(f"A checkpoint could not be saved in {folder.path}"),
+                without_progress_bars(library_logging),
+            ):
                 seconds = self.train(resume_from_checkpoint=checkpoint and str(checkpoint)).metrics["train_runtime"]
         except BaseException:
             if is_main_process():
