@@ -41,7 +41,8 @@ def write_table(path: Path, rows: Iterable[tuple[Cells, Cells]], new_columns: li
     """Write each row's own cells and then its new ones, and return how many. The file appears only once it is whole.
 
     A later row may bring a column of its own, so the rows wait on disk until the header is known. Where a new column's
-    name is taken, as by a "score" of the user's, the new one is renamed.
+    name is taken, as by a "score" of the user's, the new one is renamed. `new_columns` is read after the last row, so
+    it may grow while the rows are made.
     """
     check_table_path(path)
     own: Cells = {}
