@@ -24,9 +24,9 @@ outputs = dict(zip((output.name for output in session.get_outputs()), session.ru
 
 for row, (text, encoding) in enumerate(zip(texts, encodings, strict=True)):
     label = outputs["logits"][row].argmax()
-    print(f"{labels[label]}: {text}")
     word_ids = outputs["word_ids"][row]
-    tokens = [np.flatnonzero(word_ids == word) for word in range(word_ids.max() + 1)]
+    print(f"{labels[label] if (word_ids >= 0).any() else 'no label'}: {text}")
+    tokens = [np.flatnonzero(word_ids == word) for word in range(word_ids.max(initial=-1) + 1)]
     words = [text[encoding.offsets[places[0]][0] : encoding.offsets[places[-1]][1]] for places in tokens]
     for index, (word, parent) in enumerate(zip(words, outputs["parents"][row], strict=False)):
         share = f"{outputs['shares'][row, index, label]:+.2f}" if "shares" in outputs else ""

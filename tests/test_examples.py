@@ -1,14 +1,18 @@
 """The examples and the docs' Python snippets run as they are written."""
 
+import ast
 import re
 import runpy
+import shlex
 from pathlib import Path
 
 import pytest
 
 from docs import write_api
+from hf_mlvae_artree.starters import STARTERS
 
 ROOT = Path(__file__).parent.parent
+README = (ROOT / "README.md").read_text(encoding="utf-8")
 WALKTHROUGHS = sorted(path.relative_to(ROOT).as_posix() for path in ROOT.glob("docs/walkthroughs/*.md"))
 EXPECTED = {
     "trainer.py": r"accuracy (1\.00|0\.9\d)",
@@ -25,12 +29,40 @@ def test_examples_run(name, monkeypatch, capsys):
     assert re.search(EXPECTED[name], capsys.readouterr().out)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/artree.md", "docs/mlvae.md", *WALKTHROUGHS])
+@pytest.mark.parametrize("page", ["docs/artree.md", "docs/explanations.md", "docs/mlvae.md", *WALKTHROUGHS])
 def test_snippets_run(page, tmp_path, monkeypatch):
     snippets = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
     assert snippets
     monkeypatch.chdir(tmp_path)
     exec("\n".join(snippets), {})
+
+
+def test_the_readmes_commands_print_what_it_shows(run):
+    """All whose model is a starter. The others need data that is not here."""
+    blocks = "".join(re.findall(r"```console\n(.*?)```", README, re.DOTALL))
+    shown = [(shlex.split(line), output) for line, output in re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)", blocks)]
+    shown = [(words, output) for words, output in shown if "train" not in words and set(words) & set(STARTERS)]
+    assert shown
+    for words, output in shown:
+        assert run(*words).stdout.strip() == output.strip()
+
+
+def test_the_readmes_snippets_give_what_their_comments_show(tmp_path, monkeypatch):
+    """A bare expression's value is a comment below it, or a number, list or string beside it. Numbers are rounded."""
+    monkeypatch.chdir(tmp_path)
+    code, names, compared = "\n".join(re.findall(r"```python\n(.*?)```", README, re.DOTALL)), {}, 0
+    for statement in ast.parse(code).body:
+        rest = "\n".join(code.splitlines()[statement.end_lineno - 1 :]).encode()[statement.end_col_offset :].decode()
+        shown = " ".join(re.findall(r"# (.*)", re.match(r"(?: +# [-\d\['\"].*)?(?:\n# .*)*", rest)[0]))
+        if not (shown and isinstance(statement, ast.Expr)):
+            exec(ast.unparse(statement), names)
+            continue
+        value, compared = eval(ast.unparse(statement), names), compared + 1
+        value = value[0] if isinstance(value, list) and not shown.startswith("[") else value
+        if number := re.fullmatch(r"-?\d+\.(\d+)", shown):
+            value = f"{float(value):.{len(number[1])}f}"
+        assert shown in (str(value), repr(value))
+    assert compared
 
 
 def test_the_api_page_is_what_the_docstrings_give():

@@ -1,5 +1,6 @@
 """The `artree` command."""
 
+import logging
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,8 @@ from .training import train_artree
 if TYPE_CHECKING:
     from ..classification.predictor import Predictor
     from ..data.source import Source
+
+logger = logging.getLogger(__name__)
 
 _STARTER = "sentiment-votes"
 _threshold = click.option(
@@ -69,7 +72,7 @@ def predict(
             for result in json_results(predictor, rows, unsure_below):
                 print_json(result)
         else:
-            click.echo(f"Wrote {save_results(predictor, rows, output, unsure_below):,} rows to {output}.", err=True)
+            logger.info(f"Wrote {save_results(predictor, rows, output, unsure_below):,} rows to {output}.")
 
 
 @artree.command()
@@ -165,7 +168,7 @@ def evaluate(
             evaluation.save_report(scored, metrics, f"{Path(model).name} on {Path(source.name).name}", output)
         if mistakes is not None:
             count = save_results(scored.predictor, (scored.rows[row] for row in scored.mistakes()), mistakes)
-            click.echo(f"Wrote {count:,} rows to {mistakes}.", err=True)
+            logger.info(f"Wrote {count:,} rows to {mistakes}.")
         counted_again.clear()
     print_json(metrics) if as_json else print_scores(metrics)
 
@@ -181,7 +184,7 @@ def export(output: Path, overwrite: bool, model: str, device: str | None) -> Non
     from ..classification.torch_model import TorchModel
 
     export_model(TorchModel.from_pretrained(model, device), output, overwrite)
-    click.echo(f"Wrote {output}, whose results agree with the model's.", err=True)
+    logger.info(f"Wrote {output}, whose results agree with the model's.")
 
 
 def _predictor(name: str, device: str | None, threshold: float | None) -> "Predictor":

@@ -14,6 +14,7 @@ from tokenizers import Tokenizer
 from ..starters import STARTERS, starter
 
 ENCODER_TOKENIZER = "encoder_tokenizer"  # the subfolder for a pretrained encoder's
+STYLE_JUDGE = "style_judge"  # the subfolder for a labelled ml-VAE's classifier
 HUB_OPTIONS = ("revision", "token", "cache_dir", "force_download", "local_files_only", "subfolder")
 MODEL_FILES = ("config.json", "generation_config.json", "model.safetensors")
 TOKENIZER_FILES = ("tokenizer_config.json", "tokenizer.json")
@@ -25,6 +26,7 @@ SAVED_FILES = (
     "model-*.safetensors",
     "model.safetensors.index.json",
     f"{ENCODER_TOKENIZER}/*",
+    f"{STYLE_JUDGE}/*",
 )
 
 

@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from hf_mlvae_artree.classification.export import folder
+from hf_mlvae_artree.classification.export.graph import FLOAT, Graph, Value
 from hf_mlvae_artree.classification.torch_model import TorchModel
 from tests.classification.strategies import LONG, PIECES, TASKS
 
@@ -31,11 +32,11 @@ def batches(count):
     return [[text() for _ in range(chance.randint(1, 4))] for _ in range(count)]
 
 
-def session_of(model, threads=1):
+def session_of(graph, threads=1):
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = threads
     settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    return onnxruntime.InferenceSession(folder.classifier_graph(model).SerializeToString(), settings)
+    return onnxruntime.InferenceSession(graph.SerializeToString(), settings)
 
 
 @pytest.mark.parametrize("kind, side", [("tokenizer", "left"), ("word_pieces", "right")])
@@ -51,7 +52,7 @@ def test_the_graph_gives_what_the_model_gives_also_on_ties(request, make_artree,
 
     if name not in TASKS:  # for the counts and statistics
         model.train()(**encoded(texts), labels=torch.tensor([0, 1, 1, 0]))
-    session = session_of(model.eval())
+    session = session_of(folder.classifier_graph(model.eval()))
     for batch in [[""], ["", LONG], *TIES, *batches(25)]:
         inputs = encoded(batch)
         with torch.no_grad():
@@ -68,12 +69,13 @@ def test_copies_of_a_word_tie_and_so_lean_left(make_artree, tokenizer):
         assert parents[0].tolist() == list(range(-1, count - 1))
 
 
-def test_four_threads_give_the_same_logits_each_time(make_artree, tokenizer, rows):
-    model = make_artree(num_labels=77, embedding_size=64, hidden_size=64)
-    inputs = dict(tokenizer([row["text"] + " zzzqqq" * 5 for row in rows[:16]], padding=True, return_tensors="np"))
-    (expected,), session = session_of(model).run(["logits"], inputs), session_of(model, threads=4)
-    for _ in range(300):
-        np.testing.assert_allclose(session.run(["logits"], inputs)[0], expected, atol=1e-6)
+def test_sums_at_repeated_rows_are_right_on_four_threads():
+    graph = Graph()
+    rows = Value(graph, "rows").apply("Reshape", [-1])
+    sums = graph.full(0.0, 2, 77).put(rows, graph.full(1.0, rows.size(), 77), "add")
+    session = session_of(graph.model(["rows"], {"sums": (sums, FLOAT, [2, 77])}), threads=4)
+    for _ in range(20):
+        assert (session.run(None, {"rows": np.arange(20_000)[None] % 2})[0] == 10_000).all()
 
 
 @pytest.mark.parametrize("name, line", [("sentiment-votes", "bad (below "), ("sentiment", "film (")])
