@@ -35,7 +35,7 @@ def push_files(repo: str, folder: Path, names: list[str], token: str | None = No
     """
     api = HfApi(token=token)
     with _failing_as(f"The upload to {repo} failed"):
-        before = api.repo_info(repo)
+        before = api.model_info(repo)
         present = {file.rfilename for file in before.siblings or ()}
 
         def is_free(name: str) -> bool:
@@ -47,7 +47,7 @@ def push_files(repo: str, folder: Path, names: list[str], token: str | None = No
         card = next((folder / name for name in CARD_NAMES if name in names), None)
         if card and (name := next(filter(is_free, CARD_NAMES), None)):
             files[name] = card
-        operations = [
+        operations: list[CommitOperationAdd | CommitOperationDelete] = [
             *(CommitOperationAdd(name, path) for name, path in files.items()),
             *(CommitOperationDelete(name) for name in sorted(present - files.keys()) if is_model_file(name)),
         ]

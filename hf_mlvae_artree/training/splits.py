@@ -9,8 +9,8 @@ import dill
 
 from ..data.corpus import GROUPS, STREAM_SAMPLE
 from ..data.source import Source
-from ..text.cuts import summed_cuts
 from ..text.messages import without_progress_bars
+from ..text.truncation import counting_truncation
 from .examples import Encode, Examples, Table, rank
 
 _SHUFFLE_BUFFER = 50_000
@@ -39,7 +39,7 @@ class Splits(NamedTuple):
             return self.train[:: 1 + self.rows // STREAM_SAMPLE]
         return next(iter(self.train.iter(STREAM_SAMPLE)))
 
-    @summed_cuts()
+    @counting_truncation()
     @without_progress_bars(datasets)
     def encoded(self, encode: Callable[[Table], Table]) -> "Splits":
         """Replace the columns, but for the groups, by what `encode` makes of them, a batch at a time."""
