@@ -4,20 +4,22 @@ import json
 import logging
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from .. import __version__
 from ..data.columns import Columns
+from ..data.rows import Row
 from ..data.source import Source
 from ..data.summary import describe_columns
 from ..text.display import printable
 from ..text.messages import without_progress_bars
 from .card import card_name, command_line, model_card
-from .examples import Examples
+from .examples import Examples, read_rows
 from .folder import OutputFolder
 from .options import TrainingOptions, as_flag
 from .saving import RECORD, compact, replace_model
@@ -62,6 +64,11 @@ class Run:
             if "validation" in source.splits:
                 source.columns("validation")
             yield cls(options, source, columns, folder)
+
+    @cached_property
+    def rows(self) -> Iterable[Row]:
+        """The train split's rows that have a text, read on first use."""
+        return read_rows(self.source)
 
     def start(self, examples: Examples, settings: dict[str, Any], summary: dict[str, str]) -> None:
         """Say what was read, with the recipe's `summary` lines, and fail now on what would fail at the end."""

@@ -31,6 +31,8 @@ _OWNED = {
         "--push-to-hub REPO uploads the finished model, and --public makes a new repository public"
     ),
     "label_smoothing_factor": "the models compute their own loss, and a classifier has label_smoothing",
+    "remove_unused_columns": "the recipe chooses the columns",
+    "fsdp deepspeed parallelism_config": "these models are small, and train whole on each device",
     "label_names prediction_loss_only batch_eval_metrics eval_do_concat_batches": "the validation metrics depend on it",
 }
 _ABOVE_ZERO = ("_batch_size", "accumulation_steps", "num_train_epochs", "eval_steps", "save_steps")
