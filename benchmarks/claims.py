@@ -7,7 +7,6 @@ import numpy as np
 
 from hf_mlvae_artree import LatentSpace, starter
 from hf_mlvae_artree.configuration.decoding import DECODING_RULES
-from hf_mlvae_artree.generation.evaluation import likelihood_figures
 from hf_mlvae_artree.generation.sentences import sentence_spans
 from hf_mlvae_artree.metrics.bleu import Bleu, SelfBleu
 from hf_mlvae_artree.metrics.ngrams import ngrams, words
@@ -75,7 +74,7 @@ def text_figures(paragraphs: list[list[str]], references: list[str]) -> Figures:
 def model_figures(model: str | Path, data: Corpora) -> Figures:
     space, test = LatentSpace.from_pretrained(model, **NO_AIDS), columns(split(data, "arxiv", "test"))[0]
     written = in_sentences(space.sample(TEXTS, seed=0))
-    return likelihood_figures(space, {"text": test[:TEXTS]}, 5, 0) | text_figures(written, test[:1000])
+    return space.evaluate(test[:TEXTS], samples=5, n=0) | text_figures(written, test[:1000])
 
 
 def real_figures(data: Corpora) -> dict[str, Figures]:

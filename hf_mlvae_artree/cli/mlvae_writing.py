@@ -1,5 +1,6 @@
 """The `mlvae` commands that write texts."""
 
+import logging
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..text.display import printable
 from . import options, reading
 from .decoding import decoding_options, finite
 from .printing import print_json, print_lines
@@ -16,7 +18,13 @@ if TYPE_CHECKING:
     from ..data.source import Source
     from ..generation.latent_space import LatentSpace
 
+logger = logging.getLogger(__name__)
+
 ATTRIBUTE_HELP = "A label of the training data, or a direction that `mlvae attribute` saved."
+
+writer_option = click.option(
+    "--writer", metavar="MODEL", help="A language model that supplies the grammar, such as HuggingFaceTB/SmolLM2-135M."
+)
 
 
 def strength_option(help_text: str) -> Any:
@@ -38,6 +46,8 @@ def strength_option(help_text: str) -> Any:
 @strength_option("How far to move along it.")
 @click.option("--novel-against", "data", metavar="DATA", help="Leave out copies of these texts, and write others.")
 @click.option("-o", "--output", type=Path, metavar="FILE", help="Write a .csv, .tsv, .xlsx or .jsonl file.")
+@options.overwrite
+@writer_option
 @decoding_options
 @options.as_json
 @options.seed
@@ -53,6 +63,8 @@ def generate(
     strength: float,
     source: "Source | None",
     output: Path | None,
+    overwrite: bool,
+    writer: str | None,
     decoding: dict[str, Any],
     as_json: bool,
     seed: int | None,
@@ -63,22 +75,20 @@ def generate(
     from ..data.tables import write_table
     from ..generation.drawing import known_label
     from ..generation.new_rows import new_rows
-    from ..generation.prompting import continue_prompt
 
     if prompt is not None and (attribute is not None or labels):
         raise click.UsageError(f"{'--label' if labels else '--attribute'} cannot be used with --prompt.")
     if attribute is None and strength != 1:
         raise click.UsageError("--strength says how far to move along --attribute: give that too.")
-    reading.check_output(output, source)
-    space = open_space(model, device, **decoding)
+    reading.check_output(output, source, overwrite)
+    is_live = writer is not None and not (output or as_json or source)
+    space = open_space(model, device, writer=writer, on_text=_print_piece if is_live else None, **decoding)
     every_label = space.model.config.label_codes if prompt is None and condition is None else ()
     names = [known_label(space.model.config, label) for label in labels or every_label]
 
     def write(wanted: list[Any], seed: int | None) -> Iterable[str]:
-        if prompt is not None:
-            return continue_prompt(space, prompt, len(wanted), condition, seed)
         label = wanted if names else None
-        return space.stream(len(wanted), condition, seed=seed, attribute=attribute, label=label, strength=strength)
+        return space.stream(len(wanted), condition, None, seed, attribute, label, strength, prompt)
 
     def real_texts() -> Iterable[str]:
         return (row.texts["text"] for split in source.splits for row in source.rows(split)) if source else ()
@@ -86,32 +96,52 @@ def generate(
     rows = new_rows(write, count, names, seed, real_texts if source else None)
     if output is not None:
         written = write_table(output, (({}, row) for row in rows), ["text", *["label"] * bool(names)])
-        click.echo(f"Wrote {written:,} rows to {output}.", err=True)
-        return
-    for row in rows:
-        print_json(row) if as_json else print_lines([row["text"]])
-        sys.stdout.flush()
+        logger.info(f"Wrote {written:,} rows to {output}.")
+    else:
+        written = 0
+        for row in rows:
+            written += 1
+            if not is_live:
+                print_json(row) if as_json else print_lines([row["text"]])
+                sys.stdout.flush()
+    if written < count:
+        raise ValueError(
+            f"{count - written:,} of the {count:,} texts are missing, as every try gave a copy of a real text. "
+            "Raise --temperature, or train on more texts or for fewer epochs."
+        )
 
 
 @click.command(cls=Subcommand)
 @click.argument("text_a")
 @click.argument("text_b")
 @click.option("--steps", type=click.IntRange(min=2), default=5, show_default=True, help="With both ends.")
+@writer_option
 @decoding_options
 @options.seed
 @options.model("abstracts")
 @options.device
 def interpolate(
-    text_a: str, text_b: str, steps: int, decoding: dict[str, Any], seed: int | None, model: str, device: str | None
+    text_a: str,
+    text_b: str,
+    steps: int,
+    writer: str | None,
+    decoding: dict[str, Any],
+    seed: int | None,
+    model: str,
+    device: str | None,
 ) -> None:
     """Write the paragraphs on the way from one text's code to another's."""
-    print_lines(open_space(model, device, **decoding).interpolate(text_a, text_b, steps, seed=seed or 0))
+    space = open_space(model, device, writer=writer, on_text=_print_piece, **decoding)
+    texts = space.interpolate(text_a, text_b, steps, seed=seed or 0)
+    if writer is None:
+        print_lines(texts)
 
 
 @click.command(cls=Subcommand)
 @click.argument("texts", nargs=-1, required=True)
 @click.option("--attribute", metavar="NAME", required=True, help=ATTRIBUTE_HELP)
 @strength_option("How far to move. Below 0 is the other way.")
+@writer_option
 @decoding_options
 @options.seed
 @options.model("abstracts")
@@ -120,20 +150,28 @@ def transfer(
     texts: tuple[str, ...],
     attribute: str,
     strength: float,
+    writer: str | None,
     decoding: dict[str, Any],
     seed: int | None,
     model: str,
     device: str | None,
 ) -> None:
     """Write each text anew, with its code moved along a direction. To keep its words, use `restyle`."""
-    print_lines(open_space(model, device, **decoding).transfer(texts, attribute, strength, seed=seed or 0))
+    space = open_space(model, device, writer=writer, on_text=_print_piece, **decoding)
+    moved = space.transfer(texts, attribute, strength, seed=seed or 0)
+    if writer is None:
+        print_lines(moved)
 
 
-def open_space(name: str, device: str | None, **decoding: Any) -> "LatentSpace":
-    """This imports torch, so commands call it only once their arguments are checked."""
+def _print_piece(piece: str) -> None:
+    print(printable(piece.removesuffix("\n")), end="\n" * piece.endswith("\n"), flush=True)
+
+
+def open_space(name: str, device: str | None, **settings: Any) -> "LatentSpace":
+    """Open a model. This imports torch, so commands call it only once their arguments are checked."""
     from ..generation.latent_space import LatentSpace
 
-    return LatentSpace.from_pretrained(name, device, **decoding)
+    return LatentSpace.from_pretrained(name, device, **settings)
 
 
 COMMANDS = (generate, interpolate, transfer)

@@ -34,6 +34,12 @@ class MLVAEConfig(VersionedConfig):
         attributes: Named directions in the latent space, as `mlvae train` and `mlvae attribute` save them.
         label_codes: For each label, the mean and the log variance of its texts' codes, as `--by-label` saves them.
         lexicon_size: Entries in the list of known words that `mlvae train` saves, for the rule `known_words`.
+        lexicon_is_stale: The model has been trained further since that list was made, so the list is not used.
+        score_limits: What `score` has learned of ordinary validation texts.
+        weights_fingerprint: Of the weights for which the directions, label codes, list and limits were saved. Once
+            the weights differ, as after fine-tuning, those are dropped.
+        recase: `LatentSpace` encodes a text in capitals or in Title Case as the training texts would have spelled it.
+            A saved config without this field gets False.
         paragraph_ban: The default of that decoding rule.
         dropout: On the decoder's input and output.
         kl_weight: Weight of the KL in training. Lower gives more faithful codes, higher gives better prior samples.
@@ -90,6 +96,10 @@ class MLVAEConfig(VersionedConfig):
     label_codes: dict[str, list[list[float]]] = field(default_factory=dict)
     lexicon_size: int = 0
     paragraph_ban: int = 0
+    lexicon_is_stale: bool = False
+    score_limits: dict[str, list[float]] = field(default_factory=dict)
+    weights_fingerprint: int | None = None
+    recase: bool = True
 
     def __post_init__(self, **kwargs: object) -> None:
         if self.vae_type in VARIANTS and self.variant.has_outlines:
@@ -99,7 +109,8 @@ class MLVAEConfig(VersionedConfig):
     @classmethod
     def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
         """As in transformers."""
-        return super().from_dict({"scale_logits": config_dict.get("decoder_config") is None} | config_dict, **kwargs)
+        unless_saved = {"scale_logits": config_dict.get("decoder_config") is None, "recase": False}
+        return super().from_dict(unless_saved | config_dict, **kwargs)
 
     @property
     def variant(self) -> Variant:

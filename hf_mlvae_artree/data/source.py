@@ -32,7 +32,6 @@ from .rows import (
     check_width,
     listed,
 )
-from .rows import missing_column as missing_column
 
 _HUB_ID = re.compile(r"\w[\w.-]*(/[\w.-]+)?(:[\w.-]+)?")
 _MARKS_SEARCH = 10_000  # rows

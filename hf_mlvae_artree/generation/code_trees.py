@@ -3,31 +3,33 @@
 from collections.abc import Iterable
 from typing import Any
 
+import torch
 from transformers import PreTrainedTokenizerFast
 
 from ..classification.word_trees import TypedText, unpad
 from ..modeling.artree.cartesian import cartesian_trees
 from ..modeling.mlvae.encoder import TreeEncoder
 from ..modeling.mlvae.models import MLVAEForCausalLM
-from ..text.cuts import report_cuts
 from ..text.limits import check_text
+from ..text.truncation import count_truncated, counting_truncation, encode_truncated
 
 
+@counting_truncation()
 def code_trees(
     model: MLVAEForCausalLM, tokenizer: PreTrainedTokenizerFast, texts: Iterable[str]
 ) -> list[dict[str, Any]]:
-    """As the `tree-explanation` pipeline gives them, without a label, and with one root for each sentence."""
+    """For each text, its words and their tree, with one root for each sentence."""
     encoder = getattr(model.model, "encoder", None)
     if not isinstance(encoder, TreeEncoder):
         raise ValueError("This model builds no trees: train one with --sentence-encoder ar-tree.")
     results = []
     for text in texts:
-        encoded = tokenizer(check_text(text), truncation=True, return_tensors="pt")
-        report_cuts([encoded.encodings[0].ids], tokenizer.model_max_length)
-        input_ids = encoded["input_ids"].to(model.device)
+        (encoding,), truncated = encode_truncated(tokenizer, [check_text(text)])
+        count_truncated(truncated, tokenizer.model_max_length)
+        input_ids = torch.tensor([encoding.ids], device=model.device)
         words, scores = encoder.scored_words(input_ids)
         padded = words.padded(scores, cartesian_trees(scores, words.sentences()[0]).parent, input_ids)
         (tree,) = unpad(input_ids, dict(zip(("word_ids", "importance", "parents"), padded, strict=True)))
-        spellings, offsets = TypedText([text], encoded.encodings[0]).words(tree, "right")
+        spellings, offsets = TypedText([text], encoding).words(tree, "right")
         results.append({"words": spellings, "offsets": offsets, "parents": tree.parents, "importance": tree.importance})
     return results

@@ -1,22 +1,25 @@
 """Where the codes of new texts come from: saved directions and labels, and the seeds of their words."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Integral
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ..configuration.mlvae import MLVAEConfig
 from ..data.label_cells import label_key
 from ..modeling.mlvae.latent import Gaussian
+from ..modeling.mlvae.models import MLVAEForCausalLM
 
 Seeds = int | Sequence[int]
 
 _MOST_LISTED = 30
+_CODES_AT_ONCE = 16_384
 
 
 def seeds_for(seed: Seeds, count: int) -> Tensor:
-    """One for each text."""
+    """A seed for each of `count` texts, from one seed for all or from one for each."""
     values = seed.tolist() if hasattr(seed, "tolist") else seed
     seeds = list(values) if isinstance(values, Iterable) else [values] * count
     if len(seeds) != count:
@@ -26,14 +29,51 @@ def seeds_for(seed: Seeds, count: int) -> Tensor:
     return torch.tensor(seeds, dtype=torch.long)
 
 
+@torch.no_grad()
+def draw_codes(
+    model: MLVAEForCausalLM, count: int, source: Gaussian | None, seed: Seeds | None
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """Batches of codes on the CPU, each with a seed for its words.
+
+    They come from the prior, or from a `source` with one row or `count` rows. With a seed for each, a code depends on
+    its own seed alone.
+    """
+
+    def draw(rows: range, generator: torch.Generator | None) -> tuple[Tensor, Tensor]:
+        if source is None:
+            codes = model.model.sample_prior(len(rows), generator)
+        else:
+            own = Gaussian(*(part.expand(count, -1)[rows.start : rows.stop] for part in source))
+            codes = own.draw(torch.randn(own.mean.shape, generator=generator))
+        return codes.cpu(), torch.randint(2**31, (len(rows),), generator=generator)
+
+    seeds = seeds_for(seed, count).tolist() if seed is not None and np.ndim(seed) else None
+    shared = None if seed is None or seeds is not None else torch.Generator().manual_seed(int(np.asarray(seed)))
+    for done in range(0, count, _CODES_AT_ONCE):
+        rows = range(count)[done : done + _CODES_AT_ONCE]
+        if seeds is None:
+            yield draw(rows, shared)
+        else:
+            codes, own_seeds = zip(
+                *(draw(range(row, row + 1), torch.Generator().manual_seed(seeds[row])) for row in rows), strict=True
+            )
+            yield torch.cat(codes), torch.cat(own_seeds)
+
+
+def directions_between(means: Tensor, counts: Tensor) -> Tensor:
+    """For groups of texts, with these (groups, latent) mean codes and sizes: the direction to each from all others."""
+    sums = counts[:, None] * means
+    return means - (sums.sum(0) - sums) / (counts.sum() - counts[:, None])
+
+
 def saved_direction(config: MLVAEConfig, name: str) -> list[float]:
-    """One of `config.attributes`."""
-    advice = "none: `mlvae train` saves one for each label, and `mlvae attribute` adds others"
+    """The direction that is saved under a name."""
+    advice = "none: `mlvae train` saves one for each label, `mlvae attribute` adds others, and fine-tuning drops them"
     return config.attributes[_known_name(name, config.attributes, "attribute", advice)]
 
 
 def known_label(config: MLVAEConfig, label: object) -> str:
-    """As the model spells it."""
+    """The label as the model spells it, or an error if it cannot write by that label."""
     return _known_name(str(label), config.label_codes, "label", "none to write by: train it with --by-label")
 
 
@@ -45,7 +85,7 @@ def label_prior(config: MLVAEConfig, labels: Sequence[object]) -> Gaussian:
 
 
 def _known_name(name: str, saved: Mapping[str, object], kind: str, without_any: str) -> str:
-    """Names are matched as labels are, whatever their case."""
+    """The saved name that matches, whatever its case."""
     found = name if name in saved else {label_key(known): known for known in saved}.get(label_key(name.strip()))
     if found is None:
         listed = ", ".join(map(repr, list(saved)[:_MOST_LISTED])) + " and more" * (len(saved) > _MOST_LISTED)

@@ -1,4 +1,4 @@
-"""The figures of `mlvae evaluate`."""
+"""The metrics of `mlvae evaluate`."""
 
 import math
 from collections.abc import Iterable
@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from transformers import PreTrainedTokenizerFast
 
 from ..metrics.bleu import Bleu, SelfBleu
 from ..metrics.diversity import Diversity, nearest_texts
@@ -14,20 +15,27 @@ from ..metrics.perplexity import Perplexity
 from ..modeling.base import IGNORED_LABEL
 from ..modeling.batching import map_by_length, pad
 from ..modeling.mlvae.latent import Gaussian, GaussianChain
+from ..modeling.mlvae.models import MLVAEForCausalLM
 from ..text.limits import tokenize
-from .latent_space import LatentSpace
 
 _BATCH_TOKENS = 8192
 _FEWEST_ROWS = 5  # of a batch: a step of the LSTM takes about as long for these as for one
 
 
 @torch.no_grad()
-def likelihood_figures(space: LatentSpace, columns: dict[str, list[str]], samples: int, seed: int) -> dict[str, Any]:
-    """Score texts with `samples` codes for each. A figure that the variant does not have is left out."""
-    model, tokenizer = space.model, space.tokenizer
-    if model.config.conditional != ("condition" in columns):
-        raise ValueError("--condition-column must be given for a conditional model, and only for one.")
-    rows = tokenize(tokenizer, columns["text"])
+def likelihood_metrics(
+    model: MLVAEForCausalLM,
+    tokenizer: PreTrainedTokenizerFast,
+    encoder_tokenizer: PreTrainedTokenizerFast,
+    texts: list[str],
+    conditions: list[str] | None,
+    samples: int,
+    seed: int,
+) -> dict[str, Any]:
+    """Score texts with `samples` codes for each. A metric that the variant does not have is left out."""
+    if model.config.conditional != (conditions is not None):
+        raise ValueError("Conditions (--condition-column) must be given for a conditional model, and only for one.")
+    rows = tokenize(tokenizer, texts)
     generator = torch.Generator().manual_seed(seed)
 
     def log_likelihood(codes: Tensor) -> Tensor:
@@ -46,19 +54,19 @@ def likelihood_figures(space: LatentSpace, columns: dict[str, list[str]], sample
         return map_by_length(run, repeated, tokens).T.unflatten(1, codes.shape[:2])
 
     def perplexity(log_probabilities: Tensor) -> dict[str, float]:
-        # A text that was cut counts only the words that were scored.
+        # A text that was truncated counts only the words that were scored.
         words = [len(text.split()) for text in tokenizer.batch_decode(rows, skip_special_tokens=True)]
         tokens = [len(row) - 1 for row in rows]
         return Perplexity().compute(log_probabilities=log_probabilities, words=words, tokens=tokens)
 
-    figures: dict[str, Any] = {"texts": len(rows)}
+    metrics: dict[str, Any] = {"texts": len(rows)}
     if not model.model.has_latent:
-        return figures | perplexity(log_likelihood(model.model.sample_prior(len(rows))[None])[0, 0])
+        return metrics | perplexity(log_likelihood(model.model.sample_prior(len(rows))[None])[0, 0])
 
-    encoder_rows = tokenize(space.encoder_tokenizer, columns.get("condition", columns["text"]))
+    encoder_rows = tokenize(encoder_tokenizer, conditions or texts)
 
     def encode(batch: list[int]) -> Tensor:
-        input_ids = pad([encoder_rows[index] for index in batch], space.encoder_tokenizer).to(model.device)
+        input_ids = pad([encoder_rows[index] for index in batch], encoder_tokenizer).to(model.device)
         return torch.stack(model.model.posterior(input_ids), dim=1)
 
     posterior = Gaussian(*map_by_length(encode, encoder_rows).to(model.device).unbind(1))
@@ -74,21 +82,21 @@ def likelihood_figures(space: LatentSpace, columns: dict[str, list[str]], sample
         # Given a condition, q is the model's own p(z | condition): weights would cancel it.
         weighted = likelihoods - outline_costs + (0 if model.config.conditional else ratios)
         kl = layer_kl.sum().item() + outline_costs.mean().item()
-        figures |= perplexity(weighted.logsumexp(0) - math.log(samples)) | {
+        metrics |= perplexity(weighted.logsumexp(0) - math.log(samples)) | {
             "importance_samples": samples,
             "elbo": likelihoods.mean().item() - kl,
             "kl": kl,
             "layer_kl": layer_kl.tolist(),
         }
         if model.outliner is not None:
-            figures["sentence_kl"] = outline_costs.mean().item()
+            metrics["sentence_kl"] = outline_costs.mean().item()
 
     # Each text takes the code of the one before it in a random cycle, so that none keeps its own.
     cycle = torch.randperm(len(rows), generator=generator)
     shuffled = draws[0][cycle.roll(1)[cycle.argsort()], 0]
     mean, log_variance = (values.float().cpu().numpy() for values in posterior)
     units = active_units(mean).tolist()
-    return figures | {
+    return metrics | {
         "reconstruction": -likelihoods.mean().item(),
         "reconstruction_with_shuffled_codes": -log_likelihood(shuffled[None])[0].mean().item(),
         **MutualInformation().compute(mean=mean[:, 0], log_variance=log_variance[:, 0], seed=seed),
@@ -97,19 +105,11 @@ def likelihood_figures(space: LatentSpace, columns: dict[str, list[str]], sample
     }
 
 
-def sample_figures(
-    space: LatentSpace, columns: dict[str, list[str]], count: int, seed: int, training: Iterable[str] | None
-) -> dict[str, Any]:
-    """Write `count` paragraphs, and compare them with the texts, with each other and, if given, with `training`."""
-    references = columns["text"]
-    if "condition" in columns:
-        conditions = [columns["condition"][index % len(references)] for index in range(count)]
-        written = space.sample(count, conditions, seed=seed)
-    else:
-        written = space.sample(count, seed=seed)
-    figures = {"generated": count} | Bleu().compute(predictions=written, against=references)
-    figures |= SelfBleu().compute(predictions=written) | Diversity().compute(predictions=written)
+def sample_metrics(written: list[str], references: list[str], training: Iterable[str] | None) -> dict[str, Any]:
+    """Compare written paragraphs with real texts, with each other and, if given, with the training texts."""
+    metrics = {"generated": len(written)} | Bleu().compute(predictions=written, against=references)
+    metrics |= SelfBleu().compute(predictions=written) | Diversity().compute(predictions=written)
     if training is not None:
         nearest = nearest_texts(written, training)
-        figures |= {"copies": sum(match["is_copy"] for match in nearest) / count, "nearest": nearest}
-    return figures
+        metrics |= {"copies": sum(match["is_copy"] for match in nearest) / len(written), "nearest": nearest}
+    return metrics

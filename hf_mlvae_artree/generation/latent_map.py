@@ -2,36 +2,24 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from html import escape
 from pathlib import Path
 
 import numpy as np
 
+from ..data.atomic import replacing, write_file
 from ..text.display import colours, printable
+from ..text.pages import as_html, page
 
 _IMAGES, _PAGES = (".png", ".svg", ".pdf", ".jpg", ".jpeg"), (".html", ".htm")
 _MOST_COLOURS, _OTHER_COLOUR = 8, "#aaaaaa"
 
-_PAGE = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Map of codes</title>
-<style>
-body {{ font: 15px system-ui, sans-serif; margin: 1.5rem; color: #222; background: white }}
-main {{ position: relative; width: min(62vw, 80vh); aspect-ratio: 1; margin: 1rem }}
-i {{ position: absolute; width: 8px; height: 8px; margin: -4px; border-radius: 50%; opacity: .75 }}
-i:hover, i:focus {{ outline: 2px solid black; opacity: 1 }}
-main p {{ display: none; position: absolute; left: 104%; top: 0; width: 30vw; margin: 0; overflow-wrap: anywhere }}
-i:hover + p, main:not(:has(i:hover)) i:focus + p {{ display: block }}
-span {{ margin-right: 1em; white-space: nowrap }}
-</style>
-<p>{key}</p>
-<p>Point at a dot to read its text.</p>
-<main>
-{dots}
-</main>
-</html>
+_STYLE = """
+main { position: relative; width: min(60%, 75vh); aspect-ratio: 1; margin: 1rem }
+i { position: absolute; width: 8px; height: 8px; margin: -4px; border-radius: 50%; opacity: .75 }
+i:hover, i:focus { outline: 2px solid black; opacity: 1 }
+main p { display: none; position: absolute; left: 104%; top: 0; width: 55%; margin: 0 }
+i:hover + p, main:not(:has(i:hover)) i:focus + p { display: block }
+span { margin-right: 1em; white-space: nowrap }
 """
 
 
@@ -42,7 +30,7 @@ def check_map_path(path: Path) -> None:
 
 
 def save_map(codes: np.ndarray, texts: Sequence[str], labels: Sequence[str], path: Path, seed: int) -> None:
-    """The commonest labels get colours. The others, and the empty label, are grey."""
+    """Write the map. The commonest labels get colours. The others, and the empty label, are grey."""
     from sklearn.manifold import TSNE
 
     if len(codes) < 3:
@@ -55,15 +43,17 @@ def save_map(codes: np.ndarray, texts: Sequence[str], labels: Sequence[str], pat
     fills = [key.get(label, _OTHER_COLOUR) for label in labels]
     entries = [*key.items(), *([("other", _OTHER_COLOUR)] if key and _OTHER_COLOUR in fills else [])]
     if path.suffix.lower() in _IMAGES:
-        _save_image(points, fills, entries, path)
+        with replacing(path) as unfinished:
+            _save_image(points, fills, entries, unfinished)
         return
     dots = (
         f'<i tabindex="-1" style="left:{100 * x:.1f}%;top:{100 - 100 * y:.1f}%;background:{fill}"></i>'
-        f"<p><b>{escape(label)}</b><br>{escape(printable(' '.join(text.split())))}</p>"
+        f"<p><b>{as_html(label)}</b><br>{as_html(' '.join(text.split()))}</p>"
         for (x, y), fill, label, text in zip(points, fills, labels, texts, strict=True)
     )
-    legend = (f'<span><b style="color:{colour}">●</b> {escape(label)}</span>' for label, colour in entries)
-    path.write_text(_PAGE.format(key=" ".join(legend), dots="\n".join(dots)), encoding="utf-8")
+    legend = (f'<span><b style="color:{colour}">●</b> {as_html(label)}</span>' for label, colour in entries)
+    body = ["<p>", *legend, "</p>", "<p>Point at a dot to read its text.</p>", "<main>", *dots, "</main>"]
+    write_file(path, page("Map of codes", "\n".join(body), _STYLE))
 
 
 def _save_image(points: np.ndarray, fills: list[str], entries: list[tuple[str, str]], path: Path) -> None:

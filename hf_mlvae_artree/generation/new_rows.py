@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..metrics.diversity import nearest_texts
-from ..modeling.batching import chunks
+from ..text.batches import chunks
 
 logger = logging.getLogger(__name__)
 
@@ -25,10 +25,13 @@ def new_rows(
     seed: int | None,
     real_texts: Callable[[], Iterable[str]] | None = None,
 ) -> Iterator[dict[str, str]]:
-    """`count` rows with a "text", and a "label" if there are any. A copy of one of `real_texts` is written again."""
+    """`count` rows with a "text", and a "label" if there are any.
+
+    A copy of one of `real_texts` is written again. A row that is a copy in every try is left out.
+    """
     chance = np.random.default_rng(seed)
     turns = cycle([labels[index] for index in chance.permutation(len(labels))] or [None])
-    copies = given_up = 0
+    copies = 0
     for wanted in chunks(islice(turns, count), _ROWS_AT_ONCE):
         for _ in range(_MOST_TRIES):
             texts, again = write(wanted, seed), []
@@ -45,8 +48,5 @@ def new_rows(
             copies, wanted = copies + len(again), again
             if not again:
                 break
-        given_up += len(wanted)
     if real_texts is not None:
         logger.info(f"Left out {copies:,} copies of real texts.")
-    if given_up:
-        logger.warning(f"{given_up:,} of {count:,} texts are missing: each was a copy in {_MOST_TRIES} tries.")

@@ -1,8 +1,7 @@
-"""The outlines of `ml-vae-p`: read from texts, planned from codes, and written a row at a time."""
+"""The outlines of `ml-vae-p`: read from texts, drawn from codes, and written a row at a time."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..modeling.batching import chunks
 from ..modeling.mlvae.codes import as_codes, checked_codes
 from ..modeling.mlvae.models import MLVAEForCausalLM
 from ..modeling.mlvae.outline import rows_of, sign_pattern
-from ..modeling.mlvae.rules.paragraph_ban import repeats_earlier
-from .sentence_writer import Paragraph, SentenceWriter
+from ..text.batches import chunks
+from .sentence_sampler import Paragraph, SentenceSampler
 
 _ROWS_AT_ONCE = 256
 _COOLING = 0.8  # the words' share of the temperature, since a row has already chosen what its sentence says
@@ -23,12 +21,12 @@ _COOLING = 0.8  # the words' share of the temperature, since a row has already c
 
 @torch.no_grad()
 def read_outline(model: MLVAEForCausalLM, ids: list[int]) -> Tensor:
-    """Of a tokenized text: (sentences, width), in float32 on the CPU."""
+    """The outline of a tokenized text: (sentences, width), in float32 on the CPU."""
     rows = model.read_rows(torch.tensor([ids], device=model.device))[0].values
     return rows[rows[:, 0] > 0, 1:].float().cpu()
 
 
-def plan_outlines(
+def draw_outlines(
     model: MLVAEForCausalLM, codes: Tensor, seeds: Tensor, temperature: float, sentences: int | None
 ) -> list[Tensor]:
     """An outline for each code. Its noise depends on its seed and its code alone."""
@@ -38,17 +36,17 @@ def plan_outlines(
         # The CPU's generator reads only a seed's low 32 bits, so the keys are mixed first.
         mixed = (int(np.random.SeedSequence(key % 2**64).generate_state(1)[0]) for key in keys)
         noise = torch.cat([outliner.draw_noise(1, temperature, torch.Generator().manual_seed(key)) for key in mixed])
-    planned = rows_of(outliner.plan(codes, noise, sentences or 1), model.config).float().cpu()
-    return [rows[rows[:, 0] > 0, 1:][:sentences] for rows in planned]
+    drawn = rows_of(outliner.draw(codes, noise, sentences or 1), model.config).float().cpu()
+    return [rows[rows[:, 0] > 0, 1:][:sentences] for rows in drawn]
 
 
 def is_one_outline(values: Any) -> bool:
-    """And not a list of them."""
+    """True for one outline, and False for a list of them."""
     return np.ndim(values) < 3 if isinstance(values, Tensor | np.ndarray) else bool(values) and np.ndim(values[0]) < 2
 
 
 def checked_outline(model: MLVAEForCausalLM, outline: Any) -> Tensor:
-    """A caller's rows: a tensor, an array or a list of rows."""
+    """A caller's outline as a tensor, from a tensor, an array or a list of rows."""
     width = model.required_outliner().config.outline_size
     if not len(outline):
         return torch.zeros(0, width)
@@ -59,27 +57,22 @@ def checked_outline(model: MLVAEForCausalLM, outline: Any) -> Tensor:
     return checked_codes(rows, (len(rows), width), torch.zeros(0))
 
 
-def write_outlines(writer: SentenceWriter, outlines: list[Tensor], codes: Tensor, seeds: Tensor) -> list[Paragraph]:
-    """A sentence's noise depends on its row and the seed, so it stays the same wherever the row is moved.
+def write_outlines(sampler: SentenceSampler, outlines: list[Tensor], codes: Tensor, seeds: Tensor) -> list[Paragraph]:
+    """A sentence for each row. Its noise depends on the row and the seed, so it is the same wherever the row stands.
 
     Under `paragraph_ban`, one that repeats an earlier sentence is written again. The codes serve only `topic_pull`.
     """
-    writer = replace(writer, temperature=_COOLING * writer.temperature)
+    sampler = replace(sampler, temperature=_COOLING * sampler.temperature)
     counts = torch.tensor([len(outline) for outline in outlines], device=codes.device)
     rows = torch.cat(outlines).to(codes)
     latent = torch.cat([codes.repeat_interleave(counts, 0), functional.pad(rows, (1, 0), value=1.0)], dim=1)
     keys = seeds.repeat_interleave(counts) * 2**30 + sign_pattern(rows)
 
     def write(chosen: list[int], earlier: list[list[int]] | None = None) -> list[list[int]]:
-        state = writer.model.decoder.start(latent[chosen])
-        return writer.write_sentences(state, keys[chosen] * 0, keys[chosen], earlier)
+        state = sampler.model.decoder.start(latent[chosen])
+        return sampler.write_sentences(state, keys[chosen] * 0, keys[chosen], earlier)
 
     written = [ids for chosen in chunks(range(len(rows)), _ROWS_AT_ONCE) for ids in write(chosen)]
     spans = [range(end - len(own), end) for end, own in zip(counts.cumsum(0).tolist(), outlines, strict=True)]
-    size, marker = writer.rules["paragraph_ban"], writer.model.config.sentence_end_token_ids[0]
-    for place in range(1, int(counts.max()) if size else 0):
-        before = {span[place]: list(chain(*written[span.start : span[place]])) for span in spans if place < len(span)}
-        if again := [row for row, ids in before.items() if repeats_earlier([marker, *written[row]], ids, size)]:
-            for row, ids in zip(again, write(again, [before[row] for row in again]), strict=True):
-                written[row] = ids
+    sampler.rewrite_repeats(written, spans, [[]] * len(spans), (), write)
     return [written[span.start : span.stop] for span in spans]

@@ -8,7 +8,9 @@ from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_toke
 from transformers import PreTrainedTokenizerFast
 
 from .limits import MAX_TOKENS
+from .private import without_private
 from .sentence_ends import SENTENCE_ENDS
+from .word_pieces import classifier_tokenizer_for
 
 PAD, BOS, EOS = "[PAD]", "[BOS]", "[EOS]"
 # ASCII's record separator. Typed by a user it counts as white space, so only the tokenizer can insert it.
@@ -16,8 +18,6 @@ SENTENCE_END = "\x1e"
 
 # Words, and runs of one symbol. The runs are bounded so that BPE stays linear on any input.
 _PIECES = r"(?<=\p{L})['’](?i:s|t|d|m|re|ve|ll)\b| ?[\p{L}\p{M}\p{N}]{1,64}| ?(\S)\1{0,15}"
-_NEGATION = r" ?\p{L}{1,16}(?=n't\b)|n't\b"  # one token for the negation in isn't, don't and the rest
-_CONTRACTIONS = "I'd I'm I'll I've it's can't we're"  # their endings must be one token each to join their words
 
 
 def train_tokenizer(
@@ -26,12 +26,12 @@ def train_tokenizer(
     task: Literal["generation", "classification"] = "generation",
     whole_words: Iterable[str] = (),
 ) -> PreTrainedTokenizerFast:
-    """Train a tokenizer that marks where sentences end.
+    """Train a tokenizer as `mlvae train` or `artree train` does. It learns no long numbers, codes or addresses.
 
     Args:
         texts: The training texts.
         vocab_size: The most tokens to learn. A small corpus gives fewer.
-        task: With "generation", decoding gives the text back, with each run of white space as one space.
+        task: With "generation", it marks where sentences end, and decoding gives the text back with single spaces.
             "classification" gives a word the same tokens whatever its case, accents, quote marks or spacing.
         whole_words: Further words to keep as one token each, such as those that have pretrained vectors.
 
@@ -43,7 +43,9 @@ def train_tokenizer(
         raise ValueError(f"task is {task!r}, but must be 'generation' or 'classification'.")
     if isinstance(texts, str):
         raise TypeError("texts must be several texts, not one string.")
-    tokenizer = _untrained(fold=task == "classification")
+    if task == "classification":
+        return classifier_tokenizer_for(texts, vocab_size, whole_words)
+    tokenizer = _untrained()
     marker = tokenizer.pre_tokenizer.pre_tokenize_str(f" {SENTENCE_END}")[0][0]
     trainer = trainers.BpeTrainer(
         vocab_size=vocab_size,
@@ -52,22 +54,20 @@ def train_tokenizer(
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
         show_progress=False,
     )
-    tokenizer.train_from_iterator(texts, trainer)
+    tokenizer.train_from_iterator(map(without_private, texts), trainer)
 
     saved = json.loads(tokenizer.to_str())
     # The marker was special only to fix its id. As an added token it would match the letter that spells its byte.
     saved["added_tokens"] = [token for token in saved["added_tokens"] if token["content"] != marker]
     vocabulary = saved["model"]["vocab"]
-    for word in (*whole_words, *([_CONTRACTIONS] if task == "classification" else [])):
+    for word in whole_words:
         for piece, _ in tokenizer.pre_tokenizer.pre_tokenize_str(tokenizer.normalizer.normalize_str(word)):
             vocabulary.setdefault(piece, len(vocabulary))
     tokenizer = Tokenizer.from_str(json.dumps(saved))
     # An inserted character shares the offsets of the one before it, so the marker would repeat the full stop.
-    if task == "classification":
-        tokenizer.post_processor = _template(tokenizer, marker, EOS)  # the last marker, with no offsets
-    else:
-        trim = processors.ByteLevel(add_prefix_space=False, trim_offsets=True)  # by the marker's space, to nothing
-        tokenizer.post_processor = processors.Sequence([trim, _template(tokenizer, EOS)])
+    # Trimming its space leaves it none.
+    trim = processors.ByteLevel(add_prefix_space=False, trim_offsets=True)
+    tokenizer.post_processor = processors.Sequence([trim, _template(tokenizer, EOS)])
     return _finished(tokenizer, EOS)
 
 
@@ -100,42 +100,21 @@ def _marking(marker: str) -> list[normalizers.Normalizer]:
     ]
 
 
-def _untrained(fold: bool) -> Tokenizer:
-    tokenizer = Tokenizer(models.BPE(ignore_merges=True))
-    marker = SENTENCE_END if fold else f" {SENTENCE_END}"
-    cleaning = _marking(marker)
-    splitting = [
-        pre_tokenizers.Split(marker, "isolated"),
-        pre_tokenizers.Split(Regex(f"{_NEGATION}|{_PIECES}" if fold else _PIECES), "isolated"),
-    ]
-    if fold:
-        cleaning += [
-            # Trimming offsets would cut into these words, whose spaces are made up. So the marker takes the place of
-            # the space after it, and the last is left to the template.
-            normalizers.Replace(f"{SENTENCE_END} ", SENTENCE_END),
-            normalizers.Replace(Regex(rf"{SENTENCE_END}\z"), ""),
-            normalizers.NFKD(),
-            normalizers.Replace(Regex(r"(?<=\p{Latin})[\u0300-\u036f]+"), ""),
-            normalizers.NFC(),
-            normalizers.Lowercase(),
-            normalizers.Replace(Regex("[‘’`]"), "'"),
-            normalizers.Replace(Regex("[“”]"), '"'),
-        ]
-        # With spaces taken out and one put before every piece, "good,but" and "good, but" are the same tokens.
-        splitting += [pre_tokenizers.Split(" ", "removed")]
-    tokenizer.normalizer = normalizers.Sequence(cleaning)
-    to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=fold, use_regex=False)
+def _untrained() -> Tokenizer:
+    tokenizer, marker = Tokenizer(models.BPE(ignore_merges=True)), f" {SENTENCE_END}"
+    tokenizer.normalizer = normalizers.Sequence(_marking(marker))
+    splitting = [pre_tokenizers.Split(marker, "isolated"), pre_tokenizers.Split(Regex(_PIECES), "isolated")]
+    to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence([*splitting, to_bytes])
     tokenizer.decoder = decoders.Sequence([decoders.ByteLevel(), decoders.Replace(Regex(f" ?{SENTENCE_END}"), "")])
     return tokenizer
 
 
-def _template(tokenizer: Tokenizer, *ends: str) -> processors.TemplateProcessing:
-    first = [BOS, "$A", *ends]
+def _template(tokenizer: Tokenizer, end: str) -> processors.TemplateProcessing:
     return processors.TemplateProcessing(
-        single=first,
-        pair=[*first, *(f"{piece}:1" for piece in ("$B", *ends))],
-        special_tokens=[(token, tokenizer.token_to_id(token)) for token in (BOS, *ends)],
+        single=[BOS, "$A", end],
+        pair=[BOS, "$A", end, "$B:1", f"{end}:1"],
+        special_tokens=[(token, tokenizer.token_to_id(token)) for token in (BOS, end)],
     )
 
 

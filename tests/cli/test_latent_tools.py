@@ -9,6 +9,7 @@ import torch
 
 from hf_mlvae_artree import LatentSpace, starter
 
+STARTER = "-mabstracts"
 SKY = [f"We measure the stellar mass and star formation of {count} dwarf galaxies in the halo." for count in range(3)]
 WORDS = [f"We prompt {count} large language models to answer multilingual questions." for count in range(3)]
 ROWS = [{"text": text, "label": label} for label, texts in (("Sky", SKY), ("words", WORDS)) for text in texts]
@@ -37,19 +38,19 @@ def test_a_saved_attribute_steers_without_the_data(run, jsonl, space, tmp_path):
 def test_embed_keeps_one_code_for_each_row(run, jsonl, space, tmp_path):
     rows = [*ROWS, {"text": "", "label": None}]
     data, expected = jsonl(rows), space.encode([row["text"] for row in rows])
-    run("mlvae", "embed", data, "-o", tmp_path / "codes.npy")
+    run("mlvae", "embed", STARTER, data, "-o", tmp_path / "codes.npy")
     np.testing.assert_array_equal(np.load(tmp_path / "codes.npy"), expected)
-    run("mlvae", "embed", data, "-o", tmp_path / "codes.jsonl")
+    run("mlvae", "embed", STARTER, data, "-o", tmp_path / "codes.jsonl")
     lines = list(map(json.loads, (tmp_path / "codes.jsonl").read_text().splitlines()))
     assert lines == [{"embedding": code, "input": row} for code, row in zip(expected.tolist(), rows, strict=True)]
-    assert "part of the data" in run("mlvae", "embed", data, "-o", data, fails=True).stderr
+    assert "part of the data" in run("mlvae", "embed", STARTER, data, "-o", data, fails=True).stderr
 
 
 def test_users_text_stays_text_in_maps(run, jsonl, tmp_path):
     label, text = r"_$\oops$ <b>", "</p><script>alert(1)</script>"
     data = jsonl([*ROWS, {"text": text, "label": label}])
     for ending in ("svg", "html"):
-        run("mlvae", "plot", data, "-o", tmp_path / f"map.{ending}")
+        run("mlvae", "plot", STARTER, data, "-o", tmp_path / f"map.{ending}")
     assert label in ElementTree.parse(tmp_path / "map.svg").getroot().itertext()
     parser, shown = HTMLParser(), []
     parser.handle_data = shown.append
@@ -57,11 +58,25 @@ def test_users_text_stays_text_in_maps(run, jsonl, tmp_path):
     assert {label, text, *SKY, *WORDS} <= set(shown)
 
 
-def test_evaluate_scores_samples_and_finds_their_nearest_texts(run, jsonl):
-    figures = json.loads(run("mlvae", "evaluate", jsonl(ROWS), "--json", "--samples=1", "-n3", "--nearest").stdout)
-    assert (figures["generated"], figures["copies"], len(figures["nearest"])) == (3, 0, 3)
-    assert 1 > figures["bleu_2"] > figures["bleu_4"] > 0
-    assert "nearest training text" in run("mlvae", "evaluate", jsonl(ROWS), "--samples=1", "-n2", "--nearest").stdout
+def test_evaluate_scores_samples_and_finds_their_nearest_texts(run, jsonl, space):
+    training = jsonl([{"text": text} for text in space.sample(2, sentences=1, seed=0)], "train.jsonl")
+    command = ["mlvae", "evaluate", jsonl(ROWS), STARTER, "--samples=1", "-n2", "--sentences=1", "--nearest"]
+    found = json.loads(run(*command, training, "--json").stdout)
+    assert (found["generated"], found["copies"], found["compared_with"]) == (2, 1, str(training))
+    assert 1 > found["bleu_2"] > found["bleu_4"] > 0
+    assert json.loads(run(*command, jsonl(ROWS), "--json").stdout)["copies"] == 0
+    assert "nearest training text" in run(*command, training).stdout
+    assert "requires an argument" in run(*command, fails=True).stderr
+
+
+@pytest.mark.parametrize("command", ["embed DATA -o out.npy", "plot DATA -o out.html", "generate -o out.csv"])
+def test_an_output_file_is_replaced_only_when_asked(run, jsonl, tmp_path, command):
+    *arguments, name = (jsonl(ROWS) if word == "DATA" else word for word in command.split())
+    (output := tmp_path / name).write_text("mine")
+    assert "--overwrite" in run("mlvae", *arguments, output, STARTER, fails=True).stderr
+    assert output.read_text() == "mine"
+    run("mlvae", *arguments, output, STARTER, "--overwrite")
+    assert output.read_bytes() != b"mine"
 
 
 def test_neighbours_and_variations_stay_on_the_topic(space):
@@ -93,30 +108,17 @@ def test_a_tree_encoder_shows_a_root_for_each_sentence(run, jsonl, rows, tmp_pat
     assert "--sentence-encoder" in run("mlvae", "explain", "Hm.", fails=True).stderr
 
 
-def test_attribute_says_when_it_replaces_a_direction(run, jsonl, tmp_path):
+def test_attribute_replaces_a_direction_only_when_asked(run, jsonl, tmp_path):
     model = shutil.copytree(starter("abstracts"), tmp_path / "model")
-    messages = [run("mlvae", "attribute", jsonl(ROWS), "--to=sky", "--name=up", "-m", model).stderr for _ in range(2)]
-    assert ["Replaced the direction 'up'" in message for message in messages] == [False, True]
+    command = ["mlvae", "attribute", jsonl(ROWS), "--to=sky", "--name=up", "-m", model]
+    assert "Saved the direction 'up'" in run(*command).stderr
+    assert "--overwrite" in run(*command, fails=True).stderr
+    assert "Replaced the direction 'up'" in run(*command, "--overwrite").stderr
 
 
 def test_embed_writes_null_for_a_nan_cell(run, jsonl, tmp_path):
-    run("mlvae", "embed", jsonl([{"text": "Hm.", "stars": float("nan")}]), "-o", tmp_path / "codes.jsonl")
+    run("mlvae", "embed", STARTER, jsonl([{"text": "Hm.", "stars": float("nan")}]), "-o", tmp_path / "codes.jsonl")
     assert json.loads((tmp_path / "codes.jsonl").read_text())["input"] == {"text": "Hm.", "stars": None}
-
-
-def test_nearest_takes_the_training_data_and_says_what_it_compared_with(run, jsonl, space):
-    data = jsonl(ROWS[:2])
-    training = jsonl([{"text": text} for text in space.sample(2, sentences=1, seed=0)], "train.jsonl")
-
-    def figures(*arguments):
-        printed = run("mlvae", "evaluate", "--json", "--samples=1", "-n2", "--sentences=1", *arguments).stdout
-        return json.loads(printed)["copies"], json.loads(printed)["compared_with"]
-
-    assert figures(data, "--nearest", training) == figures("--nearest", training, data) == (1, str(training))
-    copies, compared_with = figures("--nearest", data)
-    assert (copies, compared_with) == figures(data, "--nearest")
-    assert (copies, compared_with.startswith(f"{data}, the texts being scored")) == (0, True)
-    assert "Missing argument 'DATA'" in run("mlvae", "evaluate", "--nearest", fails=True).stderr
 
 
 @pytest.mark.parametrize("option", ["--temperature=nan", "--temperature=inf", "--strength=nan", "--topic-pull=-inf"])
@@ -129,16 +131,16 @@ def test_a_number_must_be_finite(run, option):
     [
         "generate",
         "interpolate A B",
-        "attribute DATA --to=sky --name=up -m .",
+        "attribute DATA --to=sky --name=up -m FOLDER",
         "transfer A --attribute=up",
         "explain A",
-        "embed DATA -o codes.npy",
-        "plot DATA -o map.svg",
-        "evaluate DATA",
+        "embed DATA -o codes.npy -m abstracts",
+        "plot DATA -o map.svg -m abstracts",
+        "evaluate DATA -m abstracts",
     ],
 )
 def test_every_command_takes_a_device(run, jsonl, command):
-    arguments = [jsonl(ROWS) if word == "DATA" else word for word in command.split()]
+    arguments = [{"DATA": jsonl(ROWS), "FOLDER": starter("abstracts")}.get(word, word) for word in command.split()]
     assert "cuda:99 is not available" in run("mlvae", *arguments, "--device=cuda:99", fails=True).stderr
 
 

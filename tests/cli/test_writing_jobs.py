@@ -12,25 +12,6 @@ def lines(result):
     return list(map(json.loads, result.stdout.splitlines()))
 
 
-def test_restyle_gives_one_result_for_each_row(run, jsonl, labelled_writer):
-    rows = [{"text": "Yesterday the depot charged me twice.", "id": 1}, {"text": "", "id": 2}]
-    command = ["mlvae", "restyle", "-m", labelled_writer, "--attribute", "praise", "--strength", 2]
-    changed, empty = lines(run(*command, "--data", jsonl(rows), "--json"))
-    assert empty == {"text": "", "edits": [], "input": rows[1]}
-    assert "charged" in " ".join(edit["old"] for edit in changed["edits"])
-    assert run(*command, rows[0]["text"]).stdout == changed["text"] + "\n"
-    assert "either" in run(*command, fails=True).stderr
-    assert "'complaint', 'praise'" in run(*command, "Hm.", "--attribute", "happy", fails=True).stderr
-
-
-def test_score_names_the_most_surprising_sentence(run, jsonl):
-    usual, odd = "We measure the stellar masses of nearby galaxies.", "Buy  cheap pills from my uncle!"
-    rows = [{"text": usual}, {"text": f"{usual} {odd} {usual}"}, {"text": ""}]
-    found = lines(run("mlvae", "score", jsonl(rows)))
-    assert [(line["input"], line["sentence"]) for line in found] == list(zip(rows, [usual, odd, ""], strict=True))
-    assert found[0]["score"] < found[1]["score"]
-
-
 def test_texts_written_by_label_are_of_that_label_and_train_a_classifier(run, rows, labelled_writer, tmp_path):
     run("mlvae", "generate", "-m", labelled_writer, "-n", 40, "--seed", 0, "-o", tmp_path / "new.csv")
     written = list(csv.DictReader((tmp_path / "new.csv").read_text(encoding="utf-8-sig").splitlines()))
@@ -46,6 +27,14 @@ def test_copies_of_real_texts_are_replaced(run, jsonl, labelled_writer):
     novel = lines(run(*command, "--novel-against", jsonl(first)))
     assert [row["label"] for row in novel] == ["praise"] * 5
     assert not {row["text"] for row in first} & {row["text"] for row in novel}
+
+
+def test_texts_that_are_always_copies_are_an_error_once_the_others_are_written(run, jsonl, labelled_writer, tmp_path):
+    command = ["mlvae", "generate", "-m", labelled_writer, "--temperature", 0, "--sentences", 1]
+    real = jsonl(lines(run(*command, "-n", 400, "--seed", 0, "--json")))
+    output = tmp_path / "new.jsonl"
+    failed = run(*command, "-n", 400, "--seed", 0, "--novel-against", real, "-o", output, fails=True)
+    assert f"{400 - len(output.read_text().splitlines())} of the 400 texts are missing" in failed.stderr
 
 
 def test_a_model_without_labels_names_the_flag(run):

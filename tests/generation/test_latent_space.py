@@ -6,8 +6,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification, pipeline
 
 from hf_mlvae_artree import LatentSpace, starter
-from hf_mlvae_artree.generation import latent_space, sentence_writer
-from hf_mlvae_artree.generation.evaluation import likelihood_figures
+from hf_mlvae_artree.generation import drawing, sentence_sampler
 
 
 @pytest.fixture(scope="module")
@@ -55,8 +54,8 @@ def test_sentences_written_side_by_side_equal_those_written_in_turn(carry_state)
     with torch.no_grad():
         model.lm_head.bias[3] += 10  # short sentences, as greedy ones can loop
         codes = model.model.sample_prior(3)
-        writer = sentence_writer.SentenceWriter(model, temperature=0, top_k=0, rules={})
-        paragraphs = writer(codes, torch.zeros(3).long(), {})
+        sampler = sentence_sampler.SentenceSampler(model, temperature=0, top_k=0, rules={})
+        paragraphs = sampler(codes, torch.zeros(3).long(), {})
     in_turn = model.generate(latent=codes, do_sample=False, max_new_tokens=120)
     for paragraph, expected in zip(paragraphs, in_turn.tolist(), strict=True):
         written = [token for sentence in paragraph for token in sentence][:120]
@@ -66,11 +65,11 @@ def test_sentences_written_side_by_side_equal_those_written_in_turn(carry_state)
 
 @torch.no_grad()
 def test_the_topic_pull_lifts_the_tokens_that_a_sentence_lacks(monkeypatch, space, texts):
-    monkeypatch.setattr(sentence_writer, "_SENTENCE_TOKENS", 14)
+    monkeypatch.setattr(sentence_sampler, "_SENTENCE_TOKENS", 14)
     model, codes, seeds = space.model, space.encode(texts), torch.zeros(4).long()
     rules = {"sentences": 1, "well_formed": True}
-    pulled = sentence_writer.SentenceWriter(model, 0, 0, rules | {"topic_pull": 2.0})(codes, seeds, {})
-    assert pulled != sentence_writer.SentenceWriter(model, 0, 0, rules)(codes, seeds, {})
+    pulled = sentence_sampler.SentenceSampler(model, 0, 0, rules | {"topic_pull": 2.0})(codes, seeds, {})
+    assert pulled != sentence_sampler.SentenceSampler(model, 0, 0, rules)(codes, seeds, {})
     for code, (sentence,) in zip(codes.split(1), pulled, strict=True):
         ids = torch.tensor([model.config.bos_token_id, *sentence])
         given, centre = model.bag_of_words.log_probabilities(torch.cat([code, 0 * code]))
@@ -87,7 +86,7 @@ def test_a_topic_pull_needs_a_trained_bag_of_words(make_mlvae, tokenizer, settin
 
 def test_the_hashed_noise_samples_from_the_softmax():
     scores = torch.tensor([0.0, 1.0, -1.0, 2.0])
-    noise = sentence_writer._gumbel_noise(torch.arange(200_000)).view(-1, 4)
+    noise = sentence_sampler._gumbel_noise(torch.arange(200_000)).view(-1, 4)
     torch.testing.assert_close((scores + noise).argmax(1).bincount() / 50_000, scores.softmax(0), atol=0.007, rtol=0)
 
 
@@ -100,7 +99,7 @@ def test_importance_sampling_finds_the_integral_over_the_code(make_mlvae, tokeni
     ids = tokenizer(["the courier"] * 701, return_tensors="pt")["input_ids"]
     joint = torch.distributions.Normal(0, 1).log_prob(grid[:, 0]) - model(ids, labels=ids, latent=grid).reconstruction
     exact = joint.logsumexp(0).item() + math.log(0.02)
-    figures = likelihood_figures(LatentSpace(model, tokenizer), {"text": ["the courier"] * 40}, samples=100, seed=0)
+    figures = LatentSpace(model, tokenizer).evaluate(["the courier"] * 40, samples=100, n=0)
     assert -2 * math.log(figures["word_perplexity"]) == pytest.approx(exact, abs=0.04)
     assert figures["elbo"] < exact - 0.1
 
@@ -122,7 +121,7 @@ def test_codes_may_be_numpy_arrays(space, texts):
 
 def test_a_stream_gives_the_samples_of_its_seed_and_starts_at_once(monkeypatch, space):
     assert list(space.stream(3, sentences=1, seed=4)) == space.sample(3, sentences=1, seed=4)
-    monkeypatch.setattr(latent_space, "_CODES_AT_ONCE", 2)
+    monkeypatch.setattr(drawing, "_CODES_AT_ONCE", 2)
     assert len(set(space.stream(5, sentences=1, seed=4))) == 5
     assert next(space.stream(10**15, sentences=1, seed=4)) == space.sample(2, sentences=1, seed=4)[0]
 

@@ -7,7 +7,6 @@ import torch
 from transformers import GenerationConfig, pipeline
 
 from hf_mlvae_artree import LatentSpace, starter
-from hf_mlvae_artree.generation.prompting import continue_prompt
 from hf_mlvae_artree.metrics.ngrams import ngrams
 
 MARKER = 3
@@ -35,7 +34,7 @@ def test_a_seed_gives_the_text_that_it_always_has():
         "active galactic nucleus (SM. We present a new benchmark of \\textit{intenn}$X$O$_{\\rm eff}$ and three "
         "levels of neutral gas from the H$K$-alpha, and the observed $\\mathcal{O}(100)$~TeV."
     )
-    prompted = next(continue_prompt(space, "We study", 1, None, 3))
+    (prompted,) = space.sample(prompt="We study", seed=3)
     assert prompted.startswith("We study the formation of dark matter (DM) in the spacetime space at the early t")
 
 
@@ -119,7 +118,7 @@ def test_known_words_writes_only_words_of_the_training_texts(labelled_writer, ro
 def test_paragraph_ban_stops_runs_that_an_earlier_sentence_has(labelled_writer):
     def repeats(size):
         space = LatentSpace.from_pretrained(labelled_writer, paragraph_ban=size)
-        texts = space.sample(8, sentences=4, seed=0, label="praise")
+        texts = space.sample(16, sentences=6, seed=0, label="praise")
         runs = [list(ngrams(text.replace(".", " ").lower().split(), 4)) for text in texts]
         return sum(len(own) - len(set(own)) for own in runs)
 

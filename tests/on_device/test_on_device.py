@@ -12,7 +12,7 @@ import torch
 
 from benchmarks.plain.artree import RecursiveARTree
 from benchmarks.plain.mlvae import PaddedMLVAE
-from hf_mlvae_artree import LatentSpace, starter
+from hf_mlvae_artree import LatentSpace, starter, train_artree
 from hf_mlvae_artree.configuration.names import ENCODERS, POLICIES
 from hf_mlvae_artree.configuration.variants import VARIANTS
 from hf_mlvae_artree.modeling.devices import chosen_device
@@ -29,6 +29,12 @@ def pad(rows):
 
 def assert_close(found, expected):
     torch.testing.assert_close(found, expected, atol=2e-4, rtol=2e-3, check_device=False)
+
+
+def assert_has_row(batch, place, alone):
+    """The outputs for a padded batch hold those for one of its texts alone."""
+    for name in alone.keys() - {"loss"}:
+        assert_close(batch[name][place][tuple(map(slice, alone[name].shape[1:]))], alone[name][0])
 
 
 def with_gradients(model, loss_of):
@@ -59,12 +65,16 @@ def test_the_packed_mlvae_equals_the_padded_one(make_mlvae):
     "setup", [{"encoder_type": name} for name in ENCODERS] + [{"tree_policy": name} for name in POLICIES], ids=str
 )
 def test_each_classifier_gives_what_it_does_on_the_cpu(make_artree, tokenizer, texts, setup):
+    """There it reads one unpadded text at a time, so the two differ in more than their device."""
     on_cpu, ids = make_artree(**setup), tokenizer(texts, padding=True, return_tensors="pt")["input_ids"]
     model, labels = copy.deepcopy(on_cpu).to(DEVICE), torch.tensor([0, 1, 1, 0])
-    expected = with_gradients(on_cpu, lambda: on_cpu(ids, labels=labels).loss)
+    alone = [(row[row != 0][None], label[None]) for row, label in zip(ids, labels, strict=True)]
+    expected = with_gradients(on_cpu, lambda: sum(on_cpu(row, labels=label).loss for row, label in alone) / len(alone))
     assert_close(with_gradients(model, lambda: model(ids.to(DEVICE), labels=labels.to(DEVICE)).loss), expected)
     with torch.no_grad():
-        assert_close(dict(model(ids.to(DEVICE), output_tree=True)), dict(on_cpu(ids, output_tree=True)))
+        together = model(ids.to(DEVICE), output_tree=True)
+        for place, (row, _) in enumerate(alone):
+            assert_has_row(together, place, on_cpu(row, output_tree=True))
     trained = with_gradients(model.train(), lambda: model(ids.to(DEVICE), labels=labels.to(DEVICE)).loss)
     assert all(values.isfinite().all() for values in trained)
 
@@ -74,7 +84,8 @@ def test_each_variant_gives_what_it_does_on_the_cpu_also_token_by_token(make_mlv
     on_cpu, ids = make_mlvae(vocab_size=9, vae_type=variant), pad(PARAGRAPHS)
     model, labels = copy.deepcopy(on_cpu).to(DEVICE), ids.masked_fill(ids == 0, -100)
     output = model(ids, labels=labels)
-    assert_close(dict(output), dict(on_cpu(ids.cpu(), labels=labels.cpu())))
+    for place, row in enumerate(torch.tensor([row]) for row in PARAGRAPHS):
+        assert_has_row(output, place, on_cpu(row, labels=row))
     whole = output if model.outliner is None else model(ids, latent=output.latent)  # given a code, it plans its rows
     assert_close(model(ids, latent=output.latent, use_cache=True).logits, whole.logits)
 
@@ -115,6 +126,12 @@ def test_a_classifier_trains(run, jsonl, rows, tmp_path):
     sizes = ["--set=embedding_size=16", "--set=hidden_size=16", "--set=learning_rate=0.02"]
     run("artree", "train", data, "-o", model, "--encoder=ar-tree", "--epochs=2", *sizes, device)
     assert json.loads(run("artree", "evaluate", data, "-m", model, "--json", device).stdout)["accuracy"] > 0.9
+
+
+def test_a_vote_tree_trains(jsonl, rows, tmp_path):
+    classifier = train_artree(jsonl(rows), tmp_path / "model", device=str(DEVICE), max_steps=60)
+    found = classifier.predict([row["text"] for row in rows])
+    assert sum(own == row["label"] for own, row in zip(found, rows, strict=True)) > 0.9 * len(rows)
 
 
 def test_an_mlvae_trains(run, jsonl, rows, tmp_path):

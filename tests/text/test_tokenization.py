@@ -1,10 +1,11 @@
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
+from tokenizers.models import WordPiece
 from transformers import AutoTokenizer
 
 from hf_mlvae_artree import train_tokenizer
-from hf_mlvae_artree.text.limits import tokenize
+from hf_mlvae_artree.text.limits import MAX_CHARACTERS, tokenize
 
 
 @pytest.fixture(scope="module")
@@ -48,25 +49,22 @@ def test_markers_stand_where_sentences_end(loaded, marked):
     assert loaded.decode([bar if token == 3 else token for token in ids]) == " ".join(marked.split())
 
 
-@pytest.mark.parametrize("task", ["generation", "classification"])
-def test_text_rebuilt_from_offsets_has_each_mark_once(task, tmp_path):
+def test_text_rebuilt_from_offsets_has_each_mark_once(loaded):
     text = "It works. Does it?\n\nA title\n\nYes."
-    train_tokenizer([text] * 2, task=task).save_pretrained(tmp_path)
-    encoded = AutoTokenizer.from_pretrained(tmp_path)(text, return_offsets_mapping=True)
-    pieces = [text[start:stop].strip() for start, stop in encoded["offset_mapping"]]
-    assert list(filter(None, pieces)) == ["It", "works", ".", "Does", "it", "?", "A", "title", "Yes", "."]
+    encoded = loaded(text, return_offsets_mapping=True)
+    assert "".join(text[start:stop].strip() for start, stop in encoded["offset_mapping"]) == "".join(text.split())
     assert encoded["input_ids"].count(3) == 4
 
 
-def test_the_classification_tokenizer_ignores_case_accents_quotes_and_spacing(rows):
+def test_the_classification_tokenizer_is_that_of_artree_train(rows):
     tokenizer = train_tokenizer([row["text"] for row in rows], task="classification", whole_words=["Marvellous"])
-    assert tokenizer("It’s “CLICHÉD”,but fine.Really") == tokenizer('it\'s "cliched", but fine. really')
-    assert len(tokenizer.tokenize("marvellous")) == 1
-    assert tokenizer("Done.")["input_ids"][-2] == 3
+    assert tokenizer("It’s LATE,but fine.Really") == tokenizer("it's late, but fine. really")
+    assert tokenizer.tokenize("Marvellous") == ["marvellous"]
+    assert isinstance(tokenizer.backend_tokenizer.model, WordPiece)
 
 
 def test_long_texts_are_cut_with_a_warning_or_refused(loaded, caplog):
     assert len(tokenize(loaded, ["x y " * 5000, "x"])[0]) == 4096
     assert "1 of 2 texts" in caplog.text
-    with pytest.raises(ValueError, match="limit is 100,000"):
-        tokenize(loaded, ["x" * 100_001])
+    with pytest.raises(ValueError, match=f"limit is {MAX_CHARACTERS:,}"):
+        tokenize(loaded, ["x" * (MAX_CHARACTERS + 1)])

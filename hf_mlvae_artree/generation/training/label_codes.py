@@ -9,6 +9,7 @@ from torch.nn import functional
 from ...data.corpus import GROUPS, STREAM_SAMPLE
 from ...modeling.base import IGNORED_LABEL
 from ...training.splits import Splits
+from ..drawing import directions_between
 from ..encoding import posterior_of
 from ..latent_space import LatentSpace
 from .groups import Groups
@@ -57,11 +58,10 @@ def save_label_codes(space: LatentSpace, splits: Splits, groups: Groups, by_labe
     if len(found) < 2:
         return
     means = torch.stack([posterior.mean[members[label]].mean(0) for label in found])
-    counts = torch.tensor([groups.counts[label] for label in found])[:, None]
-    others = ((counts * means).sum(0) - counts * means) / (counts.sum() - counts)
-    for label, mean, other in zip(found, means, others, strict=True):
+    directions = directions_between(means, torch.tensor([groups.counts[label] for label in found]))
+    for label, mean, direction in zip(found, means, directions, strict=True):
         name, places = groups.names[label], members[label]
-        config.attributes[name] = _rounded(mean - other)
+        space.add_attribute(name, direction)
         if by_label:
             variance = posterior.mean[places].var(0, correction=0) + posterior.log_variance[places].exp().mean(0)
             config.label_codes[name] = [_rounded(mean), _rounded((_SPREAD**2 * variance).log())]

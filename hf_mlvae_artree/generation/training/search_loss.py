@@ -27,7 +27,8 @@ def prepare(model: Any) -> list[dict[str, Any]]:
     path, posterior, size = model.encoder.mean_path, model.latent.posteriors[0], model.config.latent_size
     nn.init.zeros_(model.encoder.norm.weight)  # the untrained CNNs would blur the code
     nn.init.normal_(path.vectors.weight, std=0.02)
-    nn.init.orthogonal_(path.project.weight)[:, -1] = 0
+    path.project.weight.copy_(nn.init.orthogonal_(torch.empty(path.project.weight.shape)))  # older MPS has no QR
+    path.project.weight[:, -1] = 0
     posterior.weight[:size] = path.project.weight[:, :size].T
     layers = [*path.norm.parameters(), *path.project.parameters(), *posterior.parameters()]
     return [{"params": [path.vectors.weight], "lr": _TABLE_RATE}, {"params": layers, "lr": _LAYER_RATE}]

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -68,20 +69,20 @@ class MLVAETrainer(BudgetTrainer):
 
 
 def collator(space: LatentSpace) -> Callable[[list[dict[str, Any]]], dict[str, Tensor]]:
-    """The stock collator, with the encoder's ids if it has its own, and the labels if there are any."""
-    stock = DataCollatorForLanguageModeling(space.tokenizer, mlm=False)
+    """The stock collator, with the encoder's ids if it has its own, and the labels if there are any.
 
-    def collate(examples: list[dict[str, Any]]) -> dict[str, Tensor]:
-        batch = dict(stock([example["input_ids"] for example in examples]))
-        if "encoder_input_ids" in examples[0]:
-            batch["encoder_input_ids"] = pad(
-                [example["encoder_input_ids"] for example in examples], space.encoder_tokenizer
-            )
-        if GROUPS in examples[0]:
-            batch[GROUPS] = sole_labels([example[GROUPS] for example in examples])
-        return batch
+    It holds no model and can be pickled, for dataloader workers that are spawned.
+    """
+    return partial(_collate, DataCollatorForLanguageModeling(space.tokenizer, mlm=False), space.encoder_tokenizer)
 
-    return collate
+
+def _collate(stock: Callable[[Any], Any], encoder_tokenizer: Any, examples: list[dict[str, Any]]) -> dict[str, Tensor]:
+    batch = dict(stock([example["input_ids"] for example in examples]))
+    if "encoder_input_ids" in examples[0]:
+        batch["encoder_input_ids"] = pad([example["encoder_input_ids"] for example in examples], encoder_tokenizer)
+    if GROUPS in examples[0]:
+        batch[GROUPS] = sole_labels([example[GROUPS] for example in examples])
+    return batch
 
 
 def bound_figures(prediction: EvalPrediction) -> dict[str, float]:

@@ -22,7 +22,7 @@ from .paragraphs import Paragraphs, TokenVectors, normalised, readable, split_pa
 _CNN_SHARE = 0.1  # beside the mean path, so that what all paragraphs share does not drown it at the start
 
 
-class Encoder(nn.Module):
+class ParagraphEncoder(nn.Module):
     """The interface of every encoder. Its embeddings may belong to `model`, the `MLVAEModel` that it is a part of."""
 
     has_own_tokenizer: ClassVar[bool] = False  # and so embeddings of its own
@@ -54,7 +54,7 @@ class Encoder(nn.Module):
         raise NotImplementedError
 
 
-class TwoLevelEncoder(Encoder):
+class TwoLevelEncoder(ParagraphEncoder):
     """A vector for each sentence, and a max-pooled CNN of width three over those."""
 
     def __init__(self, config: MLVAEConfig) -> None:
@@ -80,7 +80,7 @@ class TwoLevelEncoder(Encoder):
         raise NotImplementedError
 
 
-class CNNEncoder(TwoLevelEncoder):
+class ConvolutionalEncoder(TwoLevelEncoder):
     """The paper's: another such CNN over each sentence's tokens."""
 
     def __init__(self, config: MLVAEConfig) -> None:
@@ -119,7 +119,7 @@ class TreeEncoder(TwoLevelEncoder):
         return words, at_least_float32(pulls - pulls.mean(1, keepdim=True)).norm(dim=1)
 
 
-class PretrainedEncoder(Encoder):
+class PretrainedEncoder(ParagraphEncoder):
     """The mean of a transformers encoder's token states."""
 
     has_own_tokenizer = True

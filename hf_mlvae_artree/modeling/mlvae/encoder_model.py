@@ -9,15 +9,14 @@ from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
 
 from ...configuration.mlvae import MLVAEConfig
-from ...configuration.variants import model_part
 from ..base import PackedModel, at_every_position
 from ..embedded import token_ids_of
 from ..internals import is_hooked
 from ..layers import resized_table
-from .encoder import Encoder
+from .encoder import ParagraphEncoder
 from .latent import Gaussian, Latent
 from .paragraphs import TokenVectors
-from .parts import decoder_class, encoder_class
+from .parts import LATENTS, decoder_class, encoder_class
 
 
 @dataclass
@@ -52,13 +51,12 @@ class MLVAEModel(PackedModel):
         if decoder_class(config).shares_embeddings or (self.has_latent and not self.has_own_tokenizer):
             self.embed_tokens = nn.Embedding(config.vocab_size, config.embedding_size)
         if kind is not None and config.variant.latent is not None:
-            self.encoder: Encoder = kind(config)
-            self.latent: Latent = model_part(config.variant.latent)(config)
+            self.encoder: ParagraphEncoder = kind(config)
+            self.latent: Latent = LATENTS[config.variant.latent](config)
         self.post_init()
 
     @property
     def pretrained(self) -> PreTrainedModel | None:
-        """The transformers model that the encoder is built on."""
         return self.encoder.pretrained if self.has_latent else None
 
     def get_input_embeddings(self) -> Any:
@@ -71,38 +69,18 @@ class MLVAEModel(PackedModel):
             self.embed_tokens = value
 
     def resize_vocabulary(self, size: int) -> None:
-        """Beside a pretrained part, our table is not the one that transformers resizes."""
+        # Beside a pretrained part, our table is not the one that `resize_token_embeddings` resizes.
         if hasattr(self, "embed_tokens"):
             self.embed_tokens = resized_table(self.embed_tokens, size)
 
     def posterior(
         self, input_ids: Tensor, attention_mask: Tensor | None = None, embeddings: Tensor | None = None
     ) -> Gaussian:
-        """q(z|x) for each layer."""
+        """The posterior q(z|x) of padded paragraphs: a mean and a log variance, each (batch, layers, latent)."""
         table = self._table()
         if embeddings is None and is_hooked(table):
             embeddings = table(input_ids)
         return self.latent.posterior(self.encoder(input_ids, attention_mask, TokenVectors(table, embeddings)))
-
-    def posterior_given(
-        self,
-        input_ids: Tensor,
-        mask: Tensor,
-        encoder_ids: Tensor | None,
-        encoder_mask: Tensor | None,
-        embeddings: Tensor | None = None,
-    ) -> Gaussian:
-        """From the encoder's ids, or else from the decoder's if the encoder can read those."""
-        if encoder_ids is not None:
-            return self.posterior(encoder_ids, encoder_mask)
-        if self.config.conditional:
-            raise ValueError("This model is conditional: pass the condition as encoder_input_ids, or pass a latent.")
-        if self.has_own_tokenizer:
-            raise ValueError(
-                "This model's encoder has its own tokenizer, in the folder encoder_tokenizer: pass its ids as "
-                "encoder_input_ids, or pass a latent."
-            )
-        return self.posterior(input_ids, mask, embeddings)
 
     def sample_prior(self, count: int, generator: torch.Generator | None = None) -> Tensor:
         """Draw codes, (count, latent). A plain language model's are zeros, on the CPU."""

@@ -11,7 +11,7 @@ from transformers import GenerationConfig, GenerationMixin, LogitsProcessorList,
 
 from ...configuration.decoding import DECODING_RULES
 from ...configuration.mlvae import MLVAEConfig
-from ..base import PackedModel, is_any
+from ..base import is_any
 from ..internals import CarriesState
 from .bag_of_words import BagOfWords
 from .codes import Codes, as_codes, checked_codes
@@ -19,11 +19,12 @@ from .decoder import Decoder, State
 from .encoder_model import MLVAEModel
 from .latent import Gaussian
 from .lexicon import Lexicon
-from .outline import Outliner, Rows
+from .outline import Outliner, OutlineRows
 from .paragraphs import readable, split_paragraphs
 from .rules.chosen import RulesProcessor, rules_for
-from .rules.rule import Writer
+from .rules.rule import DecodingParts
 from .sampling import sample_quickly
+from .saved_beside import SavedBesideWeights
 from .stop_strings import StopAcrossSentences
 
 _POSITIONAL = list(inspect.signature(GenerationMixin.generate).parameters)[3:]  # those after `generation_config`
@@ -31,7 +32,7 @@ _POSITIONAL = list(inspect.signature(GenerationMixin.generate).parameters)[3:]  
 _STOCK_LOOP_SETTINGS = ("custom_generate", "streamer", "synced_gpus", "stop_strings", "token_healing")
 
 
-class LatentGeneration(CarriesState, PackedModel, GenerationMixin):
+class LatentGeneration(CarriesState, SavedBesideWeights, GenerationMixin):
     """The part of `MLVAEForCausalLM` that writes."""
 
     config: MLVAEConfig
@@ -46,10 +47,11 @@ class LatentGeneration(CarriesState, PackedModel, GenerationMixin):
         self.generation_config.update(do_sample=True, temperature=0.7, top_k=50, max_length=1024)
 
     @property
-    def writer(self) -> Writer:
+    def decoding_parts(self) -> DecodingParts:
         """What the decoding rules are given."""
-        has_topics = self.model.has_latent and self.config.bow_weight > 0
-        return Writer(self.config, self.decoder, self.bag_of_words if has_topics else None, self.lexicon)
+        self.forget_if_trained()
+        topics = self.bag_of_words if self.model.has_latent and self.config.bow_weight > 0 else None
+        return DecodingParts(self.config, self.decoder, topics, None if self.config.lexicon_is_stale else self.lexicon)
 
     def checked_latent(self, latent: Codes, rows: int) -> Tensor:
         """A caller's codes, on the model's device. Those of ml-vae-p may have their outlines behind them."""
@@ -58,17 +60,17 @@ class LatentGeneration(CarriesState, PackedModel, GenerationMixin):
             width += extra
         return checked_codes(latent, (rows, width), self.decoder.head(self).weight)
 
-    def planned(self, codes: Tensor) -> Tensor:
-        """With the likeliest outlines behind them, if the model needs outlines and they have none."""
-        return codes if self.outliner is None or codes.shape[1] > self.config.latent_size else self.outliner.plan(codes)
+    def _outlined(self, codes: Tensor) -> Tensor:
+        """Put the likeliest outlines behind the codes, if the model needs outlines and they have none."""
+        return codes if self.outliner is None or codes.shape[1] > self.config.latent_size else self.outliner.draw(codes)
 
     def required_outliner(self) -> Outliner:
-        """For work that other variants cannot do."""
+        """The outliner, or an error for a variant that has none."""
         if self.outliner is None:
             raise ValueError(f"{self.config.vae_type} has no outlines: train a model with --variant ml-vae-p.")
         return self.outliner
 
-    def read_rows(self, input_ids: Tensor, attention_mask: Tensor | None = None) -> tuple[Rows, Gaussian]:
+    def read_rows(self, input_ids: Tensor, attention_mask: Tensor | None = None) -> tuple[OutlineRows, Gaussian]:
         """The sentences' posteriors, and their means. A text that ends with a marker has zeros as its last row."""
         mask = readable(input_ids, attention_mask, self.config)
         text = split_paragraphs(input_ids, mask, self.config.sentence_end_token_ids, markers_open=True)
@@ -92,13 +94,14 @@ class LatentGeneration(CarriesState, PackedModel, GenerationMixin):
         sample draws its own; beams share one.
 
         It also takes the decoding rules of `LatentSpace`, such as `topic_pull`, `repeat_ban` and `sentences`, as
-        arguments or in a generation config. Here all are off by default.
+        arguments or in a generation config. `mlvae train` saves those that stop loops and invented words.
         """
 
         def setting(name: str) -> Any:
             configured = (getattr(config, name, None) for config in (generation_config, self.generation_config))
             return next((value for value in (kwargs.get(name), *configured) if value is not None), None)
 
+        parts = self.decoding_parts
         rule_settings = {name: setting(name) for name in DECODING_RULES}
         copies = _choose_loop(setting, kwargs, has_positional_arguments=bool(args))
         prompts, mask = kwargs.pop("input_ids", inputs), kwargs.pop("attention_mask", None)
@@ -114,11 +117,13 @@ class LatentGeneration(CarriesState, PackedModel, GenerationMixin):
             codes = self.checked_latent(self._draw_latent(prompts, mask, *encoder_inputs), len(prompts))
         if self.outliner is not None and codes.shape[1] == self.config.latent_size:
             temperature = (setting("temperature") or 1.0) if setting("do_sample") else 0.0
-            codes = self._plan_on(codes, prompts, mask, latent is None, temperature, rule_settings["sentences"] or 1)
+            codes = self._outline_prompts(
+                codes, prompts, mask, latent is None, temperature, rule_settings["sentences"] or 1
+            )
 
         kwargs = {name: value for name, value in kwargs.items() if name not in DECODING_RULES}
         kwargs |= dict(zip(_POSITIONAL, args, strict=False))
-        if rules := rules_for(rule_settings, self.writer, codes):
+        if rules := rules_for(rule_settings, parts, codes):
             processor = RulesProcessor(rules, self.config, len(codes))
             kwargs["logits_processor"] = LogitsProcessorList([*(kwargs.get("logits_processor") or ()), processor])
         if setting("stop_strings") and kwargs.get("tokenizer") is not None:
@@ -128,6 +133,26 @@ class LatentGeneration(CarriesState, PackedModel, GenerationMixin):
             kwargs.setdefault("max_length", None)  # or transformers warns of a clash with our default
         return GenerationMixin.generate(self, prompts, generation_config, attention_mask=mask, latent=codes, **kwargs)
 
+    def _posterior(
+        self,
+        input_ids: Tensor,
+        mask: Tensor,
+        encoder_ids: Tensor | None,
+        encoder_mask: Tensor | None,
+        embeddings: Tensor | None = None,
+    ) -> Gaussian:
+        """q(z|x), from the encoder's ids, or else from the decoder's if the encoder can read those."""
+        if encoder_ids is not None:
+            return self.model.posterior(encoder_ids, encoder_mask)
+        if self.config.conditional:
+            raise ValueError("This model is conditional: pass the condition as encoder_input_ids, or pass a latent.")
+        if self.model.has_own_tokenizer:
+            raise ValueError(
+                "This model's encoder has its own tokenizer, in the folder encoder_tokenizer: pass its ids as "
+                "encoder_input_ids, or pass a latent."
+            )
+        return self.model.posterior(input_ids, mask, embeddings)
+
     def _draw_latent(
         self, prompts: Tensor, mask: Tensor, encoder_ids: Tensor | None, encoder_mask: Tensor | None
     ) -> Tensor:
@@ -135,14 +160,14 @@ class LatentGeneration(CarriesState, PackedModel, GenerationMixin):
         cannot_read_prompts = self.model.has_own_tokenizer and not self.config.conditional
         if encoder_ids is None and (cannot_read_prompts or not self.model.has_latent):
             return from_prior
-        posterior = self.model.posterior_given(prompts, mask, encoder_ids, encoder_mask)
+        posterior = self._posterior(prompts, mask, encoder_ids, encoder_mask)
         from_text = posterior.draw(torch.randn_like(posterior.mean))[:, 0]
         if encoder_ids is not None:
             return from_text
         is_word = mask.bool() & ~is_any(prompts, self.config.bos_token_id, self.config.eos_token_id)
         return torch.where(is_word.any(1, keepdim=True), from_text, from_prior)
 
-    def _plan_on(
+    def _outline_prompts(
         self, codes: Tensor, prompts: Tensor, mask: Tensor, keeps_prompt: bool, temperature: float, fewest: int
     ) -> Tensor:
         """Outlines that last as long as the prompts, and if `keeps_prompt` start with their finished sentences."""
@@ -150,9 +175,9 @@ class LatentGeneration(CarriesState, PackedModel, GenerationMixin):
         values, sentences = self.read_rows(prompts, mask)[0]
         begun = sentences.sum(values[:, 0]).long()
         is_finished = sentences.position < sentences.lengths[sentences.owner] - 1
-        given = Rows(values * (is_finished & keeps_prompt)[:, None], sentences)
+        given = OutlineRows(values * (is_finished & keeps_prompt)[:, None], sentences)
         noise = self.outliner.draw_noise(len(codes), temperature) if temperature else None
-        return self.outliner.plan(codes, noise, begun.clamp(min=fewest), given)
+        return self.outliner.draw(codes, noise, begun.clamp(min=fewest), given)
 
     def prepare_inputs_for_generation(
         self,

@@ -22,7 +22,7 @@ from .generation import LatentGeneration
 from .lexicon import Lexicon
 from .outline import Outliner, sign_pattern
 from .paragraphs import Paragraphs, TokenVectors, readable, split_paragraphs
-from .parts import decoder_class
+from .parts import new_decoder
 from .vocabulary_loss import vocabulary_loss
 
 __all__ = ["MLVAEForCausalLM", "MLVAEModel"]
@@ -93,7 +93,7 @@ class MLVAEForCausalLM(LatentGeneration):
     def __init__(self, config: MLVAEConfig) -> None:
         super().__init__(config)
         self.model = MLVAEModel(config)
-        self.decoder = decoder_class(config)(config)
+        self.decoder = new_decoder(config)
         if self.decoder.shares_embeddings:
             self.lm_head = Linear(config.embedding_size, config.vocab_size)
         else:
@@ -166,7 +166,7 @@ class MLVAEForCausalLM(LatentGeneration):
             code = Code(state.latent)
 
         if is_stepwise:
-            decoded = self._read_on(batch, state or self.decoder.start(self.planned(code.latent)), labels)
+            decoded = self._read_on(batch, state or self.decoder.start(self._outlined(code.latent)), labels)
         else:
             stride = softmax_stride if self.training else 1
             decoded = self._read_whole(batch, code, labels, kl_scale, stride, wants_logits or wants_states)
@@ -202,12 +202,12 @@ class MLVAEForCausalLM(LatentGeneration):
     ) -> Code:
         if given is not None:
             codes = self.checked_latent(given, len(batch.ids))
-            return Code(codes if scoring else self.planned(codes))
+            return Code(codes if scoring else self._outlined(codes))
         if not self.model.has_latent:
             return Code(torch.zeros(len(batch.ids), self.config.latent_size, device=batch.ids.device))
         mask = self._some_prefixes(batch.mask) if self.training and self.config.prefix_rate else batch.mask
         embeddings = batch.embeddings if self.decoder.shares_embeddings else None
-        posterior = self.model.posterior_given(batch.ids, mask, encoder_ids, encoder_mask, embeddings)
+        posterior = self._posterior(batch.ids, mask, encoder_ids, encoder_mask, embeddings)
         sample = posterior.draw(self._noise(posterior.mean, batch.ids * batch.mask, scoring))
         return Code(sample[:, 0], posterior.mean, sample, self.model.latent.kl(posterior, sample))
 
@@ -242,7 +242,7 @@ class MLVAEForCausalLM(LatentGeneration):
     def _with_outlines(
         self, codes: Tensor, embeddings: Tensor, text: Paragraphs, scoring: bool
     ) -> tuple[Tensor, Tensor | None]:
-        """If they lack the outlines that the model needs: with those of the text, and their KL, (batch, 1)."""
+        """Put the text's outlines behind codes that need and lack them. Also gives their KL, (batch, 1)."""
         if self.outliner is None or codes.shape[1] > self.config.latent_size:
             return codes, None
         like = codes.new_empty(text.sentence_tokens.count, self.config.outline_size)

@@ -25,8 +25,8 @@ _CNN_SHARE = 0.3
 _FIRST_LOG_VARIANCE = -4.0  # so that the rows are not drowned in noise before the decoder has learned to read them
 
 
-class Rows(NamedTuple):
-    """Rows for the sentences of a batch."""
+class OutlineRows(NamedTuple):
+    """The outlines of a batch: one row for each sentence."""
 
     values: Tensor  # (sentences, 1 + outline_size): a 1 and the row, or zeros for a paragraph's end
     sentences: Segments
@@ -49,7 +49,7 @@ def sign_pattern(vectors: Tensor) -> Tensor:
     return (bits << torch.arange(bits.shape[1], device=bits.device)).sum(1)
 
 
-class RowPlanner(nn.Module):
+class OutlinePlanner(nn.Module):
     """In the place of a planner: a sentence's plan depends on its row alone. `c` counts the rows that were used."""
 
     def __init__(self, config: MLVAEConfig) -> None:
@@ -59,7 +59,7 @@ class RowPlanner(nn.Module):
         self.deep = mlp(config.outline_size + 1, config.plan_size, config.plan_size)
 
     def start(self, latent: Tensor) -> Tensor:
-        """No plan yet."""
+        """The planner's h before the first sentence, which is zeros."""
         return at_least_float32(latent.new_zeros(len(latent), self.config.plan_size))
 
     def forward(self, latent: Tensor, sentences: Segments) -> Tensor:
@@ -67,7 +67,7 @@ class RowPlanner(nn.Module):
         return self._plans(latent, sentences.owner, sentences.position)
 
     def step(self, latent: Tensor, h: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
-        """As in `FlatPlanner`."""
+        """The state for the next sentence: the plan of its row, and the count of rows used."""
         return self._plans(latent, torch.arange(len(latent), device=latent.device), c[:, 0].long()), c + 1
 
     def _plans(self, latent: Tensor, paragraphs: Tensor, places: Tensor) -> Tensor:
@@ -102,7 +102,7 @@ class SentenceReader(nn.Module):
 
 
 class Outliner(nn.Module):
-    """Reads rows from sentences, and plans them with an LSTM that has read the code and the earlier rows."""
+    """Reads rows from sentences, and draws new ones with an LSTM that has read the code and the earlier rows."""
 
     def __init__(self, config: MLVAEConfig) -> None:
         super().__init__()
@@ -112,14 +112,14 @@ class Outliner(nn.Module):
         self.recurrent = Linear(hidden, 4 * hidden, bias=False)
         self.predict = Linear(hidden + config.latent_size, 2 * config.outline_size + 1)
 
-    def read(self, embeddings: Tensor, text: Paragraphs, noise: Tensor | None = None) -> tuple[Rows, Gaussian]:
+    def read(self, embeddings: Tensor, text: Paragraphs, noise: Tensor | None = None) -> tuple[OutlineRows, Gaussian]:
         """The posterior means, or a sample by (sentences, outline_size) `noise`. `text` is split as the decoder's."""
         posterior, sentences = self.reader(embeddings, text.sentence_tokens), text.sentences
         rows = posterior.mean if noise is None else posterior.draw(noise)
         is_end = (text.sentence_tokens.lengths == 1) & (sentences.position == sentences.lengths[sentences.owner] - 1)
-        return Rows(functional.pad(rows, (1, 0), value=1.0) * ~is_end[:, None], sentences), posterior
+        return OutlineRows(functional.pad(rows, (1, 0), value=1.0) * ~is_end[:, None], sentences), posterior
 
-    def kl(self, codes: Tensor, rows: Rows, posterior: Gaussian) -> Tensor:
+    def kl(self, codes: Tensor, rows: OutlineRows, posterior: Gaussian) -> Tensor:
         """(sentences,): what each row, or the end in its place, costs under the prior.
 
         Outside training it is the sample's log ratio, which has the same mean and makes a true importance weight.
@@ -135,8 +135,8 @@ class Outliner(nn.Module):
         return is_row * kl + functional.softplus(end * (2 * is_row - 1))
 
     @torch.no_grad()
-    def plan(
-        self, codes: Tensor, noise: Tensor | None = None, fewest: Tensor | int = 1, given: Rows | None = None
+    def draw(
+        self, codes: Tensor, noise: Tensor | None = None, fewest: Tensor | int = 1, given: OutlineRows | None = None
     ) -> Tensor:
         """The codes, with outlines from the prior behind them.
 
@@ -163,7 +163,7 @@ class Outliner(nn.Module):
         return torch.cat([codes, *rows[1:]], dim=1)
 
     def draw_noise(self, count: int, temperature: float, generator: torch.Generator | None = None) -> Tensor:
-        """For `plan`. The temperature narrows the rows' prior, and leaves the number of sentences alone."""
+        """Noise for `draw`. The temperature narrows the rows' prior, and leaves the number of sentences alone."""
         noise = torch.randn(count, MAX_SENTENCES, self.config.outline_size + 1, generator=generator)
         noise[:, :, 1:] *= temperature
         return noise

@@ -1,22 +1,34 @@
-"""Which encoder and which decoder a config asks for."""
+"""The classes of the parts that a config names."""
+
+from collections.abc import Callable
 
 from ...configuration.mlvae import MLVAEConfig
-from ...configuration.variants import SENTENCE_ENCODERS, model_part
+from .adversarial import AAELatent, ARAELatent
 from .decoder import Decoder
-from .encoder import Encoder, PretrainedEncoder
+from .encoder import ConvolutionalEncoder, ParagraphEncoder, PretrainedEncoder, TreeEncoder
+from .latent import GaussianChain, Latent
+from .outline import OutlinePlanner
+from .planner import FlatPlanner, SentencePlanner
 from .pretrained_decoder import PretrainedDecoder
 from .word_lstm import WordLSTM
 
+ENCODERS: dict[str, type[ParagraphEncoder]] = {"cnn": ConvolutionalEncoder, "ar-tree": TreeEncoder}
+LATENTS: dict[str, Callable[[MLVAEConfig], Latent]] = {"gaussian": GaussianChain, "aae": AAELatent, "arae": ARAELatent}
+PLANNERS = {"flat": FlatPlanner, "sentence": SentencePlanner, "outline": OutlinePlanner}
 
-def encoder_class(config: MLVAEConfig) -> type[Encoder] | None:
-    """None for a plain language model."""
+
+def encoder_class(config: MLVAEConfig) -> type[ParagraphEncoder] | None:
+    """The class of the config's encoder, or None for a plain language model."""
     if config.variant.latent is None:
         return None
-    return (
-        model_part(SENTENCE_ENCODERS[config.sentence_encoder]) if config.encoder_config is None else PretrainedEncoder
-    )
+    return ENCODERS[config.sentence_encoder] if config.encoder_config is None else PretrainedEncoder
 
 
-def decoder_class(config: MLVAEConfig) -> type[Decoder]:
-    """Ours, unless the config has a language model's."""
+def decoder_class(config: MLVAEConfig) -> type[WordLSTM | PretrainedDecoder]:
+    """The word LSTM, unless the config has that of a language model."""
     return WordLSTM if config.decoder_config is None else PretrainedDecoder
+
+
+def new_decoder(config: MLVAEConfig) -> Decoder:
+    """The config's decoder, with the variant's planner."""
+    return decoder_class(config)(config, PLANNERS[config.variant.planner])

@@ -1,5 +1,6 @@
 """A causal language model in the word LSTM's place, steered by the code and by each sentence's plan."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -7,7 +8,6 @@ from torch import Tensor, nn
 from transformers import AutoModelForCausalLM, Cache, DynamicCache, PreTrainedModel
 
 from ...configuration.mlvae import MLVAEConfig
-from ...configuration.variants import model_part
 from ..base import is_any
 from ..internals import cache_argument, forked
 from ..layers import Silent
@@ -48,12 +48,12 @@ class PretrainedDecoder(Decoder):
     shares_embeddings = False
     topic_pull = 0.8  # it drifts off the topic by itself
 
-    def __init__(self, config: MLVAEConfig) -> None:
+    def __init__(self, config: MLVAEConfig, planner: Callable[[MLVAEConfig], Any]) -> None:
         super().__init__(config)
         self.language_model = AutoModelForCausalLM.from_config(config.decoder_config)
         self._cache_argument = cache_argument(self.language_model.base_model)
         self.logit_scale = _logit_scale(self.language_model) if config.scale_logits else LogitScale()
-        self.planner = model_part(config.variant.planner)(config)
+        self.planner = planner(config)
         inputs = config.latent_size + config.plan_size
         self.steer_input = Silent(inputs, self.language_model.get_input_embeddings().embedding_dim)
         self.steer_output = Silent(inputs, self.language_model.get_output_embeddings().in_features)
@@ -162,4 +162,4 @@ def _fit_logits(table: Tensor, wanted: Tensor, shares: Tensor) -> Tensor:
     weighted = table.T * shares
     covariance = weighted @ table
     covariance.diagonal().add_(_RIDGE * covariance.diagonal().mean())
-    return torch.linalg.solve(covariance, weighted @ wanted)
+    return torch.linalg.solve(covariance.cpu(), (weighted @ wanted).cpu()).to(table.device)  # older MPS has no solver

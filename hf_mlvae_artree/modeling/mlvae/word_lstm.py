@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from transformers import GradientCheckpointingLayer
 
 from ...configuration.mlvae import MLVAEConfig
-from ...configuration.variants import model_part
 from ..base import is_any
 from ..layers import Dropout, Gates, Linear, weight_of
 from ..ops.lstm import packed_lstm
@@ -50,9 +49,9 @@ class WordLSTM(Decoder, GradientCheckpointingLayer):
 
     shares_embeddings = True
 
-    def __init__(self, config: MLVAEConfig) -> None:
+    def __init__(self, config: MLVAEConfig, planner: Callable[[MLVAEConfig], Any]) -> None:
         super().__init__(config)
-        self.planner = model_part(config.variant.planner)(config)
+        self.planner = planner(config)
         self.restarts = config.variant.plans_sentences and not config.carry_state
         self.first = Linear(config.plan_size, config.hidden_size)
         self.from_plan = Gates(config.plan_size, config.hidden_size)

@@ -11,37 +11,51 @@ from transformers import LogitsProcessor
 
 from ....configuration.decoding import DECODING_RULES
 from ....configuration.mlvae import MLVAEConfig
-from ....configuration.variants import model_part
 from ...base import is_any
 from ..paragraphs import readable, right_aligned
-from .rule import Rule, Step, Writer
+from .known_words import KnownWords
+from .paragraph_ban import ParagraphBan
+from .repeat_ban import RepeatBan
+from .rule import DecodingParts, Rule, Step
+from .sentence_count import SentenceCount
+from .topic_pull import TopicPull
+from .well_formed import WellFormed
+
+# In the order in which they act.
+RULES: dict[str, type[Rule]] = {
+    "topic_pull": TopicPull,
+    "well_formed": WellFormed,
+    "repeat_ban": RepeatBan,
+    "paragraph_ban": ParagraphBan,
+    "known_words": KnownWords,
+    "sentences": SentenceCount,
+}
 
 
-def default_settings(writer: Writer, is_greedy: bool) -> dict[str, Any]:
-    """Of every rule, where `LatentSpace` writes a whole paragraph."""
-    return {name: model_part(row.path).default(writer, is_greedy) for name, row in DECODING_RULES.items()}
+def default_settings(parts: DecodingParts, is_greedy: bool) -> dict[str, Any]:
+    """The default of every rule, where `LatentSpace` writes a whole paragraph."""
+    return {name: rule.default(parts, is_greedy) for name, rule in RULES.items()}
 
 
-def check_settings(settings: Mapping[str, Any], writer: Writer) -> None:
+def check_settings(settings: Mapping[str, Any], parts: DecodingParts) -> None:
     """Refuse an unknown rule, a value of the wrong kind, and a rule that the model cannot follow."""
     for name, value in settings.items():
         if name not in DECODING_RULES:
             raise TypeError(f"There is no setting {name!r}. The decoding rules are {', '.join(DECODING_RULES)}.")
         if not value:
             continue
-        row = DECODING_RULES[name]
-        if row.kind is int and not (isinstance(value, Integral) and int(value) > 0):
+        kind = DECODING_RULES[name].kind
+        if kind is int and not (isinstance(value, Integral) and int(value) > 0):
             raise ValueError(f"{name} is {value!r}, but must be a whole number, and not negative.")
-        if row.kind is float and not (isinstance(value, Real | Tensor) and math.isfinite(value)):
+        if kind is float and not (isinstance(value, Real | Tensor) and math.isfinite(value)):
             raise ValueError(f"{name} is {value!r}, but must be a finite number.")
-        model_part(row.path).check(value, writer)
+        RULES[name].check(value, parts)
 
 
-def rules_for(settings: Mapping[str, Any], writer: Writer, codes: Tensor) -> list[Rule]:
+def rules_for(settings: Mapping[str, Any], parts: DecodingParts, codes: Tensor) -> list[Rule]:
     """The rules that are switched on, in the table's order."""
-    check_settings(settings, writer)
-    chosen = [(row, settings[name]) for name, row in DECODING_RULES.items() if settings.get(name)]
-    return [model_part(row.path)(value, writer, codes) for row, value in chosen]
+    check_settings(settings, parts)
+    return [rule(settings[name], parts, codes) for name, rule in RULES.items() if settings.get(name)]
 
 
 class RulesProcessor(LogitsProcessor):

@@ -3,15 +3,15 @@
 from torch import Tensor
 
 from .repeat_ban import ban_repeats
-from .rule import Rule, Step, Writer
+from .rule import DecodingParts, Rule, Step
 
 
 class ParagraphBan(Rule):
     """Forbid the token that would repeat a run of this many tokens from an earlier sentence of the paragraph."""
 
     @classmethod
-    def default(cls, writer: Writer, is_greedy: bool) -> int:
-        return 0 if is_greedy else writer.config.paragraph_ban
+    def default(cls, parts: DecodingParts, is_greedy: bool) -> int:
+        return 0 if is_greedy else parts.config.paragraph_ban
 
     def __call__(self, logits: Tensor, step: Step) -> None:
         if step.earlier is not None:

@@ -3,14 +3,14 @@
 import torch
 from torch import Tensor
 
-from .rule import Rule, Step, Writer
+from .rule import DecodingParts, Rule, Step
 
 
 class RepeatBan(Rule):
     """Forbid the token that would repeat a run of this many tokens within the sentence, which is how a loop starts."""
 
     @classmethod
-    def default(cls, writer: Writer, is_greedy: bool) -> int:
+    def default(cls, parts: DecodingParts, is_greedy: bool) -> int:
         return 0 if is_greedy else 3
 
     def __call__(self, logits: Tensor, step: Step) -> None:

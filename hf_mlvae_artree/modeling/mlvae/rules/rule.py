@@ -10,13 +10,13 @@ from ..decoder import Decoder
 from ..lexicon import Lexicon
 
 
-class Writer(NamedTuple):
-    """What a rule may know of the model."""
+class DecodingParts(NamedTuple):
+    """The parts of a model that a rule may use."""
 
     config: MLVAEConfig
     decoder: Decoder
     topics: BagOfWords | None  # if the model has that head, and trained it
-    lexicon: Lexicon | None = None
+    lexicon: Lexicon | None  # if it has a list of words, and has not been trained since that was made
 
 
 class Step(NamedTuple):
@@ -33,20 +33,20 @@ class Rule:
 
     Args:
         value: Its setting, which is not 0 or false.
-        writer: The model.
+        parts: Those of the model.
         codes: (texts, latent).
     """
 
-    def __init__(self, value: Any, writer: Writer, codes: Tensor) -> None:
-        self.value, self.config = value, writer.config
+    def __init__(self, value: Any, parts: DecodingParts, codes: Tensor) -> None:
+        self.value, self.config = value, parts.config
 
     @classmethod
-    def default(cls, writer: Writer, is_greedy: bool) -> Any:
-        """Its setting where `LatentSpace` writes a whole paragraph. In `generate` it is off."""
+    def default(cls, parts: DecodingParts, is_greedy: bool) -> Any:
+        """Its default setting where `LatentSpace` writes a whole paragraph."""
         return 0
 
     @classmethod
-    def check(cls, value: Any, writer: Writer) -> None:
+    def check(cls, value: Any, parts: DecodingParts) -> None:
         """Refuse a setting of the right type that this model cannot follow."""
 
     def __call__(self, logits: Tensor, step: Step) -> None:

@@ -3,7 +3,7 @@
 from torch import Tensor
 from torch.nn import functional
 
-from .rule import Rule, Step, Writer
+from .rule import DecodingParts, Rule, Step
 
 _BY_LABEL = 0.4  # which keeps more texts within the label that they are written for
 
@@ -11,18 +11,18 @@ _BY_LABEL = 0.4  # which keeps more texts within the label that they are written
 class TopicPull(Rule):
     """Lean toward the tokens that the bag-of-words head expects from the code."""
 
-    def __init__(self, value: float, writer: Writer, codes: Tensor) -> None:
-        assert writer.topics is not None
-        self.pull = value * writer.topics.lift(codes[:, : writer.config.latent_size])
+    def __init__(self, value: float, parts: DecodingParts, codes: Tensor) -> None:
+        assert parts.topics is not None
+        self.pull = value * parts.topics.lift(codes[:, : parts.config.latent_size])
 
     @classmethod
-    def default(cls, writer: Writer, is_greedy: bool) -> float:
-        least = _BY_LABEL if writer.config.label_codes else 0.0
-        return 0.0 if writer.topics is None else max(writer.decoder.topic_pull, least)
+    def default(cls, parts: DecodingParts, is_greedy: bool) -> float:
+        least = _BY_LABEL if parts.config.label_codes else 0.0
+        return 0.0 if parts.topics is None else max(parts.decoder.topic_pull, least)
 
     @classmethod
-    def check(cls, value: float, writer: Writer) -> None:
-        if writer.topics is None:
+    def check(cls, value: float, parts: DecodingParts) -> None:
+        if parts.topics is None:
             raise ValueError("topic_pull needs a model that has codes and was trained with a bow_weight above 0.")
 
     def __call__(self, logits: Tensor, step: Step) -> None:

@@ -3,14 +3,14 @@
 import torch
 from torch import Tensor
 
-from .rule import Rule, Step, Writer
+from .rule import DecodingParts, Rule, Step
 
 
 class WellFormed(Rule):
     """Forbid what no text holds: padding, a second start token, and the end straight after the start."""
 
     @classmethod
-    def default(cls, writer: Writer, is_greedy: bool) -> bool:
+    def default(cls, parts: DecodingParts, is_greedy: bool) -> bool:
         return True
 
     def __call__(self, logits: Tensor, step: Step) -> None:

@@ -1,6 +1,6 @@
 """Write the text of codes, with all the sentences of a paragraph at once where they are independent."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -24,7 +24,7 @@ _SENTENCE_TOKENS = 160
 
 
 @dataclass(frozen=True)
-class SentenceWriter:
+class SentenceSampler:
     """Samples by the Gumbel-max trick, with noise that depends only on the seed and the place in the paragraph.
 
     So a text is a function of its code and seed, whatever else is in the batch, and near codes get near texts.
@@ -69,24 +69,46 @@ class SentenceWriter:
         starts, after = decoder.sentence_starts(state, len(places)) if decoder.restarts else (state, None)
         slots = torch.tensor(places, device=seeds.device).repeat_interleave(count)
         seeds, earlier = seeds.repeat(len(places)), [list(chain(*paragraph)) for paragraph in before]
+
+        def write_again(chosen: list[int], seen: list[list[int]]) -> list[list[int]]:
+            rows = torch.tensor(chosen, device=seeds.device)
+            return self.write_sentences(starts.select(rows), slots[rows], seeds[rows], seen)
+
         written = self.write_sentences(starts, slots, seeds, earlier * len(places))
         written = [kept.get(places[index // count], ids) for index, ids in enumerate(written)]
-        # Sentences side by side do not see each other. One that repeats another is written again, with the same noise.
-        size, marker = self.rules.get("paragraph_ban"), self.model.config.sentence_end_token_ids[0]
-        for first in range(count, len(written) if size else 0, count):
-            earlier = [ids + last for ids, last in zip(earlier, written[first - count : first], strict=True)]
-            again = [
-                first + text
-                for text, ids in enumerate(earlier)
-                if ids[-1] == marker and repeats_earlier([marker, *written[first + text]], ids, size or 0)
-            ]
-            if again and places[first // count] not in kept:
-                rows, seen = torch.tensor(again, device=seeds.device), [earlier[row - first] for row in again]
-                for row, ids in zip(
-                    again, self.write_sentences(starts.select(rows), slots[rows], seeds[rows], seen), strict=True
-                ):
-                    written[row] = ids
+        owners = [range(text, len(written), count) for text in range(count)]
+        fixed = {row for row in range(len(written)) if places[row // count] in kept}
+        self.rewrite_repeats(written, owners, earlier, fixed, write_again)
         return written, self._read(starts, slots, written) if after is None else after
+
+    def rewrite_repeats(
+        self,
+        written: list[list[int]],
+        paragraphs: list[range],
+        before: list[list[int]],
+        fixed: Container[int],
+        write_again: Callable[[list[int], list[list[int]]], list[list[int]]],
+    ) -> None:
+        """Apply `paragraph_ban` to sentences that were written side by side, and so did not see each other.
+
+        Args:
+            written: The sentences. One that repeats an earlier one of its paragraph is replaced in this list.
+            paragraphs: The indices of each paragraph's sentences, in order.
+            before: Each paragraph's tokens from before these sentences.
+            fixed: The indices of sentences that must stay.
+            write_again: From indices, and the tokens that each may not repeat, to new sentences.
+        """
+        size, marker = self.rules.get("paragraph_ban", 0), self.model.config.sentence_end_token_ids[0]
+        for place in range(1, max(map(len, paragraphs)) if size else 0):
+            earlier = {
+                own[place]: [*start, *chain.from_iterable(written[index] for index in own[:place])]
+                for own, start in zip(paragraphs, before, strict=True)
+                if place < len(own) and own[place] not in fixed and written[own[place - 1]][-1] == marker
+            }
+            again = [index for index, ids in earlier.items() if repeats_earlier([marker, *written[index]], ids, size)]
+            if again:
+                for index, ids in zip(again, write_again(again, [earlier[index] for index in again]), strict=True):
+                    written[index] = ids
 
     def _extend(self, paragraph: Paragraph, sentences: list[list[int]]) -> bool:
         """Add the sentences up to the paragraph's end. Returns whether it goes on.
@@ -111,8 +133,8 @@ class SentenceWriter:
     def write_sentences(
         self, state: State, slots: Tensor, seeds: Tensor, earlier: list[list[int]] | None = None
     ) -> list[list[int]]:
-        """One for each row of the state, given its place in its paragraph, and the tokens that it may not repeat."""
-        config, rules = self.model.config, rules_for(self.rules, self.model.writer, state.latent)
+        """A sentence for each row of the state, given its place in its paragraph and the tokens not to repeat."""
+        config, rules = self.model.config, rules_for(self.rules, self.model.decoding_parts, state.latent)
         banned = self._padded(earlier, slots.device) if earlier and self.rules.get("paragraph_ban") else None
         streams = (seeds * MAX_SENTENCES + slots) * _SENTENCE_TOKENS
 
@@ -120,9 +142,7 @@ class SentenceWriter:
             step = Step(rows, so_far, slots[rows], None if banned is None else banned[rows])
             for rule in rules:
                 rule(logits, step)
-            scores, candidates = logits.topk(min(self.top_k or logits.shape[1], logits.shape[1]))
-            noise = _gumbel_noise((streams[rows, None] + so_far.shape[1] - 1) * logits.shape[1] + candidates)
-            return candidates.gather(1, (scores + self.temperature * noise).argmax(1, keepdim=True))[:, 0]
+            return gumbel_choice(logits, streams[rows] + so_far.shape[1] - 1, self.temperature, self.top_k)
 
         stops = [config.eos_token_id, *config.sentence_end_token_ids]
         ids = write(self.model, self._openers(slots), None, state, choose, stops, _SENTENCE_TOKENS, config.pad_token_id)
@@ -137,6 +157,13 @@ class SentenceWriter:
     def _padded(self, rows: list[list[int]], device: torch.device) -> Tensor:
         tensors = [torch.tensor(ids, dtype=torch.long) for ids in rows]
         return pad_sequence(tensors, batch_first=True, padding_value=self.model.config.pad_token_id).to(device)
+
+
+def gumbel_choice(logits: Tensor, counters: Tensor, temperature: float, top_k: int) -> Tensor:
+    """Sample a token for each row, with noise that depends on the row's counter alone."""
+    scores, candidates = logits.topk(min(top_k or logits.shape[1], logits.shape[1]))
+    noise = _gumbel_noise(counters[:, None] * logits.shape[1] + candidates)
+    return candidates.gather(1, (scores + temperature * noise).argmax(1, keepdim=True))[:, 0]
 
 
 def _gumbel_noise(counters: Tensor) -> Tensor:

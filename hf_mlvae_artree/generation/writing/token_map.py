@@ -1,0 +1,74 @@
+"""What each token of a writer is in the ml-VAE's vocabulary."""
+
+import unicodedata
+from functools import lru_cache
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from transformers import PreTrainedTokenizerBase, PreTrainedTokenizerFast
+
+from ...text.sentence_ends import END_MARKS
+
+_CLOSERS = "\"'”’»)]},;:.」』）"
+_UNSPACED = "\u2e80"  # from here on come the scripts that put no space between words
+
+
+class TokenMap(NamedTuple):
+    """Each tensor has an entry for each of the writer's tokens."""
+
+    first: Tensor  # the first of the ml-VAE's tokens that spell it
+    first_at_start: Tensor  # the same where it opens a text, and so has no space
+    further: Tensor  # how many more of them it takes
+    is_foreign: Tensor  # a lone space or a part of a character, of which the ml-VAE can say nothing
+    is_barred: Tensor  # special tokens, line breaks and control characters
+    opens_word: Tensor
+    joins_word: Tensor
+    closes: Tensor  # a mark that may follow the one that ends a sentence
+    ends_sentence: Tensor
+
+
+@lru_cache(maxsize=4)
+def token_map(
+    own: PreTrainedTokenizerFast, marker: int, other: PreTrainedTokenizerBase, size: int, device: torch.device
+) -> TokenMap:
+    """The map from the `size` tokens of `other`. Some models have more logits than their tokenizers have tokens."""
+    spellings = _spellings(other, size)
+    backend, special = own.backend_tokenizer, set(other.all_special_ids)
+
+    def spelled(texts: list[str], skipped: int) -> list[list[int]]:
+        encodings = backend.encode_batch_fast(texts, add_special_tokens=False)
+        return [[token for token in found.ids[skipped:] if token != marker] or [marker] for found in encodings]
+
+    bare = spelled([spelling.strip() for spelling in spellings], 0)
+    spaced = spelled([f"A {spelling.strip()}" for spelling in spellings], 1)  # a leading space would be stripped
+    pieces = [(spaced if spelling[:1] == " " else bare)[token] for token, spelling in enumerate(spellings)]
+    columns = [
+        [ids[0] for ids in pieces],
+        [ids[0] for ids in bare],
+        [len(ids) - 1 for ids in pieces],
+        [spelling == " " or "\ufffd" in spelling for spelling in spellings],
+        [token in special or not _is_plain(spelling) for token, spelling in enumerate(spellings)],
+        [spelling[:1] == " " for spelling in spellings],
+        [_joins(spelling[:1]) for spelling in spellings],
+        [spelling[:1] in _CLOSERS for spelling in spellings],
+        [len(spelling.strip()) == 1 and spelling.strip() in END_MARKS for spelling in spellings],
+    ]
+    return TokenMap(*(torch.tensor(column, device=device) for column in columns))
+
+
+def _spellings(tokenizer: PreTrainedTokenizerBase, size: int) -> list[str]:
+    """Each token is decoded after another, since many tokenizers drop the space before a text's first."""
+    anchor = tokenizer.encode("a", add_special_tokens=False)[:1]
+    pairs = [anchor, *([*anchor, token] for token in range(min(size, len(tokenizer))))]
+    alone, *texts = tokenizer.batch_decode(pairs, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+    return [text[len(alone) :] for text in texts] + [""] * (size - len(texts))
+
+
+def _is_plain(spelling: str) -> bool:
+    return bool(spelling) and spelling.isprintable() and "  " not in spelling
+
+
+def _joins(character: str) -> bool:
+    is_letter = bool(character) and character < _UNSPACED and unicodedata.category(character)[0] in "LMN"
+    return is_letter or character == "\ufffd"

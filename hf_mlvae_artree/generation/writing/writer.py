@@ -1,0 +1,96 @@
+"""Open a writer, and run it one token at a time."""
+
+import inspect
+import os
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForMaskedLM,
+    AutoTokenizer,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
+
+from ...configuration.mlvae import MLVAEConfig
+from ...text.limits import MAX_TOKENS
+
+
+class Writer(NamedTuple):
+    """A frozen language model with its tokenizer. A masked one can only restyle."""
+
+    model: PreTrainedModel
+    tokenizer: PreTrainedTokenizerBase
+
+    @property
+    def is_masked(self) -> bool:
+        """Whether it fills gaps, and does not continue texts."""
+        return type(self.model).__name__.endswith("ForMaskedLM")
+
+
+WriterLike = str | os.PathLike[str] | tuple[PreTrainedModel, PreTrainedTokenizerBase]
+
+
+def open_writer(writer: WriterLike, device: torch.device, **hub: Any) -> Writer:
+    """Load a folder or Hub id onto `device`. A model and tokenizer that are already open stay where they are."""
+    if isinstance(writer, tuple):
+        return Writer(writer[0].eval(), writer[1])
+    config = AutoConfig.from_pretrained(writer, trust_remote_code=False, **hub)
+    is_masked = any(name.endswith("ForMaskedLM") for name in config.architectures or ())
+    is_causal = type(config) in MODEL_FOR_CAUSAL_LM_MAPPING and getattr(config, "is_decoder", None) is not False
+    is_causal |= any(name.endswith(("ForCausalLM", "LMHeadModel")) for name in config.architectures or ())
+    if config.is_encoder_decoder or isinstance(config, MLVAEConfig) or not (is_masked or is_causal):
+        raise ValueError(f"{writer} cannot be a writer: give a language model such as HuggingFaceTB/SmolLM2-135M.")
+    dtype = torch.float32 if device.type == "cpu" else "auto"  # most CPUs only emulate half precision
+    kind = AutoModelForMaskedLM if is_masked else AutoModelForCausalLM
+    model = kind.from_pretrained(writer, use_safetensors=True, dtype=dtype, **hub)
+    return Writer(model.to(device), AutoTokenizer.from_pretrained(writer, **hub))
+
+
+class Continuation:
+    """A batch of texts that a causal writer extends. Unlike `generate`, it can drop the rows that are finished."""
+
+    def __init__(self, writer: Writer, prompts: list[str]) -> None:
+        self.model, tokenizer = writer
+        self.limit = min(getattr(self.model.config, "max_position_embeddings", None) or MAX_TOKENS, MAX_TOKENS)
+        self.arguments = inspect.signature(self.model.forward).parameters
+        start = [] if tokenizer.bos_token_id is None else [tokenizer.bos_token_id]
+        encoded = tokenizer(prompts, add_special_tokens=False, split_special_tokens=True, verbose=False)["input_ids"]
+        rows = [start + ids for ids in encoded]
+        width = max(map(len, rows))
+        # Padding is an end token, so that decoding skips it.
+        self.ids = torch.tensor([[end_id(tokenizer)] * (width - len(ids)) + ids for ids in rows])
+        self.mask = torch.tensor([[0] * (width - len(ids)) + [1] * len(ids) for ids in rows])
+        self.first, self.cache = 0, None  # the first token in view, and the keys and values from there on
+
+    def logits(self) -> Tensor:
+        """(rows, vocabulary), for each row's next token. Past its limit, the writer sees the latest tokens alone."""
+        if self.ids.shape[1] - self.first > self.limit:
+            self.first, self.cache = self.ids.shape[1] - self.limit // 2, None
+        ids, mask = (values[:, self.first :].to(self.model.device) for values in (self.ids, self.mask))
+        new = slice(None if self.cache is None else -1, None)
+        wanted = {"position_ids": (mask.cumsum(1) - 1).clamp(min=0)[:, new], "logits_to_keep": 1}
+        wanted |= {"past_key_values": self.cache, "use_cache": True}
+        given = {name: value for name, value in wanted.items() if name in self.arguments}
+        output = self.model(input_ids=ids[:, new], attention_mask=mask, **given)
+        self.cache = output.get("past_key_values")  # a model without one reads the whole text each time
+        return output.logits[:, -1].float()
+
+    def extend(self, tokens: Tensor, going: Tensor) -> None:
+        """Add a token to each row, and keep the rows with these indices."""
+        if len(going) < len(self.ids) and self.cache is not None:
+            self.cache.reorder_cache(going.to(self.model.device))
+        self.ids = torch.cat([self.ids, tokens[:, None]], dim=1)[going]
+        self.mask = torch.cat([self.mask, torch.ones_like(tokens)[:, None]], dim=1)[going]
+
+
+def end_id(tokenizer: PreTrainedTokenizerBase) -> int:
+    """The token that ends a text."""
+    found = tokenizer.sep_token_id if tokenizer.eos_token_id is None else tokenizer.eos_token_id
+    if found is None:
+        raise ValueError("The writer's tokenizer has no end token: set its eos_token.")
+    return found
