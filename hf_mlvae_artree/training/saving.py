@@ -7,9 +7,6 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
-
-from ..data.atomic import write_file
 
 STAGING = ".unfinished-save"
 RECORD = "training_run.json"
@@ -99,11 +96,6 @@ def compact(folder: Path) -> None:
     save_file(halved, weights, {"format": "pt"})
     saved = json.loads(tokenizer.read_bytes())
     tokenizer.write_bytes(json.dumps(saved, ensure_ascii=False, separators=(",", ":")).encode())
-
-
-def save_config(config: Any, folder: Path) -> None:
-    """Replace a saved model's config.json in one step."""
-    write_file(folder / "config.json", config.to_json_string())
 
 
 def _files(folder: Path) -> list[str]:
