@@ -52,9 +52,9 @@ def strongest_words(scored: ScoredSplit) -> dict[str, list[str]]:
     totals: defaultdict[str, defaultdict[str, float]] = defaultdict(lambda: defaultdict(float))
     for result in _explanations(scored, range(0, count, 1 + (count - 1) // _MOST_EXPLAINED)):
         name = labels.names[labels.values.index(result["label"])]
-        for word in top_words(result):
+        for word in (top := top_words(result)):
             side = ("higher" if word.weight > 0 else "lower") if is_number and "shares" in result else name
-            totals[side][word.phrase.lower()] += abs(word.weight)
+            totals[side][word.phrase.lower()] += abs(word.weight / (top[0].weight or 1))  # no one text outvotes many
     ranked = {name: sorted(words, key=words.__getitem__, reverse=True) for name, words in totals.items()}
     return {name: ranked.get(name, [])[:_STRONGEST_WORDS] for name in (sorted(ranked) if is_number else labels.names)}
 
@@ -83,7 +83,7 @@ def _mistake(scored: ScoredSplit, row: int, result: Explanation) -> Mistake:
         view = TreeView(result, labels, against=labels.names.index(true[0]))
     elif "shares" in result and labels.problem_type == MULTI:
         view = TreeView(result, labels, chosen=scored.worst_label(row))
-    return Mistake(view, predicted, true, scored.rows[row].where)
+    return Mistake(view, predicted, true, Path(scored.rows[row].where).name)  # a report is passed on
 
 
 def _explanations(scored: ScoredSplit, rows: Iterable[int]) -> Iterator[Explanation]:

@@ -8,10 +8,10 @@ from pathlib import Path
 from ...data.atomic import write_file
 from ...text.display import AGAINST, FOR, tint
 from ...text.pages import page
-from .tree_svg import tree_svg
+from .tree_svg import tree_lines, tree_svg
 from .tree_view import NO_FACTOR, TreeView, signed
 
-_MOST_TOTALS, _MOST_WORDS = 7, 5000
+_MOST_TOTALS, _MOST_LINES, _MOST_WORDS = 7, 15, 5000
 
 FIGURE_STYLE = f"""
 figure {{ margin: 0; padding: .75rem 0; border-top: 1px solid #ccc }}
@@ -35,7 +35,7 @@ summary {{ cursor: pointer; color: {FOR}; padding: .3rem 0 }}
 _ABOUT_SHARES = (
     f'<mark style="background:{tint(0.8)}">Blue</mark> words speak for the label that stands after +, and '
     f'<mark style="background:{tint(-0.8)}">orange</mark> words against it. A stronger colour is a larger share of the '
-    "result, and the shares and the base add up to the result."
+    "result. The shares add up to it, with the base that the model gives before it reads any word."
 )
 _ABOUT_TREES = "In a tree, a number after × scales all that hangs from that branch, and grey runs are folded words."
 _ABOUT_RANKS = (
@@ -73,13 +73,15 @@ def _label_part(view: TreeView) -> str:
         key = f' &ensp; <span class="for">+ {plus}</span> &ensp; <span class="against">− {minus}</span>'
         tree = f'{tree}<p class="note">{_ABOUT_TREES}</p>' if view.tree_words else f'<p class="note">{NO_FACTOR}</p>'
     text = "".join(_field(view, field.name, field.weight, view.preview(field)) for field in view.fields)
-    beside, more = _totals(view) + tree, ""
-    if view.is_long and view.has_shares:
-        beside, more = _totals(view), tree
-    if view.is_long:
-        summary = f"<summary>The whole text, of {len(view.words):,} words</summary>"
-        more = f"<details>{summary}{_sides(''.join(_whole_text(view)), more)}</details>"
-    return _sides(f"<p><b>{escape(view.title)}</b>{key}</p>{text}", beside) + more
+    text = f"<p><b>{escape(view.title)}</b>{key}</p>{text}"
+    # Whatever would not fit a screen opens on a click.
+    is_tall = view.tree_words and (view.totals(_MOST_TOTALS) or len(tree_lines(view)) > _MOST_LINES)
+    if not (view.is_long or is_tall):
+        return _sides(text, _totals(view, with_tree=True) + tree)
+    rest = _sides("".join(_whole_text(view)), tree) if view.is_long else tree
+    summary = f"The whole text, of {len(view.words):,} words" if view.is_long else "The tree"
+    summary += ", and a tree" * bool(view.is_long and view.tree_words)
+    return f"{_sides(text, _totals(view, with_tree=False))}<details><summary>{summary}</summary>{rest}</details>"
 
 
 def _sides(left: str, right: str) -> str:
@@ -104,8 +106,8 @@ def _field(view: TreeView, name: str, weight: float, words: Iterable[tuple[str, 
     return f'<p class="note">{escape(name)}{share}</p>' * bool(name) + f'<p class="words" dir="auto">{marked}</p>'
 
 
-def _totals(view: TreeView) -> str:
-    if not (totals := view.totals(_MOST_TOTALS)):
+def _totals(view: TreeView, with_tree: bool) -> str:
+    if not (totals := view.totals(_MOST_TOTALS, with_tree)):
         return ""
     totals.append(("(base)", view.base))
     full = max(abs(weight) for _, weight in totals) or 1

@@ -124,7 +124,7 @@ def _confusions(rows: Sequence[Mapping[str, Any]], numbers: Mapping[str, int]) -
 
 
 def _labels(classes: Mapping[str, Mapping[str, Any]] | None, words: Mapping[str, list[str]]) -> Iterator[str]:
-    strongest = {name: as_html(", ".join(word[:40] for word in found)) for name, found in words.items()}
+    strongest = {name: as_html(" · ".join(word[:40] for word in found)) for name, found in words.items()}
     if classes is None:
         yield "<h2>The strongest words</h2>"
         yield _table(["Effect", "Words"], [[as_html(name), found] for name, found in strongest.items()], [])

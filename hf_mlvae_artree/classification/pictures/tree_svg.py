@@ -22,7 +22,7 @@ def tree_svg(view: TreeView, with_text: bool = True) -> str:
     rows: list[str] = []
     for each in view.each_label() if with_text else [view]:
         rows += [""] * bool(rows) + ([*_heading(each), *_shaded_text(each), "", *_totals(each)] if with_text else [])
-        rows += _tree(each, each.lines(_MOST_WORDS, _WHOLE))
+        rows += _tree(each, tree_lines(each))
         if each.has_shares and not each.is_empty:
             rows += [_text(_MARGIN, "base", "#777") + _caption(signed(each.base), "#777")] * (not each.is_long)
             rows += [_text(_MARGIN, NO_FACTOR, "#777", ' font-size="12"')] * (not each.tree_words)
@@ -33,6 +33,11 @@ def tree_svg(view: TreeView, with_text: bool = True) -> str:
         f'font-family="{_FONT}" font-size="13" role="img"><title>{escape(view.title)}</title>'
         f'<rect width="100%" height="100%" fill="white"/>{body}</svg>'
     )
+
+
+def tree_lines(view: TreeView) -> list[TreeLine]:
+    """The lines of the tree that `tree_svg` draws."""
+    return view.lines(_MOST_WORDS, _WHOLE)
 
 
 def _heading(view: TreeView) -> Iterator[str]:

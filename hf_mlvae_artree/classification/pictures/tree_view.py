@@ -7,6 +7,7 @@ from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from rich.cells import cell_len
 
 from ...configuration.names import MULTI, REGRESSION, SINGLE
 from ...data.label_cells import label_key
@@ -21,9 +22,9 @@ from .folded_tree import TreeLine, folded_tree, most_scaled_sentence
 NO_FACTOR = "No word scales another, so there is no tree."
 
 _FULL_SHADE = 1.5  # logits at least, so that a text of neutral words stays pale
-_SHORT_WORDS, _SHORT_LETTERS, _SHORT_LINES = 64, 600, 6  # a longer text is shown by its passages
-_SHORT_FIELD, _PASSAGES, _CONTEXT = 24, 4, 7  # a field of so few words is shown whole
-_LONGEST_WORD = 64
+_SHORT_WORDS, _SHORT_COLUMNS, _SHORT_LINES = 64, 500, 6  # a longer text is shown by its passages
+_PASSAGES, _CONTEXT, _SHORT_FIELD = 4, 45, 160  # the last two in columns: beside a word, and of a field shown whole
+_LONGEST_WORD = 48
 
 
 class ShownField(NamedTuple):
@@ -71,7 +72,7 @@ class TreeView:
     def is_long(self) -> bool:
         """Whether only the text's passages are shown at first."""
         lines = "".join(self.gaps).count("\n")
-        return len(self.words) > _SHORT_WORDS or lines > _SHORT_LINES or sum(map(len, self.words)) > _SHORT_LETTERS
+        return len(self.words) > _SHORT_WORDS or lines > _SHORT_LINES or cell_len("".join(self.words)) > _SHORT_COLUMNS
 
     @cached_property
     def words(self) -> list[str]:
@@ -153,7 +154,7 @@ class TreeView:
         shown = []
         for name in self._field_names:
             words = places.get(name, range(0))
-            is_whole = not self.is_long or (len(words) <= _SHORT_FIELD and len(self._field_names) > 1)
+            is_whole = not self.is_long or cell_len(self.spelled(words[: _SHORT_FIELD + 1])) <= _SHORT_FIELD
             passages = [words] if is_whole else self._passages(words)
             shown.append(ShownField(printable(name), sum(self.weights[words.start : words.stop]), words, passages))
         return shown
@@ -171,9 +172,9 @@ class TreeView:
         if last < field.words.stop:
             yield " " * (last > field.words.start), "…", 0
 
-    def totals(self, most: int) -> list[tuple[str, float]]:
-        """The weightiest words with their copies summed, and then all others. Nothing if the tree shows as much."""
-        has_whole_tree = len(self.tree_words) == len(self.words) and not self.is_long
+    def totals(self, most: int, with_tree: bool = True) -> list[tuple[str, float]]:
+        """The weightiest words with their copies summed, and then all others. Nothing if a tree shows as much."""
+        has_whole_tree = with_tree and len(self.tree_words) == len(self.words) and not self.is_long
         largest = max(map(abs, self.weights), default=0)
         is_hidden = any(total.copies > 1 and abs(total.weight) >= max(largest, 0.005) for total in self._totals[:most])
         if not self.has_shares or (has_whole_tree and not is_hidden):
@@ -213,23 +214,31 @@ class TreeView:
             return ""
         return verdict(self.explanation["subtree_labels"][word], self.explanation["subtree_scores"][word])
 
-    def _passages(self, words: range) -> list[range]:
+    def _passages(self, field: range) -> list[range]:
         passages: list[range] = []
-        for word in sorted(self._centres):
-            if word in words:
-                start = max(word - _CONTEXT, words.start)
-                if passages and start <= passages[-1].stop:
-                    start = passages.pop().start
-                passages.append(range(start, min(word + _CONTEXT + 1, words.stop)))
+        for found in sorted(self._windows, key=lambda window: window.start):
+            if found.start in field:
+                joins = passages and found.start <= passages[-1].stop
+                before = passages.pop() if joins else found
+                passages.append(range(before.start, max(before.stop, found.stop)))
         return passages
 
     @cached_property
-    def _centres(self) -> list[int]:
-        centres: list[int] = []
+    def _windows(self) -> list[range]:
+        """The weightiest words, each with its neighbours in the same field."""
+        windows: list[range] = []
         for total in self._totals[: 4 * _PASSAGES]:
-            if len(centres) < _PASSAGES and all(abs(total.heaviest - other) > _CONTEXT for other in centres):
-                centres.append(total.heaviest)
-        return centres
+            if len(windows) < _PASSAGES and not any(total.heaviest in window for window in windows):
+                windows.append(range(self._reach(total.heaviest, -1), self._reach(total.heaviest, 1) + 1))
+        return windows
+
+    def _reach(self, word: int, step: int) -> int:
+        fields, room = self.explanation.get("fields"), _CONTEXT
+        while 0 <= (beside := word + step) < len(self.words) and not (fields and fields[beside] != fields[word]):
+            if (room := room - cell_len(self.words[beside]) - 1) < 0:
+                break
+            word = beside
+        return word
 
     @cached_property
     def _totals(self) -> list[WordTotal]:
