@@ -21,15 +21,17 @@ if TYPE_CHECKING:
 
 _STRONGEST_WORDS, _MOST_EXPLAINED = 8, 20_000
 _MOST_MISTAKES, _OF_EACH_CONFUSION = 1000, 20  # in a report
+_TRIAL_TOKENS = 1024  # leaving out each word in turn costs the square of a text's length
 
 
 def faithfulness(model: "TorchModel", scored: ScoredSplit) -> dict[str, dict[str, float]]:
-    """Test the model's ranking of words beside four other methods."""
+    """Test the model's ranking of words beside four other methods, on the beginning of each text."""
     from .faithfulness import RankingTrial
 
     _need_classes(scored)
     texts = [row.texts for row in scored.rows]
     pairs = [text["text_pair"] for text in texts] if model.takes_pairs else None
+    model.tokenizer.model_max_length = min(model.max_tokens, _TRIAL_TOKENS)
     typed = model.typed([text["text"] for text in texts], pairs)
     return RankingTrial(model, [text.token_ids for text in typed]).report()
 

@@ -114,7 +114,7 @@ class RankingTrial:
     def _probabilities(self, variants: Iterable[tuple[int, Collection[int]]]) -> Tensor:
         """Of the predicted class, for texts of which only some words are kept."""
         results = [torch.zeros(0)]
-        for chunk in chunks(variants):
+        for chunk in chunks(variants, size=lambda variant: len(variant[1])):
             rows = [self.trees[text].keeping(words, self.classifier.tokenizer.pad_token_id) for text, words in chunk]
             probabilities = self.classifier.probabilities(self.classifier.logits(rows))
             results.append(probabilities[range(len(chunk)), self.predicted[[text for text, _ in chunk]]])
