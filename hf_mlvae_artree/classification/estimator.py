@@ -4,7 +4,7 @@ import inspect
 import logging
 import random
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -14,6 +14,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
+from transformers import logging as transformers_logging
 
 from ..data.label_cells import label_key
 from ..text.fields import FIELD_SEPARATOR
@@ -70,8 +71,8 @@ class ARTreeClassifier(ClassifierMixin, BaseEstimator):
             names = list(map(str, getattr(y, "columns", classes)))
             feature = datasets.List(datasets.ClassLabel(names=names))
         else:
-            classes, ids = np.unique(column_or_1d(y, warn=True), return_inverse=True)
-            names = list(map(str, classes))
+            classes, inverse = np.unique(column_or_1d(y, warn=True), return_inverse=True)
+            names, ids = list(map(str, classes)), inverse.tolist()
             feature = datasets.ClassLabel(names=names)
         fields = tuple(frame.columns) if frame.shape[1] > 1 else ()
         texts = _texts(frame, fields)
@@ -142,12 +143,13 @@ def _texts(frame: pd.DataFrame, fields: tuple[str, ...]) -> list[str]:
 @contextmanager
 def _without_side_effects() -> Iterator[None]:
     """Training prints its progress, and seeds the global generators from which the caller's splits are drawn."""
-    logger = logging.getLogger("hf_mlvae_artree")
-    level, states = logger.level, (random.getstate(), np.random.get_state())
-    logger.setLevel(level or logging.ERROR)
-    try:
+    with ExitStack() as undoing:
+        for logger in map(logging.getLogger, ("hf_mlvae_artree", "transformers")):
+            undoing.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.ERROR)
+        if transformers_logging.is_progress_bar_enabled():
+            undoing.callback(transformers_logging.enable_progress_bar)
+            transformers_logging.disable_progress_bar()
+        undoing.callback(random.setstate, random.getstate())
+        undoing.callback(np.random.set_state, np.random.get_state())
         yield
-    finally:
-        logger.setLevel(level)
-        random.setstate(states[0])
-        np.random.set_state(states[1])

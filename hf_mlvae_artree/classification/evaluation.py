@@ -70,7 +70,8 @@ def save_report(scored: ScoredSplit, metrics: dict[str, Any], title: str, path: 
     room = {(pair["predicted"], pair["true"]): _OF_EACH_CONFUSION for pair in metrics.get("confusions", ())}
     shown = []
     for place, row in enumerate(wrong):
-        pair = tuple(", ".join(names) for names in scored.label_names(row))
+        predicted, true = scored.label_names(row)
+        pair = (", ".join(predicted), ", ".join(true))
         room[pair] = room.get(pair, 0) - 1
         if place < _MOST_MISTAKES or room[pair] >= 0:
             shown.append(row)

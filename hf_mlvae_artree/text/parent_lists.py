@@ -34,5 +34,5 @@ def spans(parents: list[int]) -> list[range]:
 
 def ranked_words(parents: list[int], importance: list[float], shares: np.ndarray | None = None) -> list[int]:
     """The words by their `shares` of one label, or without those by depth and then by importance."""
-    order = np.lexsort((-np.array(importance), depths(parents))) if shares is None else (-shares).argsort(kind="stable")
-    return order.tolist()
+    keys = [-np.array(importance), np.array(depths(parents))] if shares is None else [-shares]
+    return np.lexsort(keys).tolist()

@@ -51,7 +51,7 @@ def folded_tree(tree: Mapping[str, Any], shades: Sequence[float], words: range, 
 
 def most_scaled_sentence(tree: Mapping[str, Any], weights: Sequence[float]) -> range:
     """The words of the sentence whose weights the factors change most."""
-    parents, totals, roots = tree["parents"], {-1: 1.0}, {}
+    parents, totals, roots = tree["parents"], {-1: 1.0}, dict[int, int]()
     changes: dict[int, float] = {}
     for word in top_down(parents):
         total = totals[word] = totals[parents[word]] * _factor(tree, word)
