@@ -63,16 +63,16 @@ class RankingTrial:
         return Faithfulness().compute(whole=self.whole, without=without.view(shape), alone=alone.view(shape))
 
     def tree(self) -> Rankings:
-        """By the words' shares, or without those by depth and then by score. Its cost includes the prediction."""
+        """Rank the words as the model's explanation does. Its cost includes the prediction."""
         return [tree.ranking() for tree in self.classifier.trees(self.rows)]
 
     def random(self) -> Rankings:
-        """By chance."""
+        """Rank the words at random."""
         generator = random.Random(0)
         return [generator.sample(range(len(tree.parents)), len(tree.parents)) for tree in self.trees]
 
     def tf_idf(self) -> Rankings:
-        """With document frequencies from these texts."""
+        """Rank the words by tf-idf, with document frequencies from these texts."""
         texts = [_spellings(tree) for tree in self.trees]
         documents = Counter(word for words in texts for word in set(words))
         return [
@@ -81,7 +81,7 @@ class RankingTrial:
         ]
 
     def gradient_times_input(self) -> Rankings:
-        """The gradient of the predicted class's probability, times each word's embedding."""
+        """Rank by the gradient of the predicted class's probability, times each word's embedding."""
         model, rankings = self.classifier.model, {}
         embedded: list[Tensor] = []
 
@@ -104,7 +104,7 @@ class RankingTrial:
         return [rankings[text] for text in range(len(self.rows))]
 
     def leave_one_out(self) -> Rankings:
-        """The fall in the predicted class's probability when the word is taken out."""
+        """Rank by the fall in the predicted class's probability when the word is taken out."""
         lengths = [len(tree.parents) for tree in self.trees]
         remaining = self._probabilities(
             (text, {*range(length)} - {word}) for text, length in enumerate(lengths) for word in range(length)
@@ -112,7 +112,7 @@ class RankingTrial:
         return [_ranked((-values).tolist()) for values in remaining.split(lengths)]
 
     def _probabilities(self, variants: Iterable[tuple[int, Collection[int]]]) -> Tensor:
-        """Of the predicted class, for texts of which only some words are kept."""
+        """The predicted class's probability, for texts of which only some words are kept."""
         results = [torch.zeros(0)]
         for chunk in chunks(variants, size=lambda variant: len(variant[1])):
             rows = [self.trees[text].keeping(words, self.classifier.tokenizer.pad_token_id) for text, words in chunk]

@@ -8,7 +8,7 @@ from transformers import AutoModelForSequenceClassification
 from transformers.pipelines import PIPELINE_REGISTRY, Pipeline
 
 from ..configuration.artree import ARTreeConfig
-from ..text.truncation import count_truncated, counting_truncation
+from ..text.truncation import count_truncated
 from .explanations import Explanation, Explanations, completed
 from .inputs import InputForm
 from .torch_model import TorchModel
@@ -38,16 +38,17 @@ class TreeExplanationPipeline(Pipeline):
         self._form, self._rule = InputForm.of_model(self.model.config), DecisionRule.of_model(self.model.config)
 
     def save_pretrained(self, save_directory: Any, **kwargs: Any) -> None:
-        """Without a copy of this class's source, which the stock method makes of a custom pipeline."""
+        """Save the model and tokenizer. The stock method would also copy this class's source."""
         self.model.save_pretrained(save_directory, **kwargs)
         self.tokenizer.save_pretrained(save_directory)
 
-    @counting_truncation()
     def __call__(self, inputs: Any, **kwargs: Any) -> Any:
-        if isinstance(inputs, str | Mapping | Generator | torch.utils.data.Dataset):  # the last two are read lazily
+        if isinstance(inputs, Generator | torch.utils.data.Dataset):  # read lazily, as by any pipeline
             return super().__call__(inputs, **kwargs)
         items = list(self._form.items(inputs))
-        return Explanations(super().__call__(items, **kwargs) if items else [])
+        results = Explanations(super().__call__(items, **kwargs) if items else [])
+        count_truncated((result.truncated for result in results), self._runtime.max_tokens)
+        return results[0] if isinstance(inputs, str | Mapping) else results
 
     def _sanitize_parameters(self, **settings: Any) -> tuple[dict, dict, dict]:
         if unknown := settings.keys() - {"subtrees", "threshold"}:
@@ -56,7 +57,6 @@ class TreeExplanationPipeline(Pipeline):
 
     def preprocess(self, inputs: Any) -> dict[str, Any]:
         (typed,) = self._runtime.typed(*([text] for text in self._form.strings(inputs)))
-        count_truncated([typed.truncated], self._runtime.max_tokens)
         return {"input_ids": torch.tensor([typed.token_ids]), "source": typed}
 
     def _forward(self, inputs: dict[str, Any]) -> dict[str, Any]:

@@ -25,7 +25,7 @@ def per_class(names: Sequence[str], predicted: np.ndarray, true: np.ndarray) -> 
 
 
 def commonest_confusions(names: Sequence[str], confusion: np.ndarray) -> list[dict[str, Any]]:
-    """From a matrix with a row for each true class."""
+    """The largest cells off the diagonal of a confusion matrix that has a row for each true class."""
     wrong = [(true, predicted) for true, predicted in np.argwhere(confusion).tolist() if true != predicted]
     return [
         {"true": names[true], "predicted": names[predicted], "count": int(confusion[true, predicted])}
