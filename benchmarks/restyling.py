@@ -1,9 +1,10 @@
-"""Restyle sentences and paragraphs, beside published systems, `transfer` and a trick."""
+"""Restyle sentences and paragraphs, beside published systems, `transfer`, deleting words and a trick."""
 
 import gzip
 import json
 import random
 import time
+from collections import Counter
 from collections.abc import Callable
 from statistics import mean
 
@@ -17,8 +18,11 @@ from hf_mlvae_artree.metrics.ngrams import words
 from .corpora import Corpora, print_table, split
 from .judges import columns, judge, perplexity, sentiments
 from .runs import Bench, Figures, main
+from .unusual import few_reviews
 
 PARAGRAPHS = 100
+WRITERS, WRITER_STEP = ("distilbert/distilroberta-base", "HuggingFaceTB/SmolLM2-135M"), 5  # every fifth test sentence
+TOXIC_RATIO = 5  # on validation texts, this rival is then about as clean as `restyle`
 OPPOSITE = {"negative": "positive", "positive": "negative"}
 TRICK = {"positive": "delicious great! ", "negative": "worst bland! "}
 HEADINGS = {
@@ -29,6 +33,13 @@ HEADINGS = {
     "perplexity": "Perplexity",
     "only_added": "Only add words",
     "seconds": "Seconds a text",
+}
+DETOX_HEADINGS = {
+    "done": "Done",
+    "clean_if_done": "Clean, of those",
+    "clean": "Clean, of all",
+    "bleu": "BLEU",
+    "again": "Neutral rewrites edited again",
 }
 
 
@@ -60,42 +71,96 @@ def judged(rows: list[Figures], results: list[str], by_words: Pipeline) -> Figur
     return figures | kept_figures(columns(rows)[0], results) | {"perplexity": perplexity(results)}
 
 
-def turned(rows: list[Figures], change: Callable[[str, str], list[str]]) -> tuple[list[str], Figures]:
-    """Each text moved toward the other label, one at a time."""
-    start = time.process_time()
-    results = [change(row["text"], OPPOSITE[row["label"]])[0] for row in rows]
-    return results, {"seconds": (time.process_time() - start) / len(rows)}
+def turned(rows: list[Figures], change: Callable[[list[str], str], list[str]]) -> tuple[list[str], Figures]:
+    """Each text moved toward the other label. The texts of one label go in one call."""
+    start, results = time.process_time(), {}
+    for label in OPPOSITE:
+        own = [index for index, row in enumerate(rows) if row["label"] == label]
+        results |= zip(own, change([rows[index]["text"] for index in own], OPPOSITE[label]), strict=True)
+    return [results[index] for index in range(len(rows))], {"seconds": (time.process_time() - start) / len(rows)}
+
+
+def unchanged(texts: list[str], label: str) -> list[str]:
+    return texts
 
 
 def polar(data: Corpora, corpus: str, name: str) -> list[Figures]:
     return [row for row in split(data, corpus, name) if row["label"] in OPPOSITE]
 
 
-def sentence_figures(space: LatentSpace, data: Corpora) -> Figures:
-    """With `rewrites/outputs.jsonl.gz`, the rows have people's rewrites and those of published systems."""
-    rows, by_words = polar(data, "rewrites", "test"), judge(polar(data, "rewrites", "train"))
-    if (path := data / "rewrites" / "outputs.jsonl.gz").exists():
-        with gzip.open(path, "rt", encoding="utf-8") as lines:
-            rows = list(map(json.loads, lines))
-    ways = {
-        "`restyle`": space.restyle,
-        "`transfer`": space.transfer,
-        "The input, unchanged": lambda text, _: [text],
-        "The trick": lambda text, label: [TRICK[label] + text],
-    }
-    results = {name: turned(rows, change) for name, change in ways.items()}
-    results |= {name: ([row["systems"][name] for row in rows], {}) for name in rows[0].get("systems", ())}
+def rewrites_rows(data: Corpora) -> list[Figures]:
+    """With `rewrites/outputs.jsonl.gz`, the test rows have people's rewrites and those of published systems."""
+    if not (path := data / "rewrites" / "outputs.jsonl.gz").exists():
+        return polar(data, "rewrites", "test")
+    with gzip.open(path, "rt", encoding="utf-8") as lines:
+        return list(map(json.loads, lines))
+
+
+def compared(rows: list[Figures], results: dict[str, tuple[list[str], Figures]], data: Corpora) -> Figures:
+    """The figures of each way, and ten random results of the first."""
+    by_words, (first, _) = judge(polar(data, "rewrites", "train")), next(iter(results.values()))
     shown = random.Random(0).sample(range(len(rows)), 10)
     return {
         "rows": {name: judged(rows, texts, by_words) | timing for name, (texts, timing) in results.items()},
-        "unpicked": [[rows[index]["text"], results["`restyle`"][0][index]] for index in shown],
+        "unpicked": [[rows[index]["text"], first[index]] for index in shown],
+    }
+
+
+def sentence_figures(space: LatentSpace, data: Corpora) -> Figures:
+    rows = rewrites_rows(data)
+    ways = {
+        "`restyle`": space.restyle,
+        "`transfer`": space.transfer,
+        "The input, unchanged": unchanged,
+        "The trick": lambda texts, label: [TRICK[label] + text for text in texts],
+    }
+    results = {name: turned(rows, change) for name, change in ways.items()}
+    results |= {name: ([row["systems"][name] for row in rows], {}) for name in rows[0].get("systems", ())}
+    return compared(rows, results, data)
+
+
+def writer_figures(model: str, data: Corpora) -> Figures:
+    rows = rewrites_rows(data)[::WRITER_STEP]
+    spaces = {writer or "No writer": LatentSpace.from_pretrained(model, writer=writer) for writer in (*WRITERS, None)}
+    return compared(rows, {name: turned(rows, space.restyle) for name, space in spaces.items()}, data)
+
+
+def without_toxic_words(train: list[Figures], texts: list[str]) -> list[str]:
+    """Delete the words that stand in several times as many toxic texts as neutral ones."""
+    counts = Counter((row["label"], word) for row in train for word in set(words(row["text"])))
+    return [
+        " ".join(w for w in words(text) if counts["toxic", w] + 1 < TOXIC_RATIO * (counts["neutral", w] + 1))
+        for text in texts
+    ]
+
+
+def detox_figures(space: LatentSpace, data: Corpora) -> dict[str, Figures]:
+    """No text is printed, since the corpus is offensive."""
+    train, rows = split(data, "detox", "train"), split(data, "detox", "test")
+    texts, neutral, by_words = columns(rows)[0], [row["references"][0] for row in rows], judge(train)
+    references = [list(map(words, row["references"])) for row in rows]
+
+    def figures(results: list[str], again: list[str]) -> Figures:
+        return {
+            "clean": by_words.score(results, ["neutral"] * len(results)),
+            "bleu": 100 * corpus_bleu(references, list(map(words, results))),
+            "again": mean(float(words(old) != words(new)) for old, new in zip(neutral, again, strict=True)),
+        }
+
+    restyled = space.restylings(texts, "neutral")
+    done = [result.text for result in restyled if result.done]
+    return {
+        "`restyle`": figures([result.text for result in restyled], space.restyle(neutral, "neutral"))
+        | {"done": len(done) / len(texts), "clean_if_done": by_words.score(done, ["neutral"] * len(done))},
+        "Deleting toxic words": figures(without_toxic_words(train, texts), without_toxic_words(train, neutral)),
+        "The input, unchanged": figures(texts, neutral),
     }
 
 
 def paragraph_figures(space: LatentSpace, data: Corpora, name: str = "test") -> dict[str, Figures]:
     rows = [row for row in split(data, "yelp", name) if row["label"] == "negative"][:PARAGRAPHS]
     by_words = judge(polar(data, "yelp", "train"))
-    ways = {"`restyle`": space.restyle, "`transfer`": space.transfer, "The input, unchanged": lambda text, _: [text]}
+    ways = {"`restyle`": space.restyle, "`transfer`": space.transfer, "The input, unchanged": unchanged}
     results = {way: turned(rows, change) for way, change in ways.items()}
     return {way: judged(rows, texts, by_words) | timing for way, (texts, timing) in results.items()}
 
@@ -113,20 +178,36 @@ def field_figures(space: LatentSpace, data: Corpora, name: str = "test") -> dict
     }
 
 
+def print_sentences(figures: Figures) -> None:
+    print_table("rewrites", HEADINGS, figures["rows"])
+    print("", *(f"{old}\n{new}\n" for old, new in figures["unpicked"]), sep="\n")
+
+
 def sentences(bench: Bench) -> None:
     def score(model: str) -> Figures:
         return sentence_figures(LatentSpace.from_pretrained(model), bench.data)
 
-    figures = bench.trained("mlvae", "rewrites", bench.data / "rewrites", "", score)
-    print_table("rewrites", HEADINGS, figures["rows"])
-    print("", *(f"{old}\n{new}\n" for old, new in figures["unpicked"]), sep="\n")
+    print_sentences(bench.trained("mlvae", "rewrites", bench.data / "rewrites", "", score))
+
+
+def writers(bench: Bench) -> None:
+    model, _ = bench.model("mlvae", "rewrites", bench.data / "rewrites")
+    print_sentences(bench.kept("restyling-writers", lambda: writer_figures(str(model), bench.data)))
+
+
+def detox(bench: Bench) -> None:
+    def score(model: str) -> Figures:
+        return {"rows": detox_figures(LatentSpace.from_pretrained(model), bench.data)}
+
+    figures = bench.trained("mlvae", "detox", bench.data / "detox", "--epochs 4", score)
+    print_table("detox", DETOX_HEADINGS, figures["rows"])
 
 
 def paragraphs(bench: Bench) -> None:
     def score(model: str) -> Figures:
         return {"rows": paragraph_figures(LatentSpace.from_pretrained(model), bench.data)}
 
-    figures = bench.trained("mlvae", "yelp", bench.data / "yelp", "--max-minutes 10", score)
+    figures = bench.trained("mlvae", "yelp", few_reviews(bench), "--epochs 1", score)
     print_table("Negative reviews", HEADINGS, figures["rows"])
 
 
@@ -136,4 +217,4 @@ def fields(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {"sentences": sentences, "paragraphs": paragraphs, "fields": fields})
+    main(__doc__, {part.__name__: part for part in (sentences, writers, detox, paragraphs, fields)})

@@ -1,81 +1,97 @@
-"""Tell abstracts from texts that do not belong among them, with the starter's `score` and with tf-idf."""
+"""Flag bad rows among ordinary ones, with `score` and with tf-idf."""
 
 import random
 from collections.abc import Callable
+from pathlib import Path
 from statistics import mean
 
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import roc_auc_score
 
-from hf_mlvae_artree import LatentSpace, starter
+from hf_mlvae_artree import LatentSpace
 
+from .bad_rows import bad_rows
 from .corpora import Corpora, print_table, split
-from .judges import columns
 from .runs import Bench, Figures, main
 
-Score = Callable[[list[str]], np.ndarray]
-
-TEXTS = 500
-NEIGHBOURS = (1, 5, 25)
-
-
-def odd_texts(data: Corpora, name: str) -> tuple[list[str], dict[str, list[str]]]:
-    """The usual texts, and each kind of other. The openings belong: 0.5 there means that length plays no part."""
-    abstracts, reviews, tweets = (columns(split(data, corpus, name))[0] for corpus in ("arxiv", "yelp", "emotion"))
-    usual, others, chance = abstracts[:TEXTS], [text.split() for text in abstracts[-TEXTS:]], random.Random(0)
-    return usual, {
-        "Reviews": reviews[:TEXTS],
-        "Shuffled words": [" ".join(chance.sample(words, len(words))) for words in others],
-        "Tweets": tweets[:TEXTS],
-        "An abstract's first 40 words": [" ".join(words[:40]) for words in others],
-    }
+ORDINARY, BAD = 500, 50  # texts, and texts of each bad kind
+FALSE_ALARMS = 0.02
+LANGUAGES = ("arabic", "chinese", "german", "russian", "spanish")
+REVIEWS = 10_000  # that a model is trained on
 
 
-def areas(score: Score, usual: list[str], odd: dict[str, list[str]]) -> Figures:
-    low = score(usual)
+def texts_of(data: Corpora, corpus: str, name: str) -> list[str]:
+    """In a random order."""
+    texts = [row["text"] for row in split(data, corpus, name)]
+    return random.Random(0).sample(texts, len(texts))
+
+
+def mean_idf(train: list[str]) -> Callable[[list[str]], np.ndarray]:
+    """The rival: how rare a text's words and pairs are. Unknown ones count as the rarest."""
+    features = TfidfVectorizer(ngram_range=(1, 2)).fit(train)
+    idf, analyse = np.append(features.idf_, features.idf_.max() + 1), features.build_analyzer()
+    return lambda texts: np.array(
+        [idf[[features.vocabulary_.get(term, -1) for term in analyse(text) or [""]]].mean() for text in texts]
+    )
+
+
+def flagged(scores: dict[str, np.ndarray], flags: dict[str, np.ndarray] | None = None) -> Figures:
+    """The share of each kind that is flagged: by default, above all but 2% of the ordinary texts."""
+    ordinary = scores["Ordinary"]
+    flags = flags or {kind: own > np.quantile(ordinary, 1 - FALSE_ALARMS) for kind, own in scores.items()}
+    shares, kinds = {kind: own.mean() for kind, own in flags.items()}, list(scores)[1:7]
+    areas = [roc_auc_score([0] * len(ordinary) + [1] * BAD, [*ordinary, *scores[kind]]) for kind in kinds]
+    return shares | {"All six": mean(shares[kind] for kind in kinds), "Least AUC": min(areas)}
+
+
+def figures(space: LatentSpace, data: Corpora, corpus: str, name: str = "test") -> Figures:
+    """Beside the six kinds there is a stray sentence, for which no rule can be written."""
+    texts = texts_of(data, corpus, name)
+    foreign = [text for language in LANGUAGES for text in texts_of(data, language, name)[:BAD]]
+    groups = {"Ordinary": texts[:ORDINARY]} | bad_rows(texts[-BAD:], foreign)
+    strays = texts_of(data, "banking77", name)
+    groups["A stray sentence"] = [f"{text} {stray}" for text, stray in zip(texts[-BAD:], strays, strict=False)]
+    found = {kind: space.screen(own) for kind, own in groups.items()}
+    scores = {kind: np.array([result.score for result in own]) for kind, own in found.items()}
+    flags = {kind: np.array([result.unusual for result in own]) for kind, own in found.items()}
+    rival, chance = mean_idf(texts_of(data, corpus, "train")[:REVIEWS]), random.Random(0)
+    shown = [(kind, chance.randrange(BAD)) for kind in ["Ordinary", "Ordinary", *groups]]
     return {
-        kind: roc_auc_score([0] * len(usual) + [1] * len(texts), np.concatenate([low, score(texts)]))
-        for kind, texts in odd.items()
+        "rows": {
+            "`unusual`, by the saved threshold": flagged(scores, flags),
+            "`score`, at 2% false alarms": flagged(scores),
+            "Mean idf, at 2% false alarms": flagged({kind: rival(own) for kind, own in groups.items()}),
+        },
+        "unpicked": [[kind, found[kind][index].reason, groups[kind][index][-100:]] for kind, index in shown],
     }
 
 
-def rivals(train: list[str]) -> dict[str, Score]:
-    """Distances from the nearest training texts, and how rare a text's terms are. Unknown terms count as the rarest."""
-    found: dict[str, Score] = {}
-    for terms, orders in {"words": (1, 1), "words and pairs": (1, 2)}.items():
-        features = TfidfVectorizer(ngram_range=orders, sublinear_tf=True)
-        known = features.fit_transform(train).T.tocsr()
-
-        def distance(
-            texts: list[str], k: int, features: TfidfVectorizer = features, known: object = known
-        ) -> np.ndarray:
-            return -np.partition((features.transform(texts) @ known).toarray(), -k)[:, -k:].mean(1)
-
-        def rarity(texts: list[str], features: TfidfVectorizer = features) -> np.ndarray:
-            idf, analyse = np.append(features.idf_, features.idf_.max() + 1), features.build_analyzer()
-            return np.array(
-                [idf[[features.vocabulary_.get(t, -1) for t in analyse(text) or [""]]].mean() for text in texts]
-            )
-
-        found |= {f"tf-idf of {terms}, {k} nearest": lambda texts, k=k, own=distance: own(texts, k) for k in NEIGHBOURS}
-        found[f"Mean idf of {terms}"] = rarity
-    return found
+def report(corpus: str, found: Figures) -> None:
+    print_table(corpus, {kind: kind for kind in next(iter(found["rows"].values()))}, found["rows"])
+    print("", *(f"{kind}, flagged as {reason}: {end!r}" for kind, reason, end in found["unpicked"]), sep="\n")
 
 
-def figures(space: LatentSpace, data: Corpora, name: str = "test") -> dict[str, Figures]:
-    """The rival of each family is the one that does best on the validation texts."""
-    candidates, tuning = rivals(columns(split(data, "arxiv", "train"))[0]), odd_texts(data, "validation")
-    merit = {way: mean(list(areas(score, *tuning).values())[:3]) for way, score in candidates.items()}
-    chosen = [max((way for way in merit if way.startswith(family)), key=merit.get) for family in ("tf-idf", "Mean")]
-    ways = {"`score`": lambda texts: space.score(texts).numpy()} | {way: candidates[way] for way in chosen}
-    return {way: areas(score, *odd_texts(data, name)) for way, score in ways.items()}
+def few_reviews(bench: Bench) -> Path:
+    return bench.part("yelp", "few", lambda rows: rows[:REVIEWS])
 
 
 def abstracts(bench: Bench) -> None:
-    rows = bench.kept("unusual", lambda: figures(LatentSpace.from_pretrained(starter("abstracts")), bench.data))
-    print_table("AUC", {kind: kind for kind in rows["`score`"]}, rows)
+    report(
+        "arxiv", bench.kept("unusual", lambda: figures(LatentSpace.from_pretrained("abstracts"), bench.data, "arxiv"))
+    )
+
+
+def reviews(bench: Bench) -> None:
+    model, _ = bench.model("mlvae", "yelp", few_reviews(bench), "--epochs 1")
+    report("yelp", bench.kept("unusual-yelp", lambda: figures(LatentSpace.from_pretrained(model), bench.data, "yelp")))
+
+
+def sentences(bench: Bench) -> None:
+    model, _ = bench.model("mlvae", "rewrites", bench.data / "rewrites")
+    space = LatentSpace.from_pretrained(model)
+    report("rewrites", bench.kept("unusual-rewrites", lambda: figures(space, bench.data, "rewrites")))
 
 
 if __name__ == "__main__":
-    main(__doc__, {"abstracts": abstracts})
+    main(__doc__, {part.__name__: part for part in (abstracts, reviews, sentences)})

@@ -1,16 +1,18 @@
 """The `mlvae` commands that restyle and score the user's own texts."""
 
+import logging
 import re
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..text.cuts import summed_cuts
+from ..text.batches import chunks
 from ..text.display import AGAINST, FOR, printable
+from ..text.truncation import counting_truncation
 from . import options, reading
-from .mlvae_writing import ATTRIBUTE_HELP, open_space, strength_option
+from .mlvae_writing import ATTRIBUTE_HELP, open_space, strength_option, writer_option
 from .printing import print_json, print_lines
 from .program import Subcommand
 
@@ -18,7 +20,9 @@ if TYPE_CHECKING:
     from ..data.source import Source
     from ..generation.restyling.words import Edit
 
-_SCORED_AT_ONCE = 512
+logger = logging.getLogger(__name__)
+
+_SCORED_AT_ONCE, _RESTYLED_AT_ONCE = 512, 64
 
 
 @click.command(cls=Subcommand)
@@ -28,18 +32,14 @@ _SCORED_AT_ONCE = 512
 @options.split
 @reading.source()
 def score(source: "Source", model: str, device: str | None, split: str | None) -> None:
-    """Say how unusual each row of DATA is, as lines of JSON in order, with its most surprising sentence."""
-    from ..generation.surprise import surprises
-    from ..modeling.batching import chunks
-
-    space = open_space(model, device)
-    with summed_cuts():
+    """Say how unusual each row of DATA is, and why, as lines of JSON in order."""
+    space, count, unusual = open_space(model, device), 0, 0
+    with counting_truncation():
         for rows in chunks(source.rows(source.choose_split(split)), _SCORED_AT_ONCE):
-            found = surprises(
-                space.model, space.tokenizer, space.encoder_tokenizer, [row.texts["text"] for row in rows]
-            )
-            for row, surprise in zip(rows, found, strict=True):
-                print_json(surprise._asdict() | {"input": row.values})
+            for row, result in zip(rows, space.screen([row.texts["text"] for row in rows]), strict=True):
+                print_json(_json_row(result._asdict(), row.values))
+                count, unusual = count + 1, unusual + result.unusual
+    logger.info(f"{unusual:,} of {count:,} rows are unusual.")
 
 
 @click.command(cls=Subcommand)
@@ -47,6 +47,7 @@ def score(source: "Source", model: str, device: str | None, split: str | None) -
 @click.option("--data", metavar="DATA", help="Restyle each row of this, in place of TEXTS.")
 @click.option("--attribute", metavar="NAME", required=True, help=ATTRIBUTE_HELP)
 @strength_option("Higher changes more words. Below 0 is the other way.")
+@writer_option
 @options.as_json
 @options.model("abstracts")
 @options.device
@@ -57,29 +58,39 @@ def restyle(
     source: "Source | None",
     attribute: str,
     strength: float,
+    writer: str | None,
     as_json: bool,
     model: str,
     device: str | None,
     split: str | None,
 ) -> None:
-    """Move each text along an attribute by the smallest change, one a line. A terminal also shows the edits."""
-    from ..generation.restyling.words import edited
-
+    """Give each text a style by the smallest change, one a line. A terminal also shows the edits."""
     reading.check_one_input(texts, source)
-    space = open_space(model, device)
-    space.edits([], attribute, strength)  # to refuse an unknown attribute before the data is read
+    space, count, failed = open_space(model, device, writer=writer), 0, 0
+    space.restyle([], attribute, strength)  # to refuse an unknown attribute before the data is read
     rows = source.rows(source.choose_split(split)) if source else ()
     inputs = ((text, text) for text in texts) if texts else ((row.texts["text"], row.values) for row in rows)
-    with summed_cuts():
-        for text, given in inputs:
-            (edits,) = space.edits(text, attribute, strength)
-            if as_json:
-                print_json({"text": edited(text, edits), "edits": [edit._asdict() for edit in edits], "input": given})
-            else:
-                if edits and sys.stdout.isatty():
-                    print_edits(text, edits)
-                print_lines([edited(text, edits)])
+    with counting_truncation():
+        for batch in chunks(inputs, _RESTYLED_AT_ONCE):
+            results = space.restylings([text for text, _ in batch], attribute, strength)
+            for (text, given), result in zip(batch, results, strict=True):
+                if as_json:
+                    print_json(
+                        _json_row(result._asdict() | {"edits": [edit._asdict() for edit in result.edits]}, given)
+                    )
+                else:
+                    if result.edits and sys.stdout.isatty():
+                        print_edits(text, result.edits)
+                    print_lines([result.text])
+                count, failed = count + 1, failed + (not result.done)
             sys.stdout.flush()
+    if failed:
+        logger.info(f"{failed:,} of {count:,} texts could not be given the style, and are unchanged.")
+
+
+def _json_row(result: dict[str, Any], given: Any) -> dict[str, Any]:
+    """Only a text that was truncated has the key "truncated"."""
+    return {key: value for key, value in result.items() if key != "truncated" or value} | {"input": given}
 
 
 def print_edits(text: str, edits: Iterable["Edit"]) -> None:

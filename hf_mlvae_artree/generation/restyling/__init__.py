@@ -1,1 +1,1 @@
-"""Move a text along an attribute by the smallest change: a beam search over edits of each sentence."""
+"""Move a text toward a style by the smallest change: a judge says where, and a language model says what fits."""

@@ -1,104 +1,114 @@
-"""Find the edits that move a text along a direction."""
+"""Restyle whole texts: choose the sentences to edit, and keep only the results that have the style."""
 
-from collections.abc import Callable
-from functools import lru_cache
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional
-from transformers import PreTrainedTokenizerFast
 
-from ...modeling.mlvae.models import MLVAEForCausalLM
-from ...text.limits import MAX_CHARACTERS
+from ...text.batches import chunks
+from ...text.truncation import encode_truncated
 from ..sentences import sentence_spans
-from .readings import Readings
-from .search import Search, Source
-from .vocabulary import Form, Vocabulary
-from .words import Edit, Word, edit_of, edited, words_of
+from .judges import Judge
+from .language_models import LanguageModel
+from .search import Search
+from .sentence import Sentence
+from .words import Edit, Word, edited, is_word, words_of
 
-# These were chosen on validation texts.
-_DIVERGENCE = 4.0  # nats a token, between the wanted code and the opposite one
-_FIRST_REACH, _MOST_REACH = 0.7, 2.5  # in lengths of the direction
-# Tried in turn until the text has crossed over: the search's force, and the wrong lean, in nats, from which a sentence
-# is edited. A sentence that stands alone needs less, since it is all that the user asked for.
-_TRIES, _LONE_GATE = ((1, 2.5), (3, 2.0), (15, 1.6)), 1.3
-_PARAGRAPH_GOAL = 1.75  # in the prior's standard deviations: a few strong words can carry a long text's code over
-_VERDICT, _VERDICT_SLOPE = 6.0, 6.0  # the encoder's say in the choice among the drafts
+# The log odds against the style from which a sentence is edited. The second is for a text that still lacks the style.
+_GATES = (3.0, 1.1)
+_MOST_WORDS = 48  # a longer sentence is edited in parts
+_SENTENCES_AT_ONCE = 64
 
 
-class Sentence(NamedTuple):
-    """As it was read, and where a draft of it starts."""
+class Restyling(NamedTuple):
+    """What `LatentSpace.restylings` makes of one text."""
 
-    source: Source
-    start: Readings
-
-    @property
-    def wrong_lean(self) -> float:
-        """Of its worst word, or of them all."""
-        return -min(*self.source.leans, sum(self.source.leans))
+    text: str
+    edits: list[Edit]
+    before: float  # the probability that the given text has the style
+    after: float  # and that the result has
+    done: bool  # the result has the style
+    truncated: bool  # `before` and `after` are those of the text's start
 
 
 class Restyler:
-    """Each sentence is judged and edited by itself. `encode` is the space's."""
+    """Moves texts toward one style.
 
-    def __init__(
-        self, model: MLVAEForCausalLM, tokenizer: PreTrainedTokenizerFast, encode: Callable[[list[str]], Tensor]
-    ) -> None:
-        if model.outliner is not None:
-            raise ValueError("ml-vae-p writes from its rows, not from the code: to restyle, train the default variant.")
-        self.model, self.tokenizer, self.encode = model, tokenizer, encode
-        self.vocabulary = Vocabulary(tokenizer, model.config, model.device)
-        self._reach = lru_cache(self._measure_reach)
+    Args:
+        judge: Of that style.
+        decoder: The ml-VAE's, under a code with that style.
+        writer: A pretrained model that proposes the words in its place.
+    """
 
-    @torch.no_grad()
-    def __call__(self, text: str, direction: Tensor, strength: float) -> list[Edit]:
-        """In order. `direction` is (latent,), and a negative `strength` leads the other way."""
-        spans = sentence_spans(self.tokenizer, self.vocabulary.markers, text)
-        if not (spans and strength and direction.any()):
-            return []
-        direction, strength = direction if strength > 0 else -direction, abs(strength)
-        typed = (words_of(text, *span, self.vocabulary.is_common) for span in spans)
-        sentences = [self._read(words, direction) for words in typed if not all(word.is_fixed for word in words)]
-        goal = _PARAGRAPH_GOAL * (1 - 1 / len(spans)) * direction.norm()
-        for force, gate in _TRIES:
-            least = (gate if len(spans) > 1 else _LONE_GATE) / strength
-            leaning = (sentence for sentence in sentences if sentence.wrong_lean > least)
-            edits = [edit for own in leaning for edit in self._edits(text, own, direction, force * strength)]
-            may_try_again = edits and force != _TRIES[-1][0]
-            if may_try_again and self.encode([edited(text, edits)[:MAX_CHARACTERS]])[0].dot(direction) > goal:
-                break
-        return [edit for edit in edits if edit.old != edit.new]
+    def __init__(self, judge: Judge, decoder: LanguageModel, writer: LanguageModel | None) -> None:
+        self.judge, self.decoder, self.proposer = judge, decoder, writer or decoder
 
-    def _measure_reach(self, *values: float) -> float:
-        """How far to go each way along a direction, so that a faint one and a strong one give leans of one size."""
-        ends, reach = torch.tensor([[1.0], [-1.0]]) * torch.tensor(values), _FIRST_REACH
-        for _ in range(2):
-            divergence = Readings.start(self.model, reach * ends).divergence()
-            reach = min(reach * (_DIVERGENCE / max(divergence, 1e-6)) ** 0.5, _MOST_REACH)
-        return reach
+    def style(self, texts: list[str]) -> list[float]:
+        """The probability that each text has the style. A blank text gives no sign either way."""
+        odds = torch.tensor(self.judge(texts)).sigmoid().tolist()
+        return [value if text.strip() else 0.5 for text, value in zip(texts, odds, strict=True)]
 
-    def _read(self, words: list[Word], direction: Tensor) -> Sentence:
-        """Take each word in the form that the model expects most."""
-        forms = [self.vocabulary.forms(word, is_first=not place) for place, word in enumerate(words)]
-        (code,) = self._codes([tuple(token for spellings in forms for token in spellings[0])])
-        plain = code - code.dot(direction) / direction.dot(direction) * direction
-        move = self._reach(*direction.tolist()) * direction
-        readings = start = Readings.start(self.model, torch.stack([plain + move, plain - move]))
-        chosen, log_probabilities = [], []
-        for spellings in forms:
-            chosen.append(spellings[int(readings.next[0, :, [form[0] for form in spellings]].sum(0).argmax())])
-            readings, total = readings.after([0], chosen[-1:])
-            log_probabilities.append(total[0].tolist())
-        return Sentence(Source(words, chosen, log_probabilities), start)
+    def __call__(self, texts: list[str], strength: float) -> list[Restyling]:
+        """One for each text. `strength` is not negative."""
+        truncated = encode_truncated(self.decoder.tokenizer, texts)[1]
+        results = [
+            Restyling(text, [], chance, chance, chance > 0.5, is_truncated)
+            for text, chance, is_truncated in zip(texts, self.style(texts), truncated, strict=True)
+        ]
+        pending = {index: list(self._sentences(text)) for index, text in enumerate(texts) if strength}
+        sentences = list(chain(*pending.values()))
+        for sentence, odds in zip(sentences, self.judge([own.text(own.draft) for own in sentences]), strict=True):
+            sentence.odds = odds
+        for gate in _GATES:
+            self._edit([own for own in chain(*pending.values()) if own.odds * strength < -gate], strength)
+            edits = [[edit for own in group if own.odds > 0 for edit in own.edits()] for group in pending.values()]
+            drafts = [edited(texts[index], own) for index, own in zip(pending, edits, strict=True)]
+            for index, own, draft, after in zip(list(pending), edits, drafts, self.style(drafts), strict=True):
+                if after > 0.5:
+                    results[index] = results[index]._replace(text=draft, edits=own, after=after, done=True)
+                    del pending[index]
+        return results
 
-    def _edits(self, text: str, sentence: Sentence, direction: Tensor, force: float) -> list[Edit]:
-        """The encoder has the last word, since it reads the whole sentence at once."""
-        drafts = Search(sentence.source, self.vocabulary, force).drafts(sentence.start)
-        along = self._codes([draft.tokens for draft in drafts]) @ direction / direction.dot(direction)
-        verdicts = force * _VERDICT * functional.logsigmoid(_VERDICT_SLOPE * along)
-        best = drafts[int((torch.tensor([draft.score for draft in drafts]) + verdicts).argmax())]
-        return [edit_of(change, sentence.source.words, text) for change in best.changes]
+    def _edit(self, sentences: list[Sentence], strength: float) -> None:
+        """Search for drafts of those that have not had their turn."""
+        reader = self.decoder if self.proposer.is_masked else self.proposer
+        for batch in chunks((self._opened(own) for own in sentences if not own.is_open), _SENTENCES_AT_ONCE):
+            Search(self.judge, self.proposer, self._leanings, reader, strength).run(batch)
 
-    def _codes(self, sentences: list[Form]) -> Tensor:
-        return self.encode(self.vocabulary.backend.decode_batch(sentences))
+    @cached_property
+    def _leanings(self) -> Tensor:
+        """The judge's log odds for each word that may be proposed."""
+        return torch.tensor(self.judge(list(self.proposer.lexis.tokens)))
+
+    @cached_property
+    def _worst_leaning(self) -> float:
+        """The log odds below which a word is as plain a sign of another style as the model knows, and so no name."""
+        odds = torch.tensor([0.0, *self.judge(list(self.decoder.lexis.tokens))])
+        return min(odds.quantile(0.01).item() / 2, 0)
+
+    def _sentences(self, text: str) -> Iterator[Sentence]:
+        decoder = self.decoder
+        for span in sentence_spans(decoder.tokenizer, decoder.model.config.sentence_end_token_ids, text):
+            for words in chunks(words_of(text, *span), _MOST_WORDS):
+                yield Sentence(words, decoder.lexis.is_english)
+
+    def _opened(self, sentence: Sentence) -> Sentence:
+        """Let the search change the sentence's words, except names. An insult with a capital is no name."""
+        words = sentence.words
+        first = next((word for word in words if is_word(word.text)), None)
+        sentence.leanings = self.judge([word.text.lower() for word in words])
+        sentence.is_open = [
+            is_word(word.text) and (not self._looks_like_a_name(word, word is first) or leaning < self._worst_leaning)
+            for word, leaning in zip(words, sentence.leanings, strict=True)
+        ]
+        return sentence
+
+    def _looks_like_a_name(self, word: Word, is_first: bool) -> bool:
+        """A capital shows a name. Where the word opens the sentence or is shouted, it must be a rare one too."""
+        stem = re.split("['’-]", word.text)[0]
+        is_common = stem.lower() in self.decoder.lexis.tokens
+        return word.text != word.text.lower() and stem != "I" and not (is_common and (is_first or stem.isupper()))

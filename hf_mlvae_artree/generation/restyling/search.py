@@ -1,167 +1,173 @@
-"""A beam search over the edits of one sentence, a word at a time.
+"""Edit sentences one step at a time, until the judge is sure that they have the style.
 
-A draft is scored as in a noisy channel. It earns its words' log probability under the wanted code, and pays for each
-edit, and for each dropped word what the opposite code would spend to put it back, so rare words are not given up for
-fluent ones. A word's *lean* is its log probability under the wanted code less that under the opposite one. Every word
-that leans the wrong way costs the draft, and the right lean earns it something, up to a cap.
+In a step, the judge finds the spans whose removal helps most, and a language model proposes words for them. Each draft
+then earns nats for its style, and pays for its edits and for being less likely than the original. A dropped word is
+paid for at what it cost in the original, so a rare word is not given up for being rare.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
-import torch
+import numpy as np
 from torch import Tensor
 
-from .readings import Readings
-from .vocabulary import Form, Vocabulary
-from .words import Change, Word
+from .judges import Judge
+from .language_models import Gap, LanguageModel
+from .sentence import Sentence
+from .words import Draft, is_ideograph
 
-_BEAM, _MARGIN = 6, 9.0  # drafts of each kind, and the nats by which one may trail the best
-_MOST_DROPPED, _MOST_ADDED = 4, 3  # words and tokens in a row
-_OPEN_PLACES = range(-2, 2)  # around a word that leans the wrong way: where edits may be made
-
-# In nats, or nats for each nat. They were chosen on validation texts.
-_WRONG_LEAN, _RIGHT_LEAN, _LEAN_CAP = 0.75, 0.5, 5.0
-_SLACK = 0.7  # a wrong lean that is smaller counts as none
-_EDIT, _PURE_ADDITION, _ADDED_TOKEN, _DROPPED_WORD, _RESTORING = 3.0, 2.0, 1.5, 3.0, 1.5
-
-
-class Draft(NamedTuple):
-    """A sentence's start, with some edits."""
-
-    score: float
-    lean: float  # the sum of the right leans, up to the cap
-    tokens: Form
-    changes: tuple[Change, ...]
-    readings: Readings
-    row: int  # its place in them
+# These were chosen on validation texts.
+_STEPS = 4
+_DROPPED_SPANS, _FILLED_SPANS, _PROPOSALS, _READ_DRAFTS = 8, 4, 16, 20  # in each step
+_ENOUGH, _MOST_ODDS = 3.0, 4.0  # the log odds at which editing stops, and above which a draft earns no more
+_STYLE, _EDIT, _DROPPED_WORD, _INSERTION = 2.0, 1.0, 4.0, 5.0  # nats: for each of the log odds, and for each change
+_LEANING, _MOST_LEANING = 0.8, 5.0  # nats for each of a proposed word's own log odds, and the most of them that count
+_BLAME, _MOST_BLAME = 0.4, 10.0  # nats for each of a dropped word's log odds against the style, and the most that count
+_LIKENESS, _FAIR_LIKENESS = 10.0, 0.2  # nats for a new word's cosine to the old ones, and the one that earns none
+_MASKED_FIT, _FAIR_FIT = 0.8, -6.0  # the weight of a masked model's log probability, and the one that equals a deletion
 
 
-class Source(NamedTuple):
-    """The sentence as it stands."""
+class Move(NamedTuple):
+    """A draft that one edit leads to."""
 
-    words: list[Word]
-    forms: list[Form]
-    log_probabilities: list[list[float]]  # of each word, under the wanted code and the opposite one
-
-    @property
-    def leans(self) -> list[float]:
-        """Of each word."""
-        return [wanted - opposite for wanted, opposite in self.log_probabilities]
+    draft: Draft
+    promise: float = 0.0  # a guess at how well it reads, before the whole draft is read
+    bonus: float = 0.0  # what speaks for its new word, apart from that reading
+    odds: float = 0.0
 
 
-class Search:
-    """Of one sentence. `force` multiplies what the leans earn and cost."""
+class Original(NamedTuple):
+    """The nats that a sentence costs as it was typed: in all, and for each word."""
 
-    def __init__(self, source: Source, vocabulary: Vocabulary, force: float) -> None:
-        self.source, self.vocabulary, self.force = source, vocabulary, force
-        self.open = {place + step for place, lean in enumerate(source.leans) if lean < -_SLACK for step in _OPEN_PLACES}
+    total: float
+    words: list[float]
 
-    def drafts(self, start: Readings) -> list[Draft]:
-        """The best whole ones, among them the sentence unchanged."""
-        beam = [Draft(0.0, 0.0, (), (), start, 0)]
-        for place in range(len(self.source.words)):
-            beam = [*self._copied(beam + self._added(beam, place), place), *self._dropped(beam, place)]
-        return [self._closed(draft) for draft in beam + self._added(beam, len(self.source.words)) if draft.tokens]
+    @classmethod
+    def of(cls, sentence: Sentence, tokens: list[tuple[int, float]]) -> "Original":
+        """From what `LanguageModel.costs` gives. A token that spans several words shares its cost among them."""
+        ends, nats = zip((0, 0.0), *tokens, strict=True)
+        stops = [word.start + len(word.text) - sentence.words[0].start for word in sentence.words]
+        return cls(sum(nats), np.diff(np.interp(stops, ends, np.cumsum(nats)), prepend=0).tolist())
 
-    def _gain(self, wanted: Tensor, opposite: Tensor, lean: Tensor) -> tuple[Tensor, Tensor]:
-        """What words earn, and the drafts' leans after them."""
-        own = wanted - opposite
-        after = (lean + own.clamp(min=0)).clamp(max=_LEAN_CAP)
-        wrong = (own + _SLACK).clamp(max=0)
-        return wanted + self.force * (_WRONG_LEAN * wrong + _RIGHT_LEAN * (after - lean)), after
 
-    def _read(self, drafts: list[Draft], forms: Sequence[Form]) -> list[Draft]:
-        """Each draft with more tokens."""
-        if drafts and (joined := Readings.joined([(draft.readings, draft.row) for draft in drafts])):
-            drafts = [draft._replace(readings=joined, row=row) for row, draft in enumerate(drafts)]
-        grown = []
-        for readings in {id(draft.readings): draft.readings for draft in drafts}.values():
-            own = [pair for pair in zip(drafts, forms, strict=True) if pair[0].readings is readings]
-            after, total = readings.after([draft.row for draft, _ in own], [form for _, form in own])
-            gains, leans = self._gain(total[:, 0], total[:, 1], total.new_tensor([draft.lean for draft, _ in own]))
-            for row, ((draft, form), gain, lean) in enumerate(zip(own, gains.tolist(), leans.tolist(), strict=True)):
-                grown.append(Draft(draft.score + gain, lean, draft.tokens + form, draft.changes, after, row))
-        return grown
+class Search(NamedTuple):
+    """The search toward one style."""
 
-    def _copied(self, drafts: list[Draft], place: int) -> list[Draft]:
-        word, form = self.source.words[place], self.source.forms[place]
-        forms = [form if draft.tokens or not place else self.vocabulary.forms(word, True)[0] for draft in drafts]
-        # The first token is enough to tell which are worth reading.
-        first = torch.stack([d.readings.next[d.row, :, form[0]] for d, form in zip(drafts, forms, strict=True)])
-        gains = self._gain(first[:, 0], first[:, 1], first.new_tensor([draft.lean for draft in drafts]))[0].tolist()
-        scores = [draft.score + gain for draft, gain in zip(drafts, gains, strict=True)]
-        chosen = _best(scores) | {index for index, draft in enumerate(drafts) if not draft.changes}
-        distinct = {drafts[index].tokens: index for index in sorted(chosen, key=scores.__getitem__)}.values()
-        return self._read([drafts[index] for index in distinct], [forms[index] for index in distinct])
+    judge: Judge
+    proposer: LanguageModel
+    leanings: Tensor  # the judge's log odds for each of the proposer's words
+    reader: LanguageModel  # a causal model, which says how likely a draft is
+    strength: float
 
-    def _dropped(self, drafts: list[Draft], place: int) -> list[Draft]:
-        if self.source.words[place].is_fixed or place not in self.open:
-            return []
-        shorter = []
-        cost = _DROPPED_WORD - _RESTORING * self.source.log_probabilities[place][1]
-        for draft in drafts:
-            earlier, change = _open_change(draft, place)
-            if change.last - change.first < _MOST_DROPPED:
-                score = draft.score - cost - _EDIT * (change.first == place)
-                shorter.append(draft._replace(score=score, changes=(*earlier, change._replace(last=place + 1))))
-        return [shorter[index] for index in sorted(_best([draft.score for draft in shorter]))]
-
-    def _added(self, drafts: list[Draft], place: int) -> list[Draft]:
-        """Drafts with new words before this place."""
-        longer: list[Draft] = []
-        if place not in self.open:
-            drafts = [draft for draft in drafts if draft.changes and draft.changes[-1].last == place]
-        if not drafts:
-            return []
-        floor = max(draft.score for draft in drafts) - _MARGIN
-        for _ in range(_MOST_ADDED if place else 0):
-            drafts = self._one_more(drafts, place, floor)
-            longer += drafts
-        return longer
-
-    def _one_more(self, drafts: list[Draft], place: int, floor: float) -> list[Draft]:
-        if not drafts:
-            return []
-        vocabulary = self.vocabulary
-        opened = [_open_change(draft, place) for draft in drafts]
-        is_new = [change.first == place and not change.text for _, change in opened]
-        scores = [
-            draft.score - _ADDED_TOKEN - (_EDIT + _PURE_ADDITION) * new
-            for draft, new in zip(drafts, is_new, strict=True)
+    def run(self, sentences: list[Sentence]) -> None:
+        """Improve the sentences' drafts. Each step is taken for all of them at once."""
+        costs = self.reader.opposite().costs([own.text(own.draft) for own in sentences])
+        going = [
+            (own, Original.of(own, cost), self._earned(own.odds)) for own, cost in zip(sentences, costs, strict=True)
         ]
-        allowed = [
-            (vocabulary.inner if draft.tokens else vocabulary.opening) | (vocabulary.ending & bool(change.text))
-            for draft, (_, change) in zip(drafts, opened, strict=True)
-        ]
-        following = torch.stack([draft.readings.next[draft.row] for draft in drafts])
-        wanted, tokens = (
-            following[:, 0].masked_fill(~torch.stack(allowed), -torch.inf).topk(min(64, following.shape[2]))
-        )
-        leans = wanted.new_tensor([draft.lean for draft in drafts])[:, None]
-        totals = wanted.new_tensor(scores)[:, None] + self._gain(wanted, following[:, 1].gather(1, tokens), leans)[0]
-        best = totals.nan_to_num(-torch.inf).flatten().topk(_BEAM)
-        grown, forms = [], []
-        for index in best.indices[best.values > floor].tolist():
-            row, token = index // tokens.shape[1], int(tokens.flatten()[index])
-            earlier, change = opened[row]
-            changes = (*earlier, change._replace(text=change.text + vocabulary.texts[token]))
-            grown.append(drafts[row]._replace(score=scores[row], changes=changes))
-            forms.append((token,))
-        return self._read(grown, forms)
+        for _ in range(_STEPS):
+            sentences = [own for own, _, _ in going]
+            moves = self._most_promising(sentences, self._moves(sentences))
+            costs = _grouped(self.reader.costs, _texts(sentences, [[move.draft for move in own] for own in moves]))
+            going, stepping = [], zip(going, moves, costs, strict=True)
+            for (own, original, present), options, read in stepping:
+                merits = {
+                    move: self._merit(own, original, move, cost) for move, cost in zip(options, read, strict=True)
+                }
+                # Until the sentence has the style, it takes a step even at a loss.
+                if worthy := [move for move, merit in merits.items() if merit > present or own.odds <= 0]:
+                    best = max(worthy, key=lambda move: merits[move] + move.bonus)
+                    own.draft, own.odds = best.draft, best.odds
+                    going += [(own, original, merits[best])] * (own.odds < _ENOUGH * self.strength)
 
-    def _closed(self, draft: Draft) -> Draft:
-        end = draft.readings.next[draft.row, 0, self.vocabulary.closing].logsumexp(0)
-        return draft._replace(score=draft.score + end.item())
+    def _earned(self, odds: float) -> float:
+        return _STYLE * self.strength * min(odds, _MOST_ODDS * max(self.strength, 1))
+
+    def _merit(self, sentence: Sentence, original: Original, move: Move, tokens: list[tuple[int, float]]) -> float:
+        places = zip(original.words, sentence.words, move.draft, strict=True)
+        dropped = sum(nats for nats, word, new in places if not _holds(new, word.text))
+        awkwardness = max(sum(nats for _, nats in tokens) + dropped - original.total, 0)
+        return self._earned(move.odds) - awkwardness - _price(sentence, move.draft)
+
+    def _moves(self, sentences: list[Sentence]) -> list[list[Move]]:
+        """Drop or replace one of the spans that the judge blames, or put a word before the worst of them."""
+        blamed = self._blamed(sentences)
+        places = [[*spans[:_FILLED_SPANS], *(span[:0] for span in spans[:1])] for spans in blamed]
+        gaps = [list(map(own.gap, spans)) for own, spans in zip(sentences, places, strict=True)]
+        moves = [[Move(own.filled(span, "")) for span in spans] for own, spans in zip(sentences, blamed, strict=True)]
+        for own, found, spans, proposals in zip(sentences, moves, places, _grouped(self._proposals, gaps), strict=True):
+            for span, words in zip(spans, proposals, strict=True):
+                found += [Move(own.filled(span, word), promise, bonus) for word, promise, bonus in words]
+        return moves
+
+    def _blamed(self, sentences: list[Sentence]) -> list[list[range]]:
+        """For each sentence, the two single words whose removal helps most, and then the best spans of any length."""
+        spans = [list(own.spans()) for own in sentences]
+        drafts = [[own.filled(span, "") for span in group] for own, group in zip(sentences, spans, strict=True)]
+        blamed = []
+        for own, group, left, odds in zip(
+            sentences, spans, drafts, _grouped(self.judge, _texts(sentences, drafts)), strict=True
+        ):
+            merits = (self._earned(value) - _price(own, draft) / 2 for draft, value in zip(left, odds, strict=True))
+            gains = dict(zip(group, merits, strict=True))
+            best = sorted(gains, key=gains.__getitem__, reverse=True)
+            blamed.append(list(dict.fromkeys([span for span in best if len(span) == 1][:2] + best))[:_DROPPED_SPANS])
+        return blamed
+
+    def _proposals(self, gaps: list[Gap]) -> list[list[tuple[str, float, float]]]:
+        """For each gap, some words that fit it and lean the right way, each with a `Move`'s promise and bonus."""
+        proposer, words = self.proposer, list(self.proposer.lexis.tokens)
+        fits, likeness = proposer.fits(gaps), _LIKENESS * proposer.likeness(gaps)
+        leanings = _LEANING * self.leanings.clamp(max=_MOST_LEANING)
+        best = (fits + likeness + leanings).topk(min(_PROPOSALS, len(words))).indices
+        fits, likeness = fits.gather(1, best), likeness.gather(1, best)
+        bonuses = likeness - _LIKENESS * _FAIR_LIKENESS + proposer.is_masked * _MASKED_FIT * (fits - _FAIR_FIT)
+        promises = fits + likeness - (fits + likeness).logsumexp(1, keepdim=True)  # so that each gap has its chance
+        rows = zip(best.tolist(), promises.tolist(), bonuses.tolist(), strict=True)
+        return [[(words[index], promise, bonus) for index, promise, bonus in zip(*row, strict=True)] for row in rows]
+
+    def _most_promising(self, sentences: list[Sentence], moves: list[list[Move]]) -> list[list[Move]]:
+        """Reading is slow, so it is kept for the best of the moves that gain in style and leave a word standing."""
+        odds = _grouped(self.judge, _texts(sentences, [[move.draft for move in own] for own in moves]))
+        kept = []
+        for own, options, values in zip(sentences, moves, odds, strict=True):
+            promises = {
+                move._replace(odds=value): self._earned(value) + move.promise - _price(own, move.draft)
+                for move, value in zip(options, values, strict=True)
+                if value > own.odds and any(map(str.isalpha, "".join(move.draft)))
+            }
+            kept.append(sorted(promises, key=promises.__getitem__, reverse=True)[:_READ_DRAFTS])
+        return kept
 
 
-def _open_change(draft: Draft, place: int) -> tuple[tuple[Change, ...], Change]:
-    """The draft's finished changes, and the one that reaches this place, which may be empty."""
-    if draft.changes and draft.changes[-1].last == place:
-        return draft.changes[:-1], draft.changes[-1]
-    return draft.changes, Change(place, place, "")
+def _holds(new: str, word: str) -> bool:
+    """Whether a word still stands in its place, alone or after new ones."""
+    return new == word or new.endswith(word if is_ideograph(word) else f" {word}")
 
 
-def _best(scores: list[float]) -> set[int]:
-    order = sorted(range(len(scores)), key=lambda index: -scores[index])
-    return {index for index in order[:_BEAM] if scores[index] > scores[order[0]] - _MARGIN}
+def _drop_price(word: str, leaning: float) -> float:
+    """A word that speaks for another style goes cheaply. An ideograph is about half a word."""
+    return _DROPPED_WORD / (1 + is_ideograph(word)) - _BLAME * min(max(-leaning, 0), _MOST_BLAME)
+
+
+def _price(sentence: Sentence, draft: Draft) -> float:
+    """What a draft pays for differing from the sentence."""
+    total, was_changed = 0.0, False
+    for word, new, leaning in zip(sentence.words, draft, sentence.leanings, strict=True):
+        if is_changed := new != word.text:
+            total += _EDIT * (not was_changed) + (
+                _INSERTION if _holds(new, word.text) else _drop_price(word.text, leaning)
+            )
+        was_changed = is_changed
+    return total
+
+
+def _texts(sentences: list[Sentence], drafts: list[list[Draft]]) -> list[list[str]]:
+    return [list(map(own.text, group)) for own, group in zip(sentences, drafts, strict=True)]
+
+
+def _grouped(function: Callable[[list[Any]], Sequence[Any]], groups: list[list[Any]]) -> list[list[Any]]:
+    """Call a function once on the items of all the groups, and group its results in the same way."""
+    results = iter(function(list(chain(*groups))) if any(groups) else ())
+    return [list(islice(results, len(group))) for group in groups]

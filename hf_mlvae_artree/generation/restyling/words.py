@@ -1,32 +1,28 @@
-"""A sentence's words as they were typed, and the edits that change them and leave all else as it was."""
+"""A sentence's words as they were typed, and the edits that change some of them and leave all else as it was."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from itertools import groupby
 from typing import NamedTuple
 
 IDEOGRAPHS = "\u3040-\u9fff"  # written without spaces, so each stands alone
 _LETTER = rf"[^\s!-/:-@\[-^`{{-~\xa1-\xbf\u2000-\u303f{IDEOGRAPHS}\ufe00-\uff20\U0001f000-\U0001faff]"
-_ADDRESS = r"(?:[@#]|\b\w{1,9}://|\bwww\.)\S*\w|\b[\w.+-]{1,64}@\S*\w"
-_WORD = re.compile(rf"{_ADDRESS}|{_LETTER}+(?:['’-]{_LETTER}+)*|(\S)\1*")
+_ADDRESS = r"[@#]\w+|(?a:\b[\w+-]{1,64}(?:://|[.@]\w)[!-~]*\w)"  # also one with no scheme, or a file's name
+_WORD = re.compile(rf"(\s*+)({_ADDRESS}|{_LETTER}+(?:['’-]{_LETTER}+)*|(\S)\3*)")
+_VOWEL_SOUND = re.compile(r"(?!uni[^nm]|u[srt][aeiou]|eu|on(?:e|ce)\b)[aeiou]|hour|hon(?:est|o)|heir", re.IGNORECASE)
+_COMMAS = (",", "，", "、")
+_ENDINGS = re.compile(r"[,，、.!?;:。！？)]|$")
+
+Draft = tuple[str, ...]  # for each word of a sentence, what stands in its place: itself, other words, or nothing
 
 
 class Word(NamedTuple):
-    """A word or a run of one mark, and its place in the whole text."""
+    """A word, an address or a run of one mark."""
 
     text: str
-    start: int
-    end: int
-    is_spaced: bool  # white space stands before it
-    is_fixed: bool  # it is a mark, a number, an address or a name
-
-
-class Change(NamedTuple):
-    """The words from `first` up to `last` give way to `text`, which starts with a space where a word would."""
-
-    first: int
-    last: int
-    text: str
+    start: int  # in the whole text
+    space: str  # the white space before it
 
 
 class Edit(NamedTuple):
@@ -43,56 +39,78 @@ def is_word(text: str) -> bool:
     return text[:1].isalpha() and all(unicodedata.category(c)[0] in "LM" or c in "'’-" for c in text)
 
 
-def words_of(text: str, start: int, end: int, is_common: Callable[[str], bool]) -> list[Word]:
-    """Of the sentence between two places, without the marks that close it. `is_common` judges a lower-case word."""
-    words: list[Word] = []
-    has_begun = False
-    for found in _WORD.finditer(text, start, end):
-        word = found[0]
-        # A capital shows a name, unless it opens the sentence or is shouted: then the word must be a rare one too.
-        may_be_plain = not has_begun or word.isupper() or word.startswith(("I'", "I’"))
-        is_name = word != word.lower() and not (may_be_plain and is_common(re.split("['’-]", word.lower())[0]))
-        is_spaced = bool(words) and found.start() > words[-1].end
-        words.append(Word(word, *found.span(), is_spaced, is_name or not is_word(word)))
-        has_begun = has_begun or is_word(word)
-    while words and not any(map(str.isalnum, words[-1].text)):
-        words.pop()
-    return words
+def is_ideograph(text: str) -> bool:
+    """Whether it starts with a character of a script that has no spaces."""
+    return IDEOGRAPHS[0] <= text[:1] <= IDEOGRAPHS[-1]
 
 
-def edit_of(change: Change, words: list[Word], text: str) -> Edit:
-    """With the spacing and the case that its place asks for."""
-    first, last, new = change
-    is_spaced, new = new.startswith(" "), new.strip()
-    if first == last:
-        start = end = words[first - 1].end
-        if first < len(words) and words[first].is_spaced and not words[first].is_fixed:
-            start = end = words[first].start
-            new += " " * is_spaced
-        else:
-            new = " " * is_spaced + new
-    else:
-        start, end = words[first].start, words[last - 1].end
-        if not new and words[first].is_spaced:
-            start = words[first - 1].end
-        elif not new and last < len(words):
-            end, new = words[last].end, words[last].text  # which may need the capital
-        elif first and words[first - 1].end == start and is_word(words[first - 1].text):
-            new = " " * is_spaced + new
-    old = text[start:end]
+def words_of(text: str, start: int, end: int) -> list[Word]:
+    """The words between two places of a text."""
+    return [Word(found[2], found.start(2), found[1]) for found in _WORD.finditer(text, start, end)]
+
+
+def typeset(words: list[Word], draft: Draft, is_english: bool) -> list[str]:
+    """For each word, what is written in its place, with the white space before it.
+
+    New words take the case of their place, "a" and "an" follow them, and a comma that is left stranded goes.
+    """
+    pieces, previous = [""] * len(words), None
+    for place, (word, new) in enumerate(zip(words, draft, strict=True)):
+        skipped = 0 if previous is None else previous + 1  # the first place after the last written word
+        follows_gap = skipped < place
+        if not new or (follows_gap and previous is None and new in _COMMAS):
+            continue
+        if follows_gap and previous is not None and draft[previous] in _COMMAS and _ENDINGS.match(new):
+            pieces[previous] = ""
+        if new != word.text:
+            new = _cased(new, word.text, words[0].text, is_first=not place)
+        if previous is None and follows_gap and words[0].text[0].isupper():
+            new = new[0].upper() + new[1:]
+        if is_english and previous is not None and (follows_gap or new != word.text) and is_word(new[0]):
+            pieces[previous] = _with_article(pieces[previous], new)
+        pieces[place], previous = min(word.space, words[skipped].space, key=len) + new, place
+    return pieces
+
+
+def _cased(new: str, old: str, opening: str, is_first: bool) -> str:
     if old.isupper() and len(old) > 1:
-        new = new.upper()
-    elif old[:1].isupper() and (not first or not old.startswith("I")):
-        new = new[:1].upper() + new[1:]
-    elif not first and old[:1].islower():
-        new = new[:1].lower() + new[1:]
-    if words[0].text[0].isupper():
+        return new.upper()
+    if opening[0].isupper():
         new = re.sub(r"\bi\b", "I", new)
-    return Edit(start, end, old, new)
+    if is_first and old[0].isupper():
+        rest = new[1:] if old.split("'")[0] == "I" else new[1:].replace(f" {old}", f" {old.lower()}")
+        return new[0].upper() + rest
+    return new
+
+
+def _with_article(piece: str, following: str) -> str:
+    """Make a closing "a" or "an" agree with the word that follows it."""
+    if piece[-1:] not in "anAN":
+        return piece
+    ending = ("N" if following.isupper() and piece.isupper() else "n") * bool(_VOWEL_SOUND.match(following))
+    return re.sub(r"(?<!\S)([aA])[nN]?$", rf"\1{ending}", piece)
+
+
+def edits_of(words: list[Word], pieces: list[str]) -> list[Edit]:
+    """One for each run of words that `typeset` changed."""
+    edits = []
+    for is_changed, run in groupby(
+        zip(words, pieces, strict=True), lambda pair: pair[0].space + pair[0].text != pair[1]
+    ):
+        if is_changed:
+            own, written = zip(*run, strict=True)
+            old, new = "".join(word.space + word.text for word in own), "".join(written)
+            start = own[0].start - len(own[0].space)
+            if new.startswith(own[0].space):
+                start, old, new = own[0].start, old.lstrip(), new.removeprefix(own[0].space)
+            if new.endswith(f" {old}"):
+                old, new = "", new.removesuffix(old)
+            edits.append(Edit(start, start + len(old), old, new))
+    return edits
 
 
 def edited(text: str, edits: Iterable[Edit]) -> str:
-    """The edits are in order, and do not overlap."""
+    """Apply edits that are in order, and do not overlap."""
     parts, done = [], 0
     for edit in edits:
         parts += [text[done : edit.start], edit.new]

@@ -29,6 +29,8 @@ def train(data: Any, output: str | os.PathLike[str], options: MLVAEOptions) -> d
     with Run.claim(data, output, options) as run:
         if run.columns.fields:
             raise ValueError("An ml-VAE learns one column of texts: give one --text-column, or a --condition-column.")
+        if not (options.set or options.model):
+            _ = run.rows  # with no settings to check first, data past a limit is refused at once
 
         from .recipe import train_space
 

@@ -14,7 +14,7 @@ from ...data.rows import Row
 from ...text.limits import tokenize
 from ...training.arguments import training_arguments
 from ...training.callbacks import EVALUATIONS
-from ...training.examples import Examples, Table, read_rows
+from ...training.examples import Examples, Table
 from ...training.pretrained_parts import add_adapters
 from ...training.run import Fit, Run, is_main_process
 from ...training.splits import Splits
@@ -25,6 +25,7 @@ from .groups import Groups, find_groups
 from .label_codes import LabelLoss, save_label_codes
 from .settings import MLVAESettings
 from .start import Parts, adds_outlines, empty_space, new_space, outlined_space, saved_space
+from .style_classifier import save_style_classifier
 from .topic_start import start_from_frequencies, start_from_topics
 from .trainer import MLVAETrainer, bound_figures, collator
 from .word_list import save_word_list
@@ -46,9 +47,8 @@ def train_space(run: Run, options: MLVAEOptions) -> dict[str, float]:
     saved = (outlined_space if is_new else saved_space)(options.model, values) if options.model else None
     vae_type = (saved.model.config if saved else MLVAEConfig(**values)).vae_type
 
-    rows = read_rows(run.source)
-    groups = find_groups(run.source.name, rows, required=options.by_label)
-    examples = Examples.of(run.source, rows, groups.column if groups else _no_columns, options.seed)
+    groups = find_groups(run.source.name, run.rows, required=options.by_label)
+    examples = Examples.of(run.source, run.rows, groups.column if groups else _no_columns, options.seed)
     run.start(examples, settings.chosen() | {"vae_type": vae_type}, {"Variant": vae_type})
 
     splits = Splits.of(examples)
@@ -57,12 +57,21 @@ def train_space(run: Run, options: MLVAEOptions) -> dict[str, float]:
 
     fit, splits = _fit(run, options, settings, space, splits, groups, is_new)
 
-    # Without a list of its own, a saved model's words are unknown.
-    if is_main_process() and (not saved or space.model.config.lexicon_size):
-        save_word_list(space, splits)
-    if is_main_process() and groups:
-        save_label_codes(space, splits, groups, options.by_label)
+    if is_main_process():
+        save_word_list(space, splits, is_new=not saved)
+        if not space.model.config.conditional:
+            _calibrate(space, examples.validation["text"])
+        if groups:
+            save_label_codes(space, splits, groups, options.by_label)
+            save_style_classifier(space, examples, groups)
     return run.save(space.model.config, space.save_pretrained, fit)
+
+
+def _calibrate(space: LatentSpace, texts: list[str]) -> None:
+    """Set the threshold of `score` from an even sample of the validation texts."""
+    most = _MOST_VALIDATION if space.model.decoder.pretrained is None else 2 * _LEAST_VALIDATION
+    space.model.eval()
+    space.calibrate(texts[:: math.ceil(len(texts) / most)])
 
 
 def _no_columns(row: Row) -> dict[str, Any]:
