@@ -1,10 +1,11 @@
 """How much of an abstract survives the way to vectors and back, and how well the code serves a search."""
 
+import re
 from itertools import product
 
 import numpy as np
 from sklearn.decomposition import TruncatedSVD
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import normalize
 
@@ -17,10 +18,13 @@ from .runs import Bench, Figures, main
 
 TEXTS = 1000
 SCORED = 300  # by distilgpt2
+WORDS, NUMBERS = r"[^\W\d_]{2,}", r"\b\d+(?:[.,]\d+)*\b"
 SIMPLE_WAY = "--set latent_size=256 --set kl_weight=0.15 --set topic_steps=600"
 HEADINGS = {
     "found": "Finds its original",
     "reversed": "Follows a reversed outline",
+    "words": "Words that survive",
+    "numbers": "Numbers that survive",
     "round_trips": "Perplexity of round trips",
     "samples": "Of samples",
 }
@@ -30,6 +34,14 @@ def first_found(queries: object, targets: object) -> float:
     """The share of queries whose own target is the nearest, by the cosine."""
     similarity = normalize(queries) @ normalize(targets).T
     return float((np.asarray(similarity.argmax(1)).ravel() == np.arange(similarity.shape[0])).mean())
+
+
+def surviving(pattern: str, texts: list[str], written: list[str]) -> float:
+    """The share of each text's distinct matches, other than stop words, that its round trip has too."""
+    old, new = (
+        [set(re.findall(pattern, text.lower())) - ENGLISH_STOP_WORDS for text in own] for own in (texts, written)
+    )
+    return sum(len(first & second) for first, second in zip(old, new, strict=True)) / sum(map(len, old))
 
 
 def figures(space: LatentSpace, data: Corpora, name: str = "test", scored: int = SCORED) -> Figures:
@@ -49,6 +61,7 @@ def figures(space: LatentSpace, data: Corpora, name: str = "test", scored: int =
     else:
         written = space.decode(space.encode(texts), seed=range(len(texts)))
     result["found"] = first_found(features.transform(written), features.transform(texts))
+    result |= {"words": surviving(WORDS, texts, written), "numbers": surviving(NUMBERS, texts, written)}
     if scored:
         result |= {"round_trips": perplexity(written[:scored]), "samples": perplexity(space.sample(scored, seed=0))}
     return result

@@ -1,17 +1,24 @@
 """Train a linear SVM on banking questions that ml-VAE wrote by label, and test it on real ones."""
 
 import json
+import random
+from collections import defaultdict
+from itertools import count
 from pathlib import Path
 
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
+from hf_mlvae_artree import LatentSpace
+
 from . import rivals
-from .corpora import Corpora, print_table, split
+from .corpora import Corpora, print_table, split, write
 from .judges import columns
 from .runs import Bench, Figures, main, run
+from .writer import WRITER
 
 WRITTEN_FOR_EACH_REAL = 3
+FEW = 10
 
 
 def accuracy(train: list[Figures], data: Corpora, name: str) -> Figures:
@@ -39,5 +46,31 @@ def banking(bench: Bench) -> None:
     print_table("Training texts", {"texts": "How many", "accuracy": "Accuracy"}, rows)
 
 
+def few_rows(bench: Bench) -> None:
+    """From ten real questions a class. As many again are written, by the model alone and with a writer."""
+
+    def first_of_each(rows: list[Figures]) -> list[Figures]:
+        places = defaultdict(count)
+        return [row for row in random.Random(0).sample(rows, len(rows)) if next(places[row["label"]]) < FEW]
+
+    real = first_of_each(split(bench.data, "banking77", "train"))
+
+    def score(model: str) -> Figures:
+        labels, rows = columns(real)[1], {"Real": accuracy(real, bench.data, "test")}
+        for kind, writer in (("by the model alone", None), ("with the writer", WRITER)):
+            texts = LatentSpace.from_pretrained(model, writer=writer).sample(len(real), label=labels, seed=0)
+            written = [{"text": text, "label": label} for text, label in zip(texts, labels, strict=True)]
+            rows[f"Written {kind}"] = accuracy(written, bench.data, "test") | {"shown": written[:10]}
+            rows[f"Real, and written {kind}"] = accuracy(real + written, bench.data, "test")
+        return {"rows": rows}
+
+    corpus = write(bench.work / "banking-few.jsonl", real)
+    rows = bench.trained("mlvae", "banking-few", corpus, "--by-label", score)["rows"]
+    print_table("Training texts", {"texts": "How many", "accuracy": "Accuracy"}, rows)
+    for kind, found in rows.items():
+        for row in found.get("shown", ()):
+            print(f"- {kind}, as {row['label']}: {row['text']}")
+
+
 if __name__ == "__main__":
-    main(__doc__, {"banking": banking})
+    main(__doc__, {"banking": banking, "few-rows": few_rows})

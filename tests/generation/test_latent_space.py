@@ -133,3 +133,12 @@ def test_with_a_seed_for_each_a_text_depends_on_its_own_alone(space, texts):
     assert space.sample(2, sentences=1, seed=[7, 8])[1] == space.sample(1, sentences=1, seed=[8])[0]
     with pytest.raises(ValueError, match="seed"):
         space.decode(codes, seed=[1, 2])
+
+
+@pytest.mark.parametrize("case", [str.upper, str.title])
+def test_a_text_in_capitals_encodes_near_its_original(space, case):
+    text = "We measure the stellar masses of nearby galaxies with JWST. Their halos are rich in gas."
+    recasing = LatentSpace(AutoModelForCausalLM.from_pretrained(starter("abstracts"), recase=True), space.tokenizer)
+    original, changed = recasing.encode([text, case(text)])
+    assert torch.cosine_similarity(original, changed, dim=0) > 0.95
+    torch.testing.assert_close(original, space.encode(text)[0], atol=1e-5, rtol=0)

@@ -1,8 +1,8 @@
 """Write texts with a writer."""
 
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,6 +10,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from ...modeling.mlvae.outline import MAX_SENTENCES
+from ...text.batches import chunks
 from ...text.limits import check_text
 from ..drawing import draw_codes
 from ..encoding import encoder_ids, posterior_of
@@ -17,11 +18,14 @@ from ..outlines import draw_outlines
 from ..own_decoding import OwnDecoding
 from ..sentence_sampler import gumbel_choice
 from ..sentences import sentence_spans
-from .steering import Steering, decoded
-from .writer import Continuation, Writer
+from .steering import COMMON_TOKENS, Steering
+from .writer import Continuation, Writer, decoded
 
 _PARAGRAPHS_AT_ONCE = 32
-_KEYWORDS = 8
+_PROMPT = "Keywords: {}\n\nText"
+_KEYWORDS, _OPENING_WORDS = 12, 4
+_WHOLE_WORD = re.compile(r" [^\W\d_]{4,}")
+_COOLING = 0.7  # the share of the temperature, since a mix of two models is flatter than either
 _SENTENCE_TOKENS = 256  # of the writer's: a last resort, as steering ends a sentence long before
 _STEPS = 2**20  # for each seed, in the noise's counters
 
@@ -42,15 +46,16 @@ class WriterDecoding(OwnDecoding):
         for start in range(0, len(codes), _PARAGRAPHS_AT_ONCE):
             batch = slice(start, start + _PARAGRAPHS_AT_ONCE)
             outlined = with_outlines(self, codes[batch], seeds[batch], sentences)
-            yield from self._write(outlined, seeds[batch], prompt, {**self.rules, "sentences": sentences})
+            drafts = super().decode(codes[batch], seeds[batch], 1 if self.model.outliner is None else sentences)
+            yield from self._write(outlined, seeds[batch], list(drafts), prompt, sentences)
 
     def write_outlines(self, outlines: list[Tensor], seeds: Tensor) -> list[str]:
-        texts = [""] * len(outlines)
-        filled = [index for index, outline in enumerate(outlines) if len(outline)]
-        for batch in torch.tensor(filled, dtype=torch.long).split(_PARAGRAPHS_AT_ONCE) if filled else ():
+        texts, drafts = [""] * len(outlines), super().write_outlines(outlines, seeds)
+        for batch in chunks([index for index, outline in enumerate(outlines) if len(outline)], _PARAGRAPHS_AT_ONCE):
             codes = torch.zeros(len(batch), self.model.config.latent_size, device=self.model.device)
-            written = self._write(_behind(codes, [outlines[index] for index in batch]), seeds[batch], "", self.rules)
-            for index, text in zip(batch.tolist(), written, strict=True):
+            outlined = _behind(codes, [outlines[index] for index in batch])
+            written = self._write(outlined, seeds[batch], [drafts[index] for index in batch], "", None)
+            for index, text in zip(batch, written, strict=True):
                 texts[index] = text
         return texts
 
@@ -58,9 +63,9 @@ class WriterDecoding(OwnDecoding):
         text, quiet = "", replace(self, on_text=None)
         for ids in sentences:
             if ids is None:
-                (text,) = quiet.decode(code, torch.tensor([seed]), len(self._spans(text)) + 1, text)
-            else:
-                text = f"{text} {self._text([ids])}".strip()
+                (longer,) = quiet.decode(code, torch.tensor([seed]), len(self._spans(text)) + 1, text)
+            sentence = longer[len(text) :].strip() if ids is None else self._text([ids])
+            text = f"{text} {sentence}".strip()
         return text
 
     def continue_prompt(
@@ -78,26 +83,40 @@ class WriterDecoding(OwnDecoding):
         return sentence_spans(self.tokenizer, self.model.config.sentence_end_token_ids, text)
 
     @torch.no_grad()
-    def _write(self, codes: Tensor, seeds: Tensor, prompt: str, rules: Mapping[str, Any]) -> Iterator[str]:
-        """Write a batch. Each text is given as soon as it, and all before it, are finished."""
+    def _write(
+        self, codes: Tensor, seeds: Tensor, drafts: list[str], prompt: str, sentences: int | None
+    ) -> Iterator[str]:
+        """Write a batch, given the decoder's own drafts. Each text comes as soon as it and all before it are done."""
         tokenizer = self.writer.tokenizer
-        steering = Steering(self.model, self.tokenizer, tokenizer, codes, rules)
-        texts = Continuation(self.writer, [f"{line}\n{prompt}" for line in self._keyword_lines(codes)])
+        steering = Steering(self.model, self.tokenizer, tokenizer, codes, {**self.rules, "sentences": sentences})
+        if self.model.outliner is None:
+            keywords = self._keywords(codes)
+        else:  # whose words follow the rows, and not the code
+            keywords = list(map(self._uncommon_words, drafts))
+            steering.lean_toward(drafts)
+        openings = [prompt or _opening(draft) for draft in drafts]
+        prompts = [
+            f"{_PROMPT.format(', '.join(words)) * bool(words)}\n{opening}"
+            for words, opening in zip(keywords, openings, strict=True)
+        ]
+        texts = Continuation(self.writer, prompts)
         start, wanted = texts.ids.shape[1], steering.sentences.tolist()
         steps = _SENTENCE_TOKENS * max(MAX_SENTENCES, *wanted)
         rows, finished, given, shown = torch.arange(len(codes)), {}, 0, ""
         for step in range(steps):
             # Decoded after the prompt's last token, which keeps the space before the first new word.
-            before, after = (decoded(tokenizer, texts.ids[:, start - 1 : end]) for end in (start, None))
-            lines = [prompt + new[len(old) :] for old, new in zip(before, after, strict=True)]
-            scores = steering.steer(lines, rows, texts.logits())
+            before, after = (decoded(tokenizer, texts.ids[:, start - 1 : end].tolist()) for end in (start, None))
+            lines = [
+                openings[row] + new[len(old) :] for row, old, new in zip(rows.tolist(), before, after, strict=True)
+            ]
+            scores = steering.steer(lines, rows, texts.logits(), is_given=not step)
             counters = (seeds[rows] * _STEPS + step).to(scores.device)
-            tokens = gumbel_choice(scores, counters, self.temperature, self.top_k).cpu()
+            tokens = gumbel_choice(scores, counters, _COOLING * self.temperature, self.top_k).cpu()
             is_over = (tokens == steering.end) | (step == steps - 1)
             for row, line, over in zip(rows.tolist(), lines, is_over.tolist(), strict=True):
                 if over:
                     spans = self._spans(line)[: wanted[row] or None]
-                    finished[row] = line[: max(spans[-1][1] if spans else 0, len(prompt))].strip()
+                    finished[row] = line[: max(spans[-1][1] if spans else 0, len(openings[row]))].strip()
                 elif row == given:
                     shown = self._show(line.strip().rstrip("\ufffd"), shown)
             while given in finished:
@@ -116,18 +135,28 @@ class WriterDecoding(OwnDecoding):
             self.on_text(text[len(shown) :])
         return max(text, shown, key=len)
 
-    def _keyword_lines(self, codes: Tensor) -> list[str]:
-        """For each code, the start of the writer's prompt: the words that the code makes likeliest."""
-        topics, codes = self.model.decoding_parts.topics, codes[:, : self.model.config.latent_size]
+    def _keywords(self, codes: Tensor) -> list[list[str]]:
+        """For each code, the words that it makes likely, and likelier than other codes do."""
+        topics = self.model.decoding_parts.topics
         if topics is None:
-            return [""] * len(codes)
-        weights = topics.log_probabilities(codes).exp().sqrt() * topics.lift(codes)
-        lines = []
-        for scores, tokens in zip(*weights.topk(min(8 * _KEYWORDS, weights.shape[1])), strict=True):
-            spellings = self.tokenizer.batch_decode(tokens[scores > 0, None].tolist())
-            words = [word.strip() for word in spellings if word[:1] == " " and len(word) > 4 and word[1:].isalpha()]
-            lines.append(f"Keywords: {', '.join(words[:_KEYWORDS])}\n" if words else "")
-        return lines
+            return [[] for _ in codes]
+        with torch.no_grad():
+            weights = topics.log_probabilities(codes).exp().sqrt() * topics.lift(codes)
+        best = weights.topk(min(8 * _KEYWORDS, weights.shape[1]))
+        spellings = (decoded(self.tokenizer, ids[scores > 0, None].tolist()) for scores, ids in zip(*best, strict=True))
+        return [[word[1:] for word in words if _WHOLE_WORD.fullmatch(word)][:_KEYWORDS] for words in spellings]
+
+    def _uncommon_words(self, draft: str) -> list[str]:
+        """The distinct words of a draft that have an uncommon token, in order."""
+        words = list(dict.fromkeys(_WHOLE_WORD.findall(f" {draft}")))
+        encodings = self.tokenizer.backend_tokenizer.encode_batch([f"A{word}" for word in words])
+        return [word[1:] for word, found in zip(words, encodings, strict=True) if max(found.ids) > COMMON_TOKENS]
+
+
+def _opening(draft: str) -> str:
+    """The first words of the decoder's own text. Left to itself, the writer often opens on another subject."""
+    words = draft.split()
+    return " ".join(words[: min(_OPENING_WORDS, len(words) // 2)])
 
 
 def with_outlines(own: OwnDecoding, codes: Tensor, seeds: Tensor, sentences: int | None) -> Tensor:

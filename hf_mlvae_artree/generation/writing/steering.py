@@ -1,5 +1,6 @@
 """The logits processor through which an ml-VAE steers another language model."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,15 +15,18 @@ from ...modeling.mlvae.outline import MAX_SENTENCES, rows_of
 from ...modeling.mlvae.rules.chosen import RulesProcessor, rules_for
 from .follower import Follower
 from .token_map import TokenMap, token_map
-from .writer import end_id
+from .writer import decoded, end_id
 
-_SHARE, _OUTLINE_SHARE = 0.5, 0.7  # the decoder's, of the mixed log probabilities
-_OPENING_SHARE, _OPENING_TOKENS = 0.85, 4  # without which the first words often lead to another subject
+_SHARE, _OUTLINE_SHARE = 0.5, 0.6  # the decoder's, of the mixed log probabilities
 _PULL, _LIFT_RANGE = 0.9, (-2.0, 2.5)
+_DRAFT_PULL = 2.5
+COMMON_TOKENS = 700  # BPE gives commoner tokens lower ids
 _FURTHER_TOKEN = 1.5  # nats, for each of the ml-VAE's tokens that a writer's token holds after the first
 _FLOOR = -14.0  # of the decoder's log probabilities
-_REACH = 9.0  # nats below its best token, past which the writer's grammar breaks
+_REACH = 10.0  # nats below its best token, past which the writer's grammar breaks
 _PENALTY = 40.0  # finite, so that some token is always left
+_LONG_WORD = re.compile("[!-~]{32}$")  # after which a space must come, or a number could go on for ever
+_CANDIDATES = 256  # tokens that keep a probability
 _LONG_SENTENCE = 64  # tokens, after which each one makes an end mark likelier
 
 
@@ -64,73 +68,84 @@ class Steering(LogitsProcessor):
         if model.outliner is not None:
             self.sentences = rows_of(codes, config)[:, :, 0].sum(1).long()
 
+    def lean_toward(self, drafts: list[str]) -> None:
+        """Pull toward the uncommon tokens of a draft for each code, in place of those that the code expects."""
+        self.pull = torch.zeros(len(drafts), self.config.vocab_size, device=self.pull.device)
+        for pull, ids in zip(self.pull, self.tokenizer(drafts, verbose=False)["input_ids"], strict=True):
+            pull[[token for token in ids if token > COMMON_TOKENS]] = _DRAFT_PULL
+
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Any:
         if len(scores) % len(self.sentences):
             raise ValueError(f"There are {len(self.sentences)} codes for {len(scores)} texts: give one, or one each.")
         rows = torch.arange(len(scores)) // (len(scores) // len(self.sentences))
-        return self.steer([text.rpartition("\n")[2] for text in decoded(self.other, input_ids)], rows, scores)
+        return self.steer([text.rpartition("\n")[2] for text in decoded(self.other, input_ids.tolist())], rows, scores)
 
     @torch.no_grad()
-    def steer(self, lines: list[str], rows: Tensor, scores: Tensor) -> Tensor:
-        """The log probabilities of the next tokens, given each paragraph so far, its code's index and its logits."""
+    def steer(self, lines: list[str], rows: Tensor, scores: Tensor, is_given: bool = False) -> Tensor:
+        """The log probabilities of the next tokens, given each paragraph so far, its code's index and its logits.
+
+        If the text so far `is_given` by the caller, a full stop at its end does end the sentence.
+        """
         config, rows = self.config, rows.to(self.sentences.device)
         ids, own = self.follower(lines, rows.tolist())
         tokens = token_map(self.tokenizer, config.sentence_end_token_ids[0], self.other, scores.shape[1], own.device)
         theirs = scores.to(own).log_softmax(1)
-
         is_marker = is_any(ids, *config.sentence_end_token_ids)
         is_text = ~is_any(ids, config.pad_token_id, config.bos_token_id) & ~is_marker
         written, finished, at_end = is_text.sum(1), is_marker.sum(1), is_marker[:, -1]
-        overrun = (is_text & (is_marker.cumsum(1) == finished[:, None])).sum(1) - _LONG_SENTENCE
-        mixed = self._mixed(theirs, own, ids, rows, written, tokens)
-        for row in (row for row, line in enumerate(lines) if line.endswith(" ")):
-            mixed[row] -= _PENALTY * tokens.opens_word
-        for row in (overrun > 0).nonzero()[:, 0].tolist():
-            mixed[row] += overrun[row] * tokens.ends_sentence
+        is_last = is_marker.cumsum(1) == (finished - at_end.long())[:, None]  # the next token may undo a marker
+        overrun = (is_text & is_last).sum(1) - _LONG_SENTENCE
 
-        # Whether a word goes on is the writer's to say, as the two split words differently. The same holds for what
-        # may follow a full stop without opening a sentence: "3.5", "e.g." or a closing quote.
-        is_glued = (tokens.joins_word | (tokens.closes & at_end[:, None])) & ~tokens.is_barred
-        is_glued &= ((written > 0) & (overrun <= 0))[:, None]
-        glued = (theirs.exp() * is_glued).sum(1).clamp(max=1 - 1e-6)
+        mixed = self._mixed(theirs, own, ids, rows, written, tokens)
+        may_glue = (written > 0) & (overrun <= 0)
+        for row, (line, excess, is_marked) in enumerate(zip(lines, overrun.tolist(), at_end.tolist(), strict=True)):
+            if line.endswith(" "):
+                mixed[row] -= _PENALTY * tokens.opens_word
+            elif (is_marked and line[-1].isascii() and (excess > 0 or is_given)) or _LONG_WORD.search(line[-32:]):
+                mixed[row] -= _PENALTY * ~tokens.opens_word
+                may_glue[row] = False
+            if excess > 0 and not is_marked:
+                mixed[row] += excess * tokens.ends_sentence
+        mixed, candidates = mixed.topk(min(_CANDIDATES, mixed.shape[1]))
+
+        # Whether a word goes on is the writer's to say, as the two split words differently. So is whether a full stop
+        # ends its sentence, which it does not in "3.5", in "e.g." or before a closing quote.
+        kinds = torch.stack([tokens.joins_word, tokens.follows_mark, tokens.ends_sentence | tokens.is_barred], dim=1)
+        joining, following, stopping = (theirs.clamp(min=-_PENALTY).exp() @ kinds.float()).unbind(1)
+        # A text may also end without a mark, as chat messages do, if both models find it finished.
+        ending = own[:, config.eos_token_id].exp() * torch.where(at_end, 1, stopping.sqrt()) * (written > 0)
         wanted = self.sentences[rows]
-        ending = torch.where(at_end, own[:, config.eos_token_id].exp(), self._early_end(theirs, own, tokens))
-        ending = torch.where(
-            wanted > 0, finished >= wanted, (ending * (written > 0)).masked_fill(finished >= MAX_SENTENCES, 1)
-        )
-        glued = glued * (at_end | (ending < 1))
-        result = torch.where(
-            is_glued,
-            mixed + (glued.log() - mixed.masked_fill(~is_glued, -1e9).logsumexp(1))[:, None],
-            mixed + (((1 - glued) * (1 - ending)).log() - mixed.masked_fill(is_glued, -1e9).logsumexp(1))[:, None],
-        )
+        ending = torch.where(wanted > 0, finished >= wanted, ending.maximum(finished >= MAX_SENTENCES))
+        is_glued = torch.where(at_end[:, None], tokens.follows_mark[candidates], tokens.joins_word[candidates])
+        is_glued &= (may_glue & (at_end | (ending < 1)))[:, None]
+        glued = torch.where(at_end, following, joining).clamp(max=1 - 1e-6) * is_glued.any(1)
+        kept = _scaled(mixed, is_glued, glued).maximum(_scaled(mixed, ~is_glued, (1 - glued) * (1 - ending)))
+        result = torch.full_like(theirs, -torch.inf).scatter_(1, candidates, kept)
         result[:, self.end] = ((1 - glued) * ending).log()
         return result.to(scores)
 
     def _mixed(
         self, theirs: Tensor, own: Tensor, ids: Tensor, rows: Tensor, written: Tensor, tokens: TokenMap
     ) -> Tensor:
-        """(texts, the writer's vocabulary), not normalised."""
-        share = torch.where(written < _OPENING_TOKENS, _OPENING_SHARE, self.share)[:, None]
-        plain = share * own.clamp(min=_FLOOR)
+        """Both models' scores for each of the writer's tokens, (texts, vocabulary), not normalised."""
+        plain = self.share * own.clamp(min=_FLOOR)
         pull = functional.pad(self.pull[rows], (0, own.shape[1] - self.pull.shape[1]))
         pull.scatter_(1, ids, pull.gather(1, ids).clamp(max=0))  # or it would say its topic's words over and over
         self.bans.rows = rows
         steered = self.bans(ids, plain + pull).clamp(min=-_PENALTY)
-        ours = torch.cat([steered, plain], dim=1).index_select(1, tokens.first + own.shape[1] * tokens.joins_word)
+        # Within a word no rule applies, or a long name could not be spelled twice.
+        places = tokens.first + own.shape[1] * tokens.joins_word
+        ours = torch.cat([steered, plain], dim=1).gather(1, places.expand(len(ids), -1))
         if (written == 0).any():
-            ours = torch.where(written[:, None] == 0, steered.index_select(1, tokens.first_at_start), ours)
-        mixed = (1 - share) * theirs + ours - share * _FURTHER_TOKEN * tokens.further
-        mixed = torch.where(tokens.is_foreign, theirs, mixed).masked_fill_(tokens.is_barred, -torch.inf)
-        best = theirs.masked_fill(tokens.is_barred, -torch.inf).amax(1, keepdim=True)
-        return mixed - _PENALTY * (theirs < best - _REACH)
-
-    def _early_end(self, theirs: Tensor, own: Tensor, tokens: TokenMap) -> Tensor:
-        """The chance that a text ends without an end mark, as chat messages do. Both models must find it finished."""
-        is_over = theirs[:, tokens.ends_sentence | tokens.is_barred].logsumexp(1)
-        return (own[:, self.config.eos_token_id] + is_over / 2).exp()
+            ours = torch.where(written[:, None] == 0, steered[:, tokens.first_at_start], ours)
+        mixed = ours.add_(theirs, alpha=1 - self.share).sub_(self.share * _FURTHER_TOKEN * tokens.further)
+        foreign, barred = tokens.is_foreign.nonzero()[:, 0], tokens.is_barred.nonzero()[:, 0]
+        mixed[:, foreign] = theirs[:, foreign]
+        least = theirs.index_fill(1, barred, -torch.inf).amax(1, keepdim=True) - _REACH
+        return mixed.sub_((theirs < least).float(), alpha=_PENALTY).index_fill_(1, barred, -torch.inf)
 
 
-def decoded(tokenizer: PreTrainedTokenizerBase, ids: Tensor) -> list[str]:
-    """The texts of (texts, tokens), with their spaces as the tokens have them."""
-    return tokenizer.batch_decode(ids.tolist(), skip_special_tokens=True, clean_up_tokenization_spaces=False)
+def _scaled(scores: Tensor, chosen: Tensor, total: Tensor) -> Tensor:
+    """Log probabilities for the chosen scores of each row, which keep their ratios and add up to its total."""
+    shares = scores.masked_fill(~chosen, -torch.inf).log_softmax(1).nan_to_num(-torch.inf, neginf=-torch.inf)
+    return shares + total.log()[:, None]

@@ -9,6 +9,7 @@ from torch import Tensor
 from transformers import PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
 from ...text.sentence_ends import END_MARKS
+from .writer import decoded
 
 _CLOSERS = "\"'”’»)]},;:.」』）"
 _UNSPACED = "\u2e80"  # from here on come the scripts that put no space between words
@@ -24,7 +25,7 @@ class TokenMap(NamedTuple):
     is_barred: Tensor  # special tokens, line breaks and control characters
     opens_word: Tensor
     joins_word: Tensor
-    closes: Tensor  # a mark that may follow the one that ends a sentence
+    follows_mark: Tensor  # may stand right after an end mark without opening a sentence
     ends_sentence: Tensor
 
 
@@ -51,7 +52,7 @@ def token_map(
         [token in special or not _is_plain(spelling) for token, spelling in enumerate(spellings)],
         [spelling[:1] == " " for spelling in spellings],
         [_joins(spelling[:1]) for spelling in spellings],
-        [spelling[:1] in _CLOSERS for spelling in spellings],
+        [_follows_mark(spelling) for spelling in spellings],
         [len(spelling.strip()) == 1 and spelling.strip() in END_MARKS for spelling in spellings],
     ]
     return TokenMap(*(torch.tensor(column, device=device) for column in columns))
@@ -61,12 +62,17 @@ def _spellings(tokenizer: PreTrainedTokenizerBase, size: int) -> list[str]:
     """Each token is decoded after another, since many tokenizers drop the space before a text's first."""
     anchor = tokenizer.encode("a", add_special_tokens=False)[:1]
     pairs = [anchor, *([*anchor, token] for token in range(min(size, len(tokenizer))))]
-    alone, *texts = tokenizer.batch_decode(pairs, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+    alone, *texts = decoded(tokenizer, pairs)
     return [text[len(alone) :] for text in texts] + [""] * (size - len(texts))
 
 
 def _is_plain(spelling: str) -> bool:
     return bool(spelling) and spelling.isprintable() and "  " not in spelling
+
+
+def _follows_mark(spelling: str) -> bool:
+    is_rest = spelling.isascii() and (spelling.isdigit() or (spelling.isalpha() and len(spelling) == 1))
+    return is_rest or spelling.startswith(tuple(_CLOSERS))
 
 
 def _joins(character: str) -> bool:

@@ -17,6 +17,7 @@ from transformers import (
 )
 
 from ...configuration.mlvae import MLVAEConfig
+from ...modeling.internals import cache_argument
 from ...text.limits import MAX_TOKENS
 
 
@@ -57,27 +58,33 @@ class Continuation:
     def __init__(self, writer: Writer, prompts: list[str]) -> None:
         self.model, tokenizer = writer
         self.limit = min(getattr(self.model.config, "max_position_embeddings", None) or MAX_TOKENS, MAX_TOKENS)
-        self.arguments = inspect.signature(self.model.forward).parameters
+        self.arguments, self.cache_name = inspect.signature(self.model.forward).parameters, cache_argument(self.model)
         start = [] if tokenizer.bos_token_id is None else [tokenizer.bos_token_id]
         encoded = tokenizer(prompts, add_special_tokens=False, split_special_tokens=True, verbose=False)["input_ids"]
         rows = [start + ids for ids in encoded]
         width = max(map(len, rows))
-        # Padding is an end token, so that decoding skips it.
         self.ids = torch.tensor([[end_id(tokenizer)] * (width - len(ids)) + ids for ids in rows])
-        self.mask = torch.tensor([[0] * (width - len(ids)) + [1] * len(ids) for ids in rows])
-        self.first, self.cache = 0, None  # the first token in view, and the keys and values from there on
+        self.seen = torch.tensor(list(map(len, rows)))  # how many of each row's last tokens are in view
+        self.cache, self.width = None, 0  # the writer's state, and the number of places that it has read
 
     def logits(self) -> Tensor:
-        """(rows, vocabulary), for each row's next token. Past its limit, the writer sees the latest tokens alone."""
-        if self.ids.shape[1] - self.first > self.limit:
-            self.first, self.cache = self.ids.shape[1] - self.limit // 2, None
-        ids, mask = (values[:, self.first :].to(self.model.device) for values in (self.ids, self.mask))
-        new = slice(None if self.cache is None else -1, None)
-        wanted = {"position_ids": (mask.cumsum(1) - 1).clamp(min=0)[:, new], "logits_to_keep": 1}
-        wanted |= {"past_key_values": self.cache, "use_cache": True}
-        given = {name: value for name, value in wanted.items() if name in self.arguments}
-        output = self.model(input_ids=ids[:, new], attention_mask=mask, **given)
-        self.cache = output.get("past_key_values")  # a model without one reads the whole text each time
+        """(rows, vocabulary), for each row's next token. A row that passes the limit loses its first half from view."""
+        if self.cache is None or self.width > self.limit:
+            self.seen[self.seen > self.limit] = self.limit // 2
+            self.cache, self.width = None, int(self.seen.max())
+        mask = (torch.arange(self.width, 0, -1) <= self.seen[:, None]).long().to(self.model.device)
+        new = self.width if self.cache is None else 1
+        optional = {"position_ids": (mask.cumsum(1) - 1).clamp(min=0)[:, -new:], "logits_to_keep": 1}
+        inputs = self.model.prepare_inputs_for_generation(
+            self.ids[:, -new:].to(self.model.device),
+            attention_mask=mask,
+            use_cache=True,
+            is_first_iteration=self.cache is None,
+            **{self.cache_name: self.cache},
+            **{name: value for name, value in optional.items() if name in self.arguments},
+        )
+        output = self.model(**inputs)
+        self.cache = output.get(self.cache_name)  # a model that gives none reads the whole text each time
         return output.logits[:, -1].float()
 
     def extend(self, tokens: Tensor, going: Tensor) -> None:
@@ -85,7 +92,7 @@ class Continuation:
         if len(going) < len(self.ids) and self.cache is not None:
             self.cache.reorder_cache(going.to(self.model.device))
         self.ids = torch.cat([self.ids, tokens[:, None]], dim=1)[going]
-        self.mask = torch.cat([self.mask, torch.ones_like(tokens)[:, None]], dim=1)[going]
+        self.seen, self.width = self.seen[going] + 1, self.width + 1
 
 
 def end_id(tokenizer: PreTrainedTokenizerBase) -> int:
@@ -94,3 +101,10 @@ def end_id(tokenizer: PreTrainedTokenizerBase) -> int:
     if found is None:
         raise ValueError("The writer's tokenizer has no end token: set its eos_token.")
     return found
+
+
+def decoded(tokenizer: PreTrainedTokenizerBase, rows: list[list[int]]) -> list[str]:
+    """The texts of token ids, without special tokens, and with their spaces as the tokens have them."""
+    if tokenizer.is_fast:  # many times quicker
+        return tokenizer.backend_tokenizer.decode_batch(rows)
+    return tokenizer.batch_decode(rows, skip_special_tokens=True, clean_up_tokenization_spaces=False)
