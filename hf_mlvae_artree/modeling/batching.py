@@ -1,8 +1,6 @@
 """Group tokenized texts by length, into batches of bounded size."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
-from typing import TypeVar
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -11,17 +9,7 @@ from transformers import PreTrainedTokenizerFast
 
 from .ops.segments import invert
 
-Item = TypeVar("Item")
-
-_CHUNK = 4096  # rows held in memory at once while streaming
 _BATCH_TOKENS = 8192
-
-
-def chunks(items: Iterable[Item], size: int = _CHUNK) -> Iterator[list[Item]]:
-    """Consecutive lists of at most `size` items."""
-    iterator = iter(items)
-    while chunk := list(islice(iterator, size)):
-        yield chunk
 
 
 def pad(rows: Sequence[Sequence[int]], tokenizer: PreTrainedTokenizerFast) -> Tensor:
