@@ -14,7 +14,23 @@ from hf_mlvae_artree import load_corpus
 from hf_mlvae_artree.data.corpus import usable_rows
 from hf_mlvae_artree.data.source import Source, label_names
 
-CORPORA = ("arxiv", "banking77", "emotion", "rewrites", "snli", "sst2", "sst5", "turns", "yelp")
+CORPORA = (
+    *(
+        "arxiv",
+        "banking77",
+        "detox",
+        "emotion",
+        "films",
+        "goemotions",
+        "issues",
+        "news",
+        "rewrites",
+        "snli",
+        "sst2",
+        "sst5",
+    ),
+    *("turns", "yelp", "arabic", "chinese", "german", "korean", "marathi", "russian", "spanish", "thai"),
+)
 SPLITS = ("train", "validation", "test")
 _MOST_HELD_OUT = 2000  # rows of a split that the source lacks
 

@@ -1,7 +1,8 @@
-"""Make the training data of the `sentiment-votes` starter: a corpus, with edited copies for the teacher to label.
+"""Make the training data of the `sentiment-votes` starter: a corpus, with edited copies that a rule labels.
 
 Reviews seldom say "not bad", so a model can get by with a "not" that only mutes. Copies of the corpus's own short
-phrases with a negation put in, or joined by a contrast, show it the rest.
+phrases with a negation put in, or joined by a contrast, show it the rest. A negated copy gets the other label, and a
+joined one the label of its second phrase.
 """
 
 import argparse
@@ -12,6 +13,7 @@ from pathlib import Path
 from .corpora import columns, write
 
 NEGATED, JOINED, LONGEST = 8000, 6000, 8  # copies, and words in a phrase
+OTHER = {"negative": "positive", "positive": "negative"}
 VERB = re.compile(r"\b(is|was|are|were|does|did|has|could|would)\b(?!n't| not| never)")
 
 
@@ -34,14 +36,15 @@ def main() -> None:
         and text[0].isalpha()
         and not re.search(r"\b(not|never|no|but)\b|n't", text.lower())
     ]
-    with_verb = [text for text, _ in phrases if VERB.search(text)]
-    short = [text for text, _ in phrases if text.count(" ") < 2]
-    copies = [negated(text, chance) for group in (with_verb, short) for text in chance.choices(group, k=NEGATED // 2)]
+    with_verb = [(text, label) for text, label in phrases if VERB.search(text)]
+    short = [(text, label) for text, label in phrases if text.count(" ") < 2]
+    chosen = [row for group in (with_verb, short) for row in chance.choices(group, k=NEGATED // 2)]
+    copies = [(negated(text, chance), OTHER[label]) for text, label in chosen]
     while len(copies) < NEGATED + JOINED:
         (first, one), (second, other) = chance.sample(phrases, 2)
         if one != other:
-            copies.append(first + chance.choice([", but ", ", but ", " but ", ", yet "]) + second)
-    splits["train"] += [(text, None) for text in copies]
+            copies.append((first + chance.choice([", but ", ", but ", " but ", ", yet "]) + second, other))
+    splits["train"] += copies
     for name, rows in splits.items():
         write(arguments.folder / f"{name}.jsonl", [{"text": text, "label": label} for text, label in rows])
 

@@ -12,6 +12,7 @@ from wrapt import register_post_import_hook
 
 if TYPE_CHECKING:
     from .classification.classifier import Classifier as Classifier
+    from .classification.estimator import ARTreeClassifier as ARTreeClassifier
     from .classification.training.entry import train_artree as train_artree
     from .configuration.artree import ARTreeConfig as ARTreeConfig
     from .configuration.mlvae import MLVAEConfig as MLVAEConfig
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 
 _MODULES = {
+    "ARTreeClassifier": "classification.estimator",
     "ARTreeConfig": "configuration.artree",
     "ARTreeForSequenceClassification": "modeling.artree.models",
     "ARTreeModel": "modeling.artree.models",

@@ -1,5 +1,7 @@
+import importlib
 import json
 import os
+import pkgutil
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"
@@ -9,6 +11,7 @@ import pytest
 import torch
 from click.testing import CliRunner
 
+import hf_mlvae_artree
 from examples.sample_data import LABELS, feedback
 from hf_mlvae_artree import (
     ARTreeConfig,
@@ -22,6 +25,10 @@ from hf_mlvae_artree.cli.mlvae import mlvae
 from hf_mlvae_artree.configuration.votes import PAIR_BASE
 from hf_mlvae_artree.text.word_pieces import classifier_tokenizer_for
 
+# Hypothesis draws constants from the modules that are loaded, so its examples would depend on the order of the tests.
+for module in pkgutil.walk_packages(hf_mlvae_artree.__path__, "hf_mlvae_artree."):
+    importlib.import_module(module.name)
+
 hypothesis.settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 hypothesis.settings.load_profile("quick")
 
@@ -34,6 +41,8 @@ def with_random_votes(model):
     model.config.num_pairs = len(encoder.votes.pair_keys)
     for values in [*encoder.votes.parameters(), *(encoder.scaler.taps.parameters() if encoder.scaler else ())]:
         values.normal_(std=0.3)
+    if encoder.scaler and encoder.scaler.grammar is not None:
+        encoder.scaler.grammar.normal_(std=0.3)
     return model
 
 

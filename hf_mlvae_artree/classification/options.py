@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ..configuration.names import ENCODERS, POLICIES, TASKS
 from ..configuration.presets import PRESETS
+from ..text.ignoring import ignored_pattern
 from ..training.options import TrainingOptions, option, preset_option
 
 
@@ -40,14 +41,25 @@ class ARTreeOptions(TrainingOptions):
     )
     freeze_backbone: bool = option("Do not train that encoder.", False, setting="freeze_backbone")
     teacher: str | None = option(
-        "Learn from this Hub classifier. DATA then needs no labels.", metavar="MODEL", is_path=True
+        "A Hub classifier that labels the rows without a label, or a sentence encoder that learns to from the others.",
+        metavar="MODEL",
+        is_path=True,
+    )
+    ignore: Sequence[str] = option(
+        "A word, a phrase or a /pattern/ that is to have no share. May be repeated.",
+        (),
+        metavar="WORDS|/PATTERN/",
+        multiple=True,
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        object.__setattr__(self, "ignore", tuple(self.ignore))
         if sum(map(bool, (self.embeddings, self.backbone, self.model))) > 1:
             raise ValueError("--embeddings, --backbone and -m each say what to start from: give one of them.")
-        if self.teacher and (self.streaming or self.task):
-            raise ValueError("A teacher settles the task and labels all texts first: leave out --task and --streaming.")
+        if self.teacher and self.streaming:
+            raise ValueError("A teacher labels all texts first: leave out --streaming.")
+        for entry in self.ignore:
+            ignored_pattern(entry)
         if self.balanced and "class_weights" in self.set:
             raise ValueError("--balanced and class_weights each set the classes' weights: give one of them.")

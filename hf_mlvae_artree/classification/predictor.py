@@ -12,7 +12,7 @@ from ..text.truncation import count_truncated, counting_truncation
 from .explanations import Explanation, completed
 from .inputs import InputForm, is_invisible
 from .verdicts import DecisionRule
-from .vote_runtime import VoteTable
+from .votetree.runtime import VoteTable
 
 Texts = str | Mapping[str, Any] | Iterable[Any]
 

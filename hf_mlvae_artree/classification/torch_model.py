@@ -10,6 +10,7 @@ from transformers import PreTrainedTokenizerFast
 
 from ..configuration.artree import ARTreeConfig
 from ..configuration.names import MULTI, SINGLE
+from ..configuration.votes import VoteConstants
 from ..data.labels import Labels
 from ..modeling.artree.models import ARTreeForSequenceClassification
 from ..modeling.artree.words import find_words
@@ -109,7 +110,10 @@ class TorchModel(NamedTuple):
 
     def explanation(self, text: TypedText, tree: WordTree, padding_side: str, subtrees: bool) -> Explanation:
         """From the model's output for one text."""
-        labels, (words, offsets) = self.labels, text.words(tree, padding_side)
+        labels, (words, offsets) = (
+            self.labels,
+            text.words(tree, padding_side, VoteConstants.of(self.config).silent_token),
+        )
         explanation = Explanation(words=words, offsets=offsets, parents=tree.parents, importance=tree.importance)
         explanation.labels, explanation.logits, explanation.truncated = labels, tree.values["logits"], text.truncated
         if "shares" in tree.values:

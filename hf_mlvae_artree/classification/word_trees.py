@@ -56,12 +56,14 @@ class TypedText:
         self.texts, self.token_ids, self.truncated = texts, encoding.ids, truncated
         self.offsets, self.sides = encoding.offsets, encoding.sequence_ids
 
-    def words(self, tree: WordTree, padding_side: str) -> tuple[list[str], list[tuple[int, int]]]:
-        """Each word's spelling, and where it starts and stops."""
+    def words(self, tree: WordTree, padding_side: str, silent: int) -> tuple[list[str], list[tuple[int, int]]]:
+        """Each word's spelling, and where it starts and stops, as `FlatTokens.spelled` gives them."""
         word_ids = tree.word_ids[-len(self.offsets) :] if padding_side == "left" else tree.word_ids
         places: dict[int, tuple[int, int, int]] = {}
-        for word, side, (start, stop) in zip(word_ids, self.sides, self.offsets, strict=False):
+        for word, token, side, (start, stop) in zip(word_ids, self.token_ids, self.sides, self.offsets, strict=False):
             if word >= 0:
+                before = places.get(word - 1, (None, 0, 0))
+                start = start if token != silent else before[2] * (before[0] == side)
                 places[word] = (side, places[word][1] if word in places else start, stop)
         found = [typed_word(self.texts[side], start, stop) for side, start, stop in places.values()]
         return [word for word, _ in found], [offsets for _, offsets in found]

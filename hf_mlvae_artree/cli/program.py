@@ -10,7 +10,14 @@ from ..text.messages import safe_message, shown_messages
 from ..training.options import TOKEN_REFUSAL
 from .printing import use_utf8
 
-_EXTRAS = {"sklearn": "plots", "matplotlib": "plots", "peft": "lora", "onnx": "export", "onnxruntime": "export"}
+_EXTRAS = {
+    "sklearn": "plots",
+    "matplotlib": "plots",
+    "peft": "lora",
+    "onnx": "export",
+    "onnxruntime": "export",
+    "onnxscript": "export",
+}
 
 
 class Subcommand(click.Command):

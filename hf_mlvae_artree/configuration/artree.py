@@ -10,7 +10,7 @@ from .base import VersionedConfig
 from .names import ENCODERS, POLICIES
 from .sentence_ends import sentence_end_ids
 from .token_kinds import token_kinds
-from .votes import VOTE_TREE
+from .votes import VOTE_TREE, VoteConstants
 
 
 @strict
@@ -46,6 +46,8 @@ class ARTreeConfig(VersionedConfig):
             a tokenizer that has no marker of its own for a sentence's end.
         use_factors: Let a vote-tree's words scale each other. Without it the votes simply add up.
         num_pairs: The pairs of neighbouring tokens that have a row in a vote-tree. `artree train` finds them.
+        vote_constants: The numbers of a vote-tree's formula, such as how repeats are damped. `from_tokenizer` and
+            `artree train` fill them in.
         fields: The names of the text columns, if there are several. Each has its own length and weight.
         thresholds: With several labels, the probability from which each is predicted. Without them, 0.5.
         always_label: With several labels, a text that passes no threshold gets the label nearest to its own.
@@ -94,6 +96,7 @@ class ARTreeConfig(VersionedConfig):
     join_sentence_ends: bool = False
     use_factors: bool = True
     num_pairs: int = 0
+    vote_constants: dict[str, Any] = field(default_factory=dict)
     fields: list[str] = field(default_factory=list)
     thresholds: list[float] | None = None
     always_label: bool = False
@@ -112,6 +115,8 @@ class ARTreeConfig(VersionedConfig):
             "join_sentence_ends": len(ends) > 1,
             "token_kinds": token_kinds(tokenizer),
         }
+        if settings.get("encoder_type") == VOTE_TREE:
+            fitted["vote_constants"] = VoteConstants.new(tokenizer.unk_token_id).as_setting()
         return cls(**fitted | settings)
 
     def __post_init__(self, **kwargs: Any) -> None:
@@ -120,6 +125,8 @@ class ARTreeConfig(VersionedConfig):
             self.embedding_size = self.backbone_config.hidden_size
         if self.encoder_type == VOTE_TREE or (self.encoder_type == "ar-forest" and self.join_sentence_ends):
             self.format_version = max(self.format_version, 2)
+        if self.vote_constants or self.fields or self.thresholds or self.label_type != "str":
+            self.format_version = max(self.format_version, 4)
         if not getattr(self, "label2id", None):
             self.label2id = {label: index for index, label in self.id2label.items()}
 

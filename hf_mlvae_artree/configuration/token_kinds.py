@@ -26,6 +26,11 @@ _BYTES = {chr(byte): byte for byte in _PRINTABLE} | {
 }
 
 
+def continues_word(before: Any, kinds: Any) -> Any:
+    """For tensors or arrays of kinds: whether each token continues the word of the token before it."""
+    return ((before & IS_OPEN > 0) & (kinds & JOINS > 0)) | (kinds & TAIL > 0)
+
+
 def token_kinds(tokenizer: Any) -> str:
     """Make the table for a byte-level BPE, WordPiece or SentencePiece tokenizer."""
     backend = tokenizer.backend_tokenizer
@@ -40,7 +45,12 @@ def token_kinds(tokenizer: Any) -> str:
         byte = _BYTE_TOKEN.fullmatch(token)
         return bytes.fromhex(byte[1]) if byte else token.replace("▁", " ").encode()
 
-    kinds = [_kind(spelling(token or "")) for token in tokenizer.convert_ids_to_tokens(range(len(tokenizer)))]
+    kinds = [NOT_A_WORD] * len(tokenizer)
+    for token, token_id in backend.get_vocab().items():
+        if continuing and (stem := token.removeprefix(continuing)).isalnum() and not _UNSPACED.search(stem):
+            kinds[token_id] = IS_OPEN + JOINS * (stem != token)  # the commonest case by far, as `_kind` would give it
+        else:
+            kinds[token_id] = _kind(spelling(token))
     for token_id in tokenizer.all_special_ids:
         kinds[token_id] = 0 if token_id == tokenizer.unk_token_id else NOT_A_WORD
     return "".join(map(str, kinds))

@@ -1,9 +1,9 @@
-"""The trained models that come with the package, and the table that new embeddings start from."""
+"""The trained models that come with the package, and the frozen parts that new classifiers start from."""
 
 from pathlib import Path
 
 STARTERS = ("abstracts", "abstracts-outlined", "sentiment", "sentiment-votes")
-ENGLISH_TABLE = Path(__file__).parent / "english"
+ENGLISH_TABLE, MULTILINGUAL_TABLE = (Path(__file__).parent / name for name in ("english", "multilingual"))
 
 
 def starter(name: str) -> str:

@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 from tokenizers import Tokenizer
 
-from .cuts import count_cuts
 from .limits import check_text
 
 
 class FlatTokenizer:
-    """Gives the tokens that the tokenizer gives, without the special ones, and cuts texts where it would."""
+    """Gives the tokens that the tokenizer gives, without the special ones, and truncates texts where it would."""
 
     def __init__(self, tokenizer: Tokenizer, settings: Mapping[str, Any]) -> None:
         """`settings` are those of tokenizer_config.json."""
@@ -44,15 +43,9 @@ class FlatTokenizer:
         encode = self.tokenizer.encode_batch if offsets else self.tokenizer.encode_batch_fast
         return FlatTokens(texts, chunks, chunk_numbers, encode(list(numbers), add_special_tokens=False), self.room)
 
-    def reporting(self, texts: list[str], offsets: bool = False) -> "FlatTokens":
-        """The same, with a warning for the texts that are cut."""
-        tokens = self(texts, offsets)
-        count_cuts(tokens.cut, len(texts), self.limit)
-        return tokens
-
 
 class FlatTokens:
-    """The tokens of some texts, end to end: their `ids`, and for each the `text` that it belongs to."""
+    """The tokens of some texts, end to end: their `ids`, each one's `text`, and which texts were `truncated`."""
 
     def __init__(
         self, texts: list[str], chunks: list[list[str]], chunk_numbers: np.ndarray, encodings: list, room: int
@@ -66,8 +59,8 @@ class FlatTokens:
         source = np.arange(len(chunk)) + ((sizes.cumsum() - sizes)[chunk_numbers] - (lengths.cumsum() - lengths))[chunk]
         text = np.repeat(np.arange(len(texts)), list(map(len, chunks)))[chunk]
         counts = np.bincount(text, minlength=len(texts))
-        self.cut = int((counts >= room).sum())
-        if self.cut:
+        self.truncated = counts > room
+        if self.truncated.any():
             kept = np.arange(len(text)) - (counts.cumsum() - counts)[text] < room
             chunk, source, text = chunk[kept], source[kept], text[kept]
         self._chunk, self._source, self.text = chunk, source, text
@@ -78,13 +71,20 @@ class FlatTokens:
         ids, edges = self.ids.tolist(), np.searchsorted(self.text, np.arange(len(self.texts) + 1)).tolist()
         return [ids[start:stop] for start, stop in pairwise(edges)]
 
-    def spelled(self, firsts: np.ndarray, lasts: np.ndarray) -> tuple[list[str], list[tuple[int, int]]]:
-        """The words that run from these tokens to those, as they were typed, and where they start and stop."""
+    def spelled(self, firsts: np.ndarray, lasts: np.ndarray, silent: int) -> tuple[list[str], list[tuple[int, int]]]:
+        """The words that run from these tokens to those, as they were typed, and where they start and stop.
+
+        An ignored phrase becomes the `silent` token at its last character, so that word reaches back to the one before.
+        """
         texts = list(map(self.texts.__getitem__, self.text[firsts].tolist()))
         spans = list(zip(self._offsets[firsts, 0].tolist(), self._offsets[lasts, 1].tolist(), strict=True))
         words = [text[start:stop] for text, (start, stop) in zip(texts, spans, strict=True)]
+        is_silent = (self.ids[firsts] == silent).tolist()
         for index, (text, word) in enumerate(zip(texts, words, strict=True)):
-            if not text.isascii() or word[:1].isspace():
+            if is_silent[index]:
+                has_before = index and self.text[firsts[index - 1]] == self.text[firsts[index]]
+                spans[index] = (spans[index - 1][1] if has_before else 0, spans[index][1])
+            if is_silent[index] or not text.isascii() or word[:1].isspace():
                 words[index], spans[index] = typed_word(text, *spans[index])
         return words, spans
 

@@ -93,12 +93,18 @@ class Examples:
         is_kept = [not is_held_out for is_held_out in self.held_out]
         return {name: list(compress(values, is_kept)) for name, values in self.train.items()}
 
-    def description(self) -> str:
+    def description(self, cross_validates: bool = False) -> str:
         """How many rows serve for what."""
         scored, copies, unlabelled = len(self.validation["text"]), self.counts["copies"], self.counts["unlabelled"]
         more = " or more" if self.source.streaming and not self.source.is_local else ""
         line = f"train {self.rows:,}{more}, "
-        line += f"of which {scored:,} are held out for validation" if any(self.held_out) else f"validation {scored:,}"
+        if cross_validates and any(self.held_out):
+            copies = self.rows - len({rank({"text": text}, self.seed) for text in self.train["text"]})
+            line += "scored by cross-validation"
+        else:
+            line += (
+                f"of which {scored:,} are held out for validation" if any(self.held_out) else f"validation {scored:,}"
+            )
         line += f"; {copies:,} copies of other rows are left out of validation" if copies else ""
         return line + (f"; {unlabelled:,} more have no label" if unlabelled else "")
 

@@ -53,7 +53,7 @@ def model_folder(name: str | os.PathLike[str], subfolder: str | None = None, **h
 
 
 @contextmanager
-def naming_damage(folder: str | Path, files: Sequence[str], hub: object = None) -> Iterator[None]:
+def naming_damage(folder: str | Path, files: Sequence[str]) -> Iterator[None]:
     """Turn a failure to load from a folder into a `ValueError` about the file that caused it, if one did."""
     # transformers passes over a broken generation config in silence, and these files are small.
     _check(Path(folder), [file for file in files if file.endswith("config.json")])

@@ -19,7 +19,7 @@ Own = TypeVar("Own", bound="Settings")
 # What a recipe must own, and why. All else passes to the config or to `TrainingArguments`.
 _OWNED = {
     "id2label label2id problem_type label_type fields sentence_pairs conditional": "the data settles it",
-    "attributes label_codes num_pairs score_limits": "training finds it",
+    "attributes label_codes num_pairs vote_constants score_limits": "training finds it",
     "lexicon_size lexicon_is_stale weights_fingerprint": "the model keeps track of it",
     "token_kinds pad_token_id bos_token_id eos_token_id sentence_end_token_ids": "the tokenizer settles it",
     "format_version backbone_config encoder_config decoder_config": "the kind of model settles it",

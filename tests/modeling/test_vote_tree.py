@@ -5,11 +5,15 @@ import torch
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from hf_mlvae_artree.configuration.votes import LONGEST_RUN, MOST_FACTOR
+from hf_mlvae_artree.configuration.votes import VoteConstants
 from hf_mlvae_artree.modeling.artree.cartesian import cartesian_trees, sample_trees
 from hf_mlvae_artree.modeling.ops.segments import Segments
-from hf_mlvae_artree.modeling.votetree.scaling import effective_factors, path_products, sampled_products
-from tests.classification.strategies import LONG, TASKS, TEXT
+from hf_mlvae_artree.modeling.votetree.formula import acting_factors, path_products
+from hf_mlvae_artree.modeling.votetree.sampling import sampled_products
+from tests.classification.strategies import FULL, LONG, TASKS, TEXT
+
+CONSTANTS = VoteConstants()
+MOST_FACTOR, LONGEST_RUN = CONSTANTS.most_factor, CONSTANTS.longest_run
 
 
 def walked(factors, parents):
@@ -25,7 +29,7 @@ def walked(factors, parents):
 
 @pytest.mark.parametrize("task", TASKS)
 def test_the_shown_tree_with_its_votes_and_factors_gives_the_logits(make_artree, word_pieces, task):
-    model = make_artree(tokenizer=word_pieces, encoder_type="vote-tree", **TASKS[task]).double()
+    model = make_artree(tokenizer=word_pieces, encoder_type="vote-tree", vote_constants=FULL, **TASKS[task]).double()
 
     @given(TEXT)
     @example(LONG)
@@ -53,19 +57,36 @@ def test_both_products_equal_walking_up_the_tree(lengths, seed):
     scores, factors = torch.randn(sum(lengths)).double(), torch.rand(sum(lengths), 2).double() * 4 - 1
     trees = cartesian_trees(scores, runs)
     expected = walked(factors.tolist(), trees.parent.tolist()).clamp(-MOST_FACTOR, MOST_FACTOR)
-    torch.testing.assert_close(path_products(factors, trees), expected)
-    torch.testing.assert_close(sampled_products(scores, factors, runs, noise=0), expected, atol=1e-5, rtol=1e-5)
-    acting = effective_factors(expected, factors, trees)
+    torch.testing.assert_close(path_products(CONSTANTS, factors, trees), expected)
+    torch.testing.assert_close(
+        sampled_products(scores, factors, runs, MOST_FACTOR, noise=0), expected, atol=1e-5, rtol=1e-5
+    )
+    acting = acting_factors(CONSTANTS, expected, factors, trees)
     torch.testing.assert_close(walked(acting.tolist(), trees.parent.tolist()), expected)
 
 
-def test_an_expected_tree_scales_as_sampled_trees_do_on_average():
+def test_drawn_trees_scale_as_sampled_trees_do_on_average():
     runs, scores = Segments(torch.zeros(5, dtype=torch.long), 1), torch.tensor([0.5, -1, 1, 0, 0.3])
     for word, side in itertools.product(range(5), range(2)):
         factors = torch.ones(5, 2)
         factors[word, side] = -0.9
-        drawn = path_products(factors.repeat(4000, 1), sample_trees(scores, runs, 4000)).view(4000, 5).mean(0)
-        torch.testing.assert_close(sampled_products(scores, factors, runs, None), drawn, atol=0.06, rtol=0)
+        many = factors.repeat(8000, 1)
+        drawn = sampled_products(scores.repeat(8000), many, runs.repeat(8000), MOST_FACTOR, noise=1)
+        sampled = path_products(CONSTANTS, many, sample_trees(scores, runs, 8000))
+        torch.testing.assert_close(drawn.view(-1, 5).mean(0), sampled.view(-1, 5).mean(0), atol=0.06, rtol=0)
+
+
+def test_repeats_are_damped_and_each_field_has_its_own_length_and_weight(make_artree, word_pieces):
+    model = make_artree(tokenizer=word_pieces, encoder_type="vote-tree", vote_constants=FULL, use_factors=False)
+    model.model.encoder.votes.pair_rows = None
+
+    def share(text):
+        return model(**word_pieces([text], return_tensors="pt"), output_tree=True).shares[0, :, 0].sum().item()
+
+    vote, count = share("the") * 3**0.5 / 1.5, 1000 / (1 + 0.7 * 999)
+    assert share("the " * 1000) == pytest.approx(1.5 * vote * count / (count + 2) ** 0.5, rel=1e-3)
+    assert share("the\x1fthe") == pytest.approx((1.5 + 0.5) * vote / 3**0.5, rel=1e-4)
+    assert share("the 𓀀 𓀀") == pytest.approx(share("the"))
 
 
 def test_a_sentence_keeps_its_factors_to_itself(make_artree, word_pieces):

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import example, given
 
 from hf_mlvae_artree.text.flat_tokens import FlatTokenizer
-from hf_mlvae_artree.text.word_pieces import SENTENCE_ENDS, count_words, learn_tokens, split_words, word_piece_tokenizer
+from hf_mlvae_artree.text.word_pieces import END_TOKENS, count_words, learn_tokens, split_words, word_piece_tokenizer
 from tests.classification.strategies import TEXTS
 
 
@@ -68,7 +68,7 @@ def test_secrets_get_no_tokens():
     ],
 )
 def test_sentences_end_where_people_end_them(word_pieces, text, ends):
-    assert sum(token in SENTENCE_ENDS for token in word_pieces.tokenize(text)) == ends
+    assert sum(token in END_TOKENS for token in word_pieces.tokenize(text)) == ends
 
 
 def test_frequent_words_that_are_not_known_get_tokens():

@@ -3,7 +3,7 @@ import torch
 from transformers import BertConfig, BertModel, BertTokenizer
 
 from hf_mlvae_artree.classification.training.embeddings import fill_embeddings, load_word_vectors
-from hf_mlvae_artree.classification.training.start import classifier_tokenizer
+from hf_mlvae_artree.text.word_pieces import classifier_tokenizer
 
 
 @pytest.mark.parametrize("header", ["", "4 2\n"], ids=["glove", "word2vec"])

@@ -1,63 +1,62 @@
-"""Fit a trained classifier's probabilities to the validation texts. The result is folded into its weights."""
+"""Fit a trained classifier's probabilities and thresholds to texts that it has not learned from."""
 
-from typing import NamedTuple
+from itertools import product
+from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional
 
-from ...configuration.names import SINGLE
-from ...metrics.scores import score
-from ...modeling.artree.models import ARTreeForSequenceClassification
+from ...configuration.names import MULTI, REGRESSION
+from ...data.labels import Labels
+from ...metrics.scores import multi_label_scores, score
+from ..verdicts import DecisionRule
+from ..votetree.solver import Loss, losses
 
-_SCALES = torch.logspace(-3, 3, 97, base=2)
-_LEANS = (0.25, 0.375, 0.5, 0.625)  # 1 would treat all classes as equally common
-
-
-class Calibration(NamedTuple):
-    """logits -> scale * logits + shift."""
-
-    scale: float
-    shift: Tensor  # (labels,)
-
-    @classmethod
-    def fit(cls, problem_type: str, logits: Tensor, labels: Tensor, class_counts: np.ndarray | None) -> "Calibration":
-        """With `class_counts` it may also lean toward the rare classes, which a model otherwise seldom predicts."""
-        scale, shift = _best_scale(problem_type, logits, labels), torch.zeros(logits.shape[1])
-        if class_counts is not None and problem_type == SINGLE:
-            shift = _lean(scale * logits, labels, torch.from_numpy(class_counts).float())
-        again = _best_scale(problem_type, scale * logits + shift, labels) if shift.any() else 1.0
-        return cls(again * scale, again * shift)
-
-    def of(self, logits: Tensor) -> Tensor:
-        """What the calibrated model gives in place of these."""
-        return self.scale * logits + self.shift
-
-    def apply(self, model: ARTreeForSequenceClassification) -> None:
-        """Change the weights."""
-        model.last_layer.adjust(self.scale, self.shift.to(model.device))
+_LEAST_SCALE, _MOST_SCALE = 0.05, 8.0
+_LEVELS, _POWERS = np.arange(0.1, 0.55, 0.05), (0.0, 0.15, 0.3, 0.45)
+_NEARLY_ALL = 0.98  # of the training texts. If so many have a label, every text gets one.
 
 
-def _best_scale(problem_type: str, logits: Tensor, labels: Tensor) -> float:
-    """A few texts that are all right do not show certainty, so labels are smoothed by as much as one text in all."""
-    doubt = 2 / (len(labels) + 2)
+def best_scale(task: str, logits: np.ndarray, targets: np.ndarray) -> float:
+    """The factor on the logits that best fits the targets, (texts, labels) of probabilities.
 
-    def loss(scale: Tensor) -> float:
-        if problem_type == SINGLE:
-            return functional.cross_entropy(scale * logits, labels, label_smoothing=doubt / 2).item()
-        return functional.binary_cross_entropy_with_logits(scale * logits, labels * (1 - doubt / 2) + doubt / 4).item()
+    A few texts that are all right do not show certainty, so the targets are smoothed by as much as one text in all.
+    """
+    doubt, zero = 1 / (len(targets) + 2), np.zeros((1, 1))
+    even = targets.mean() if task == MULTI else 1 / targets.shape[1]
+    loss, scale = Loss(task, (targets + doubt * (even - targets))[:, None], np.ones((1, 1, 1))), _LEAST_SCALE
+    for _ in range(8):
+        sign = -np.sign(np.sum(loss.gradient(scale * logits[:, None]) * logits[:, None]))
+        step = sign * loss.best_step(scale * logits[:, None], sign * logits[:, None], zero, zero + 1e-3).item()
+        scale, before = min(max(scale + step, _LEAST_SCALE), _MOST_SCALE), scale
+        if abs(scale - before) < 0.02 * scale:
+            break
+    return float(scale)
 
-    return min(_SCALES, key=loss).item()
+
+def fit_thresholds(config: Any, logits: np.ndarray, targets: np.ndarray, training: np.ndarray) -> None:
+    """Set the thresholds that give the best sum of micro and macro F1. `training` are the training texts' targets.
+
+    A rare label has too few texts to fit a threshold of its own, so all follow one curve over the labels' frequencies.
+    """
+    labels, rates = Labels.of_model(config), (training.sum(0) + 1) / (training.sum(0).max() + 1)
+    config.always_label = bool((training.max(1) > 0.5).mean() >= _NEARLY_ALL)
+
+    def quality(thresholds: list[float]) -> float:
+        found = multi_label_scores(DecisionRule(labels, thresholds, config.always_label).marks(logits), targets > 0.5)
+        return found["f1"] + found["micro_f1"]
+
+    curves = [(level * rates**power).round(4).tolist() for level, power in product(_LEVELS[::-1], _POWERS)]
+    config.thresholds, config.format_version = max(curves, key=quality), max(config.format_version, 4)
 
 
-def _lean(logits: Tensor, labels: Tensor, counts: Tensor) -> Tensor:
-    """The shift that is best for macro F1, if it gains a standard error there, and costs less than one in accuracy."""
-    rarity, noise = counts.log().mean() - counts.log(), 0.5 / len(labels) ** 0.5
-    plain, *leaning = (score(SINGLE, (logits + lean * rarity).numpy(), labels.numpy()) for lean in (0, *_LEANS))
-    gains = {
-        lean: figures["f1"]
-        for lean, figures in zip(_LEANS, leaning, strict=True)
-        if figures["f1"] > plain["f1"] + noise and figures["accuracy"] > plain["accuracy"] - noise
-    }
-    return max(gains, key=gains.__getitem__, default=0) * rarity
+def validation_metrics(config: Any, logits: np.ndarray, targets: np.ndarray) -> dict[str, float]:
+    """The loss and the task's headline metrics. A regression's logits and targets are standardised."""
+    task = config.problem_type
+    loss = float(losses(task, logits, targets).mean())
+    if task == REGRESSION:
+        return {"loss": 2 * loss} | score(task, config.label_std * logits, config.label_std * targets[:, 0])
+    if task == MULTI:
+        marks = DecisionRule.of_model(config).marks(logits)
+        return {"loss": loss / targets.shape[1]} | multi_label_scores(marks, targets > 0.5)
+    found = score(task, logits, targets.argmax(1))
+    return {"loss": loss, "accuracy": found["accuracy"], "f1": found["f1"]}

@@ -1,32 +1,26 @@
 """Learn from a teacher: any Hub classifier labels the rows that have no label, and variations of the texts."""
 
-import hashlib
 import logging
 import random
 import re
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from tqdm.auto import tqdm
-from transformers import AutoModelForSequenceClassification, AutoTokenizer, BatchEncoding
+from transformers import AutoModelForSequenceClassification
 
 from ...configuration.names import MULTI, REGRESSION, SINGLE
-from ...data.atomic import replacing
 from ...data.label_cells import label_key
 from ...data.labels import Labels
 from ...data.rows import Row
-from ...modeling.batching import map_by_length
-from ...modeling.devices import has_bf16
-from ...text.cuts import report_cuts, summed_cuts
+from ...text.truncation import counting_truncation
 from ...training.examples import Examples
-from ...training.pretrained_parts import token_limit
 from .embeddings import ModelTable, principal_components
+from .teachers import CACHED_TOGETHER, Teacher
 
 logger = logging.getLogger(__name__)
 
@@ -34,24 +28,15 @@ _TEMPERATURE = 2.0  # a fine-tuned model is nearly always sure, which hides what
 _SWAPPED_SHARE, _NEIGHBOURS, _MOST_WORDS = 0.3, 20, 30_000
 _VARIATIONS_A_TEXT, _MOST_VARIATIONS = 20, 65_536
 _ENOUGH_WORDS = 4
-_CACHED_TOGETHER = 8192
 _WORD = re.compile(r"[^\W\d_]{4,}")  # shorter ones carry the grammar
 
 
-class Teacher:
-    """A sequence classifier, by its folder or Hub id."""
+class ClassifierTeacher(Teacher):
+    """A trained sequence classifier, by its folder or Hub id."""
 
     def __init__(self, name: str, device: torch.device) -> None:
-        self.name, self.tokenizer = name, AutoTokenizer.from_pretrained(name)
-        model, report = AutoModelForSequenceClassification.from_pretrained(
-            name, use_safetensors=True, output_loading_info=True
-        )
-        if report["missing_keys"]:
-            raise ValueError(f"{name} is not a trained classifier, so it cannot teach. Did you mean --backbone?")
-        self.identity = [hashlib.sha256(v.float().numpy().tobytes()).hexdigest() for v in model.state_dict().values()]
-        self.table = ModelTable(model, self.tokenizer)
-        self.model = model.to(device, torch.bfloat16 if has_bf16(device) else torch.float32)
-        self.labels = Labels.of_model(model.config)
+        super().__init__(name, AutoModelForSequenceClassification, device)
+        self.table, self.labels = ModelTable(self.model, self.tokenizer), Labels.of_model(self.model.config)
 
     def labels_for(self, rows: list[Row]) -> Labels:
         """The teacher's labels in its order, spelled as in these labelled rows. Numbers from 0 may stand for them."""
@@ -91,16 +76,12 @@ class Teacher:
     def word_vectors(self, words: list[str], width: int) -> Tensor:
         """What the teacher makes of each word alone: the main directions of its last hidden states."""
 
-        def mean_state(inputs: BatchEncoding) -> Tensor:
-            mask = inputs["attention_mask"][:, :, None]
-            return (self.model.base_model(**inputs)[0] * mask).sum(1) / mask.sum(1)
-
         def vectors() -> Tensor:
             logger.info(f"The teacher reads {len(words):,} tokens.")
-            states = principal_components(self._run([[word or "." for word in words]], mean_state), width)
+            states = principal_components(self.run([[word or "." for word in words]], self.mean_state), width)
             return states / states.std(0).sqrt().clamp(min=1e-6)  # or the label's direction would drown the others
 
-        return self._cached([words, width], vectors)
+        return self.cached([words, width], vectors)
 
     def _variations(self, columns: dict[str, list[Any]], count: int) -> dict[str, list[Any]]:
         """Texts with some words swapped for their neighbours in the teacher's embeddings, often their opposites.
@@ -134,39 +115,15 @@ class Teacher:
                 varied[name].append(None if name == "label" else vary(values[row]))
         return varied
 
-    @summed_cuts()
+    @counting_truncation()
     def _fill(self, columns: dict[str, list[Any]], decide: Any) -> None:
         missing = [row for row, label in enumerate(columns["label"]) if label is None]
-        starts = range(0, len(missing), _CACHED_TOGETHER)
+        starts = range(0, len(missing), CACHED_TOGETHER)
         for start in tqdm(starts, desc=f"The teacher labels {len(missing):,} texts", disable=None if missing else True):
-            rows = missing[start : start + _CACHED_TOGETHER]
+            rows = missing[start : start + CACHED_TOGETHER]
             texts = [[columns[name][row] for row in rows] for name in columns if name != "label"]
-            logits = self._cached(texts, partial(self._run, texts, lambda inputs: self.model(**inputs).logits))
+            logits = self.cached(texts, partial(self.run, texts, lambda inputs: self.model(**inputs).logits))
             soft = logits / _TEMPERATURE
             targets = {SINGLE: soft.softmax(1), MULTI: soft.sigmoid(), REGRESSION: logits[:, 0]}
             for row, label in zip(rows, decide(targets[self.labels.problem_type]).tolist(), strict=True):
                 columns["label"][row] = label
-
-    def _cached(self, key: object, compute: Callable[[], Tensor]) -> Tensor:
-        """Results are kept in `datasets`' cache, since they take far longer than the student's training."""
-        from datasets.config import HF_DATASETS_CACHE
-
-        name = hashlib.sha256(ascii([self.identity, key]).encode()).hexdigest()[:32]
-        path = Path(HF_DATASETS_CACHE, "teachers", f"{name}.npy")
-        if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(path) as unfinished:
-                np.save(unfinished, compute().numpy())
-        return torch.from_numpy(np.load(path))
-
-    @torch.no_grad()
-    def _run(self, texts: list[list[str]], output: Callable[[BatchEncoding], Tensor]) -> Tensor:
-        limit = token_limit(self.tokenizer, self.model)
-        encoded = self.tokenizer(*texts, truncation=True, max_length=limit)
-        report_cuts(encoded["input_ids"], limit)
-
-        def run(batch: list[int]) -> Tensor:
-            inputs = self.tokenizer.pad({name: [rows[index] for index in batch] for name, rows in encoded.items()})
-            return output(inputs.convert_to_tensors("pt").to(self.model.device)).float()
-
-        return map_by_length(run, encoded["input_ids"], tokens=1024)

@@ -38,6 +38,9 @@ def train(data: Any, output: str | os.PathLike[str], options: ARTreeOptions) -> 
         if not (options.teacher or run.columns.labels or any(r.has_label_column for r in survey(run.source, "train"))):
             Labels.find(survey(run.source, "train"))  # which names the columns that there are
 
+        if not (options.set or options.model or options.teacher or options.streaming):  # which torch must check first
+            Labels.find(run.rows, options.task)  # so that data past a limit is refused at once
+
         from .recipe import train_classifier
 
         return train_classifier(run, options)

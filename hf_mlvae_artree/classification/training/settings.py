@@ -16,7 +16,7 @@ _ONLY_OF = {
     "tree_policy tree_loss_weight num_sampled_trees": ("ar-tree", "ar-forest"),
     "attention_hops": ("self-attentive",),
     "head_size head_batch_norm scorer_size freeze_backbone": _PAPERS,
-    "use_factors most_pairs": (VOTE_TREE,),
+    "use_factors most_pairs ignore": (VOTE_TREE,),
 }
 
 
@@ -30,6 +30,12 @@ class ARTreeSettings(Settings):
     variations: int | None = None  # texts for a teacher to label. By default 20 for each text, up to 65,536.
     calibrate: bool = True  # fit the probabilities to the validation texts
     most_pairs: int | None = None  # of tokens, that get a row in a vote-tree
+
+    @property
+    def asks_for_steps(self) -> bool:
+        """Whether a setting has an effect only under `Trainer`."""
+        own = self.optimizer != ARTreeSettings.optimizer or self.embedding_rate is not None
+        return bool(own or self.arguments or self.config.keys() & {"dropout", "word_dropout", "label_smoothing"})
 
     def __post_init__(self) -> None:
         if self.optimizer not in OPTIMIZERS:
@@ -58,6 +64,15 @@ def choose_encoder(options: ARTreeOptions, saved: ARTreeConfig | None, has_pairs
     if (flag := "freeze_embeddings" if has_backbone else "freeze_backbone") in given:
         raise ValueError(f"{flag} cannot be used: the model has {'a backbone instead' if has_backbone else 'none'}.")
     return encoder, encoder if named or not reason else f"{encoder}, for {reason}"
+
+
+def check_fields(fields: tuple[str, ...], encoder: str, saved: ARTreeConfig | None) -> None:
+    """Refuse text columns that the model could not tell apart."""
+    if saved is not None and len(fields) != len(saved.fields):
+        wanted = f"the fields {', '.join(saved.fields)}" if saved.fields else "one text column"
+        raise ValueError(f"The model of -m reads {wanted}: name as many with --text-column, or train a new model.")
+    if fields and encoder != VOTE_TREE:
+        raise ValueError(f"{encoder} reads one text column. Fields need the default encoder, {VOTE_TREE}.")
 
 
 def check_config(values: dict[str, Any]) -> None:

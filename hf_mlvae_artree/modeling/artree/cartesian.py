@@ -34,16 +34,16 @@ def cartesian_trees(scores: Tensor, segments: Segments) -> Trees:
     levels = max(segments.longest - 1, 0).bit_length()
     # A wall of infinity stands before each segment and after the last, so that no search leaves its segment.
     walls_before = segments.owner + 1
-    place = torch.arange(len(scores), device=scores.device) + walls_before
-    walled = scores.new_full((len(scores) + segments.count + 2**levels + 1,), torch.inf).index_put_((place,), scores)
+    place = torch.arange(scores.shape[0], device=scores.device) + walls_before
+    walled = scores.new_full((scores.shape[0] + segments.count + 2**levels + 1,), torch.inf).scatter(0, place, scores)
 
     maxima = [walled]  # maxima[k][i] is the maximum of walled[i : i + 2**k]
     for level in range(levels - 1):
         maxima.append(torch.maximum(maxima[-1][: -(2**level)], maxima[-1][2**level :]))
-    start, stop = place.clone(), place + 1
+    start, stop = place, place + 1
     for level in reversed(range(levels)):
-        start.add_(maxima[level].index_select(0, (start - 2**level).clamp_(min=0)) < scores, alpha=-(2**level))
-        stop.add_(maxima[level].index_select(0, stop) <= scores, alpha=2**level)
+        start = start - 2**level * (maxima[level].index_select(0, (start - 2**level).clamp(min=0)) < scores)
+        stop = stop + 2**level * (maxima[level].index_select(0, stop) <= scores)
 
     parent = torch.where(walled[start - 1] < walled[stop], start - 1, stop)
     parent = torch.where(walled[parent] == torch.inf, -1, parent - walls_before)

@@ -41,7 +41,7 @@ class Encoder(nn.Module):
     """
 
     reads_tokens = False  # in place of words' means, and before any dropout
-    gives_logits = False  # so that it needs no head. Its `votes` then have `adjust`, as `Head` does.
+    gives_logits = False  # so that it needs no head. Its `votes` then have `rescale`, as `Head` does.
 
     def __init__(self, config: ARTreeConfig) -> None:
         super().__init__()

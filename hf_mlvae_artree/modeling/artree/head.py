@@ -33,10 +33,10 @@ class Head(nn.Module):
         return at_least_float32(self.output(self.dropout(self.hidden_norm(hidden))))
 
     @torch.no_grad()
-    def adjust(self, scale: float, shift: Tensor) -> None:
-        """Make the logits scale * logits + shift."""
+    def rescale(self, scale: float) -> None:
+        """Multiply the logits by `scale`."""
         self.output.weight.mul_(scale)
-        self.output.bias.mul_(scale).add_(shift)
+        self.output.bias.mul_(scale)
 
     def without_noise(self, vectors: Tensor) -> Tensor:
         """As in evaluation mode, so that a sampled tree's reward is the tree's doing and not dropout's."""

@@ -15,7 +15,7 @@ from ..base import PackedModel, at_every_position
 from ..embedded import token_ids_of
 from ..internals import is_hooked, is_replica, save_with_adapters, withholding_setting
 from ..layers import Dropout
-from ..votetree.encoder import Rows, Scaler, Votes, VoteTreeEncoder
+from ..votetree.encoder import Scaler, Votes, VoteTreeEncoder, ZeroTable
 from .baselines.gumbel_tree import GumbelTreeEncoder
 from .baselines.pooled import BiLSTMEncoder, CNNEncoder, SelfAttentiveEncoder
 from .baselines.tfidf_tree import TfidfTreeEncoder
@@ -110,10 +110,12 @@ class ARTreePreTrainedModel(PackedModel):
     config: ARTreeConfig
 
     def _init_weights(self, module: nn.Module) -> None:
-        if isinstance(module, Rows):
+        if isinstance(module, ZeroTable):
             init.zeros_(module.weight)
         elif isinstance(module, Scaler):
             init.ones_(module.trust)
+            if module.grammar is not None:
+                init.zeros_(module.grammar)
         elif isinstance(module, TfidfTreeEncoder | PhraseEvidence | Votes):
             for counts in module.buffers(recurse=False):
                 init.zeros_(counts)
@@ -207,11 +209,6 @@ class ARTreeForSequenceClassification(ARTreePreTrainedModel):
         self.model = ARTreeModel(config)
         self.head: Any = None if self.model.encoder.gives_logits else Head(config)
         self.post_init()
-
-    @property
-    def last_layer(self) -> Any:
-        """The part whose `adjust` changes the logits."""
-        return self.model.encoder.votes if self.head is None else self.head
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "peft_config":

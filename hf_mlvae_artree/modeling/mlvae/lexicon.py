@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ...configuration.token_kinds import IS_OPEN, JOINS, TAIL
+from ...configuration.token_kinds import continues_word
 
 _TOKEN_BITS, _HASH_BITS = 20, 40  # a key is the hash of a word's first tokens, and then the token that may follow
 _WHOLE = 2**_TOKEN_BITS - 1  # in that token's place: the word may end here
@@ -38,7 +38,7 @@ class Lexicon(nn.Module):
         follows = self._edges(torch.cat([hashes, hashes.new_zeros(1)]), len(kinds))
         inside, starts, is_whole = follows[:-1, :-1], follows[-1:, :-1], follows[:-1, -1]
         is_unfinished = ~is_whole & inside.any(1)
-        new_word = starts & ~_continues(kinds[ids[:, -1:]], kinds[None])
+        new_word = starts & ~continues_word(kinds[ids[:, -1:]], kinds[None])
         return Choices(inside | (new_word & ~is_unfinished[:, None]), is_unfinished)
 
     def _edges(self, hashes: Tensor, vocabulary: int) -> Tensor:
@@ -68,14 +68,10 @@ def lexicon_keys(ids: Tensor, kinds: Tensor) -> Tensor:
     ).unique()
 
 
-def _continues(before: Tensor, kinds: Tensor) -> Tensor:
-    return ((before & IS_OPEN > 0) & (kinds & JOINS > 0)) | (kinds & TAIL > 0)
-
-
 def _prefixes(ids: Tensor, kinds: Tensor) -> tuple[Tensor, Tensor]:
     """At each of (rows, tokens): the hash of its word up to there, and how many of the word's tokens came before."""
     places = torch.arange(ids.shape[1], device=ids.device)
-    starts = (places * ~_continues(kinds[ids].roll(1, 1), kinds[ids])).cummax(1).values
+    starts = (places * ~continues_word(kinds[ids].roll(1, 1), kinds[ids])).cummax(1).values
     pieces = places - starts
     terms = (ids + 1) * ids.new_tensor(_WEIGHTS)[pieces.clamp(max=_MOST_PIECES)]
     sums = terms.cumsum(1)  # which may wrap around

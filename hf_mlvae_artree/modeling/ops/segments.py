@@ -1,10 +1,11 @@
 """Sequences of different lengths, laid end to end in one flat tensor so that no work goes to padding."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 
 class TimeOrder(NamedTuple):
@@ -33,17 +34,17 @@ class Segments:
     @classmethod
     def from_starts(cls, is_start: Tensor) -> "Segments":
         """Begin a new segment at each marked row. The first row must be marked."""
-        return cls(is_start.cumsum(0) - 1, int(is_start.sum()))
+        return cls(is_start.cumsum(0) - 1, cast(int, is_start.sum().item()))
 
     @cached_property
     def position(self) -> Tensor:
         """Each row's place within its segment."""
-        return torch.arange(len(self.owner), device=self.owner.device) - self.starts[self.owner]
+        return torch.arange(self.owner.shape[0], device=self.owner.device) - self.starts[self.owner]
 
     @cached_property
     def longest(self) -> int:
         """The length of the longest segment."""
-        return int(self.lengths.max()) if self.count else 0
+        return cast(int, functional.pad(self.lengths, (0, 1)).max().item())
 
     @cached_property
     def mirror(self) -> Tensor:
@@ -97,6 +98,12 @@ class Segments:
         return padded.index_put((self.owner, self.position), values)
 
 
+def shifted(values: Tensor, step: int, fill: float) -> Tensor:
+    """Each row becomes the one `step` after it, with `fill` past the ends."""
+    padded = functional.pad(values, (0, 0) * (values.dim() - 1) + (max(-step, 0), max(step, 0)), value=fill)
+    return padded.narrow(0, max(step, 0), values.shape[0])
+
+
 def invert(permutation: Tensor) -> Tensor:
     """The permutation that undoes this one."""
     places = torch.arange(len(permutation), device=permutation.device)
@@ -104,4 +111,4 @@ def invert(permutation: Tensor) -> Tensor:
 
 
 def _align(vector: Tensor, like: Tensor) -> Tensor:
-    return vector.view(len(vector), *[1] * (like.dim() - 1))
+    return vector.view(vector.shape[0], *[1] * (like.dim() - 1))

@@ -1,10 +1,4 @@
-"""The vote-tree: each word votes, and scales the votes of its left and right subtrees.
-
-    value(node) = vote(node) + left_factor(node) * value(left child) + right_factor(node) * value(right child)
-    logits      = base + the sum of value(root) over the sentences / sqrt(words)
-
-So a word's share is its vote times what its ancestors give it, and the shares and the base add up to the logits.
-"""
+"""The vote-tree's weights: what gives each token its vote, and its taps for the scores and factors."""
 
 from functools import cache
 from typing import Any
@@ -14,7 +8,7 @@ from torch import Tensor, nn
 
 from ...configuration.artree import ARTreeConfig
 from ...configuration.names import SINGLE
-from ...configuration.votes import LONGEST_RUN, MOST_SCORE, NEIGHBOURS, PAIR_BASE, SCALER_LIFT, SNAP
+from ...configuration.votes import TAPS, VoteConstants
 from ..artree.cartesian import cartesian_trees
 from ..artree.encoding import Encoder, Encoding, Shares
 from ..artree.policy import Task
@@ -22,16 +16,18 @@ from ..artree.words import Words
 from ..layers import Dropout, Linear, Silent, with_rows
 from ..ops.matmul import at_least_float32
 from ..ops.segments import Segments
-from .scaling import effective_factors, path_products, sampled_products, shown_scores
+from . import formula
+from .sampling import sampled_products
 
 _SCALER_WIDTH = 32
 _ROW_DROPOUT, _LIGHT_DROPOUT = 0.6, 0.25  # of the config's dropout
 # What training charges for each word, so that a factor is 1 and a score is 0 unless the data asks otherwise. A factor
 # above 1 costs more, since it would always pay on texts that are learned already.
-_SCALING_COST, _ENLARGING_COST, _SCORE_COST = 5e-4, 1.5e-3, 1e-4
+_SCALING_COST, _ENLARGING_COST, _SCORE_COST = 1e-3, 3e-3, 1e-4
+_TREE_NOISE = 0.6  # of the trees that training draws
 
 
-class Rows(nn.Embedding):
+class ZeroTable(nn.Embedding):
     """A table that starts at zero."""
 
 
@@ -44,15 +40,15 @@ class Votes(nn.Module):
     def __init__(self, config: ARTreeConfig) -> None:
         super().__init__()
         self.output = Linear(config.hidden_size, config.num_labels)
-        self.token_rows: Any = Rows(config.vocab_size, config.num_labels)
-        self.pair_rows = Rows(config.num_pairs, config.num_labels) if config.num_pairs else None
-        self.base = Rows(1, config.num_labels)
+        self.token_rows: Any = ZeroTable(config.vocab_size, config.num_labels)
+        self.pair_rows = ZeroTable(config.num_pairs, config.num_labels) if config.num_pairs else None
+        self.base = ZeroTable(1, config.num_labels)
         self.dropout = Dropout(_ROW_DROPOUT * config.dropout)
         self.register_buffer("pair_keys", torch.zeros(config.num_pairs, dtype=torch.long))  # in rising order
 
     def resize_vocabulary(self, size: int) -> None:
         """A new token has a row of zeros."""
-        self.token_rows = Rows.from_pretrained(with_rows(self.token_rows.weight.detach(), size), freeze=False)
+        self.token_rows = ZeroTable.from_pretrained(with_rows(self.token_rows.weight.detach(), size), freeze=False)
 
     @torch.no_grad()
     def add_pairs(self, keys: Tensor) -> None:
@@ -61,26 +57,22 @@ class Votes(nn.Module):
         rows = self.base.weight.new_zeros(len(self.pair_keys), self.base.embedding_dim)
         if self.pair_rows is not None:
             rows[torch.searchsorted(self.pair_keys, known)] = self.pair_rows.weight
-        self.pair_rows = Rows.from_pretrained(rows, freeze=False) if len(rows) else None
+        self.pair_rows = ZeroTable.from_pretrained(rows, freeze=False) if len(rows) else None
 
     @torch.no_grad()
-    def adjust(self, scale: float, shift: Tensor) -> None:
-        """Make the logits scale * logits + shift, with shares that still add up to them."""
+    def rescale(self, scale: float) -> None:
+        """Multiply the logits by `scale`, with shares that still add up to them."""
         for values in self.parameters():
             values.mul_(scale)
-        self.base.weight.add_(shift)
 
-    def forward(self, hidden: Tensor, words: Words) -> tuple[Tensor, Tensor]:
-        """(tokens, hidden) -> each token's vote, (tokens, labels), and the base, (1, labels)."""
-        ids = words.token_ids
-        votes = at_least_float32(self.output(hidden)) + self._some(self.token_rows(ids))
-        if self.pair_rows is not None:
-            keys, text = ids[:-1] * PAIR_BASE + ids[1:], words.texts.owner[words.pieces.owner]
-            rows = torch.searchsorted(self.pair_keys, keys).clamp_(max=len(self.pair_keys) - 1)
-            firsts = ((self.pair_keys[rows] == keys) & (text[:-1] == text[1:])).nonzero()[:, 0]
-            halves = self._some(self.pair_rows(rows[firsts])).to(votes.dtype) / 2
-            votes = votes.index_add(0, firsts, halves).index_add_(0, firsts + 1, halves)
-        return votes, self.base(ids.new_zeros(1))
+    def forward(self, hidden: Tensor, token_ids: Tensor) -> Tensor:
+        """(tokens, hidden) -> each token's vote without its pairs, (tokens, labels)."""
+        return at_least_float32(self.output(hidden)) + self._some(self.token_rows(token_ids))
+
+    def of_pairs(self, rows: Tensor) -> Tensor:
+        """The votes of the pairs that have these rows."""
+        assert self.pair_rows is not None
+        return self._some(self.pair_rows(rows))
 
     def _some(self, rows: Tensor) -> Tensor:
         """Training drops whole rows, or they would leave the embeddings nothing to learn."""
@@ -88,32 +80,30 @@ class Votes(nn.Module):
 
 
 class Scaler(nn.Module):
-    """Each word's score and factors. Its neighbours can strengthen or weaken its factors, but cannot give it any."""
+    """Each token's taps: those that are learned from its embedding, and those of the frozen grammar."""
 
     trust: Tensor
+    grammar: Tensor | None
 
     def __init__(self, config: ARTreeConfig) -> None:
         super().__init__()
         self.hidden = Linear(config.embedding_size, _SCALER_WIDTH)
-        self.taps = Silent(_SCALER_WIDTH, 3 * (1 + len(NEIGHBOURS)))
-        # How far each token may scale, from 0 to 1. `artree train` sets it low for rare ones, which would learn noise.
-        self.register_buffer("trust", torch.ones(config.vocab_size))
+        self.taps = Silent(_SCALER_WIDTH, TAPS)
+        self.register_buffer("trust", torch.ones(config.vocab_size))  # how far each token may scale, from 0 to 1
+        has_grammar = VoteConstants.of(config).has_grammar
+        self.register_buffer("grammar", torch.zeros(config.vocab_size, TAPS) if has_grammar else None)
 
     def resize_vocabulary(self, size: int) -> None:
         """A new token does not scale."""
         self.trust = with_rows(self.trust, size)
+        self.grammar = None if self.grammar is None else with_rows(self.grammar, size)
 
-    def forward(self, vectors: Tensor, words: Words, runs: Segments) -> tuple[Tensor, Tensor]:
-        """(tokens, embedding) -> the scores before the factors lift them, (words,), and the factors' logits."""
+    def forward(self, vectors: Tensor, token_ids: Tensor) -> Tensor:
+        """(tokens, embedding) -> (tokens, taps and trust)."""
         with torch.autocast(vectors.device.type, enabled=False):  # in bf16 many scores would tie
             taps = at_least_float32(self.taps(self.hidden(vectors).relu()))
-        own, *others = words.pieces.sum(taps).unflatten(1, (-1, 3)).unbind(1)  # (words, score and two factors)
-        context = torch.zeros_like(own)
-        for tap, step in zip(others, NEIGHBOURS, strict=True):
-            place = runs.position + step
-            context = context + tap.roll(-step, 0) * ((place >= 0) & (place < runs.lengths[runs.owner]))[:, None]
-        trust = words.pieces.mean(self.trust[words.token_ids])[:, None]
-        return own[:, 0] + context[:, 0], own[:, 1:] * 2 * context[:, 1:].sigmoid() * trust
+        taps = taps if self.grammar is None else taps + self.grammar[token_ids]
+        return torch.cat([taps, self.trust[token_ids][:, None]], dim=1)
 
 
 class VoteTreeEncoder(Encoder):
@@ -129,66 +119,55 @@ class VoteTreeEncoder(Encoder):
         self.word_dropout = Dropout(config.word_dropout)
         self.votes = Votes(config)
         self.scaler = Scaler(config) if config.use_factors else None
-        self.progress = 0.5  # the share of training that is done, which `artree train` keeps up to date
 
     def forward(self, vectors: Tensor, words: Words) -> Encoding:
+        hidden, votes, taps = self.token_values(vectors, words.token_ids)
+        return self.compose(votes, taps, words, hidden)
+
+    def token_values(self, vectors: Tensor, token_ids: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+        """All that depends on a token alone: its hidden vector, its vote, and its taps if the model has factors."""
         hidden = self.light_dropout(self.hidden(self.dropout(vectors)).relu())
-        token_votes, base = self.votes(hidden, words)
-        texts, pieces, runs = words.texts, words.pieces, cache(lambda: _runs(words))
-        # A word of several tokens counts for the root of their number, as a text does for that of its words.
-        weights = self.word_dropout((pieces.lengths * texts.lengths[texts.owner]).to(token_votes.dtype).rsqrt())
-        votes = pieces.sum(token_votes) * weights[:, None]
+        taps = None if self.scaler is None else self.scaler(self.light_dropout(vectors), token_ids)
+        return hidden, self.votes(hidden, token_ids), taps
+
+    def compose(self, token_votes: Tensor, taps: Tensor | None, words: Words, hidden: Tensor | None = None) -> Encoding:
+        """Apply the formula to `token_values`. Without `hidden`, the logits stand in for the texts' vectors."""
+        constants, texts, pieces = VoteConstants.of(self.config), words.texts, words.pieces
+        if self.votes.pair_rows is not None:
+            token_votes = formula.with_pairs(constants, token_votes, words, self.votes.pair_keys, self.votes.of_pairs)
+        kept = self.word_dropout(token_votes.new_ones(pieces.count))
+        weights = formula.token_weights(constants, words, token_votes.dtype) * kept[pieces.owner]
+        votes = pieces.sum(token_votes * weights[:, None])
         if self.config.num_labels > 1 and self.config.problem_type in (None, SINGLE):
             votes = votes - votes.mean(1, keepdim=True)
 
-        if self.scaler is None:
-            scores, factors, totals = (
-                torch.zeros_like(weights),
-                weights.new_ones(len(votes), 2),
-                torch.ones_like(weights),
-            )
+        runs = formula.runs_of(constants, words)
+        if taps is None:
+            scaling = formula.Scaling(runs, torch.zeros_like(kept), kept.new_ones(pieces.count, 2))
+            totals = torch.ones_like(kept)
         else:
-            own_scores, pulls = self.scaler(self.light_dropout(vectors), words, runs())
-            scores, factors, totals = self._scaled(own_scores, pulls, runs())
-        shares = votes * totals[:, None]
-        logits = texts.sum(shares) + base
-
-        @cache
-        def tree() -> tuple[Tensor, Tensor]:
-            """The factors as they act, and the scores as they are shown."""
-            trees = cartesian_trees(scores, runs())
-            effective = effective_factors(path_products(factors, trees), factors, trees)
-            sizes = shares.gather(1, logits.argmax(1)[texts.owner, None])[:, 0].abs()
-            return effective, shown_scores(scores, effective, sizes, trees, texts)
+            scores, pulls = formula.scores_and_pulls(taps, words, runs)
+            scaling = formula.scaling_of(constants, scores, pulls, runs, snaps=not self.training)
+            if self.training:
+                totals = sampled_products(scaling.scores, scaling.factors, runs, constants.most_factor, _TREE_NOISE)
+            else:
+                totals = formula.path_products(constants, scaling.factors, cartesian_trees(scaling.scores, runs))
+        shares, base = votes * totals[:, None], self.votes.base(words.token_ids.new_zeros(1))
+        vectors = logits = texts.sum(shares) + base
+        if hidden is not None:
+            each_token = weights * totals[pieces.owner]
+            vectors = Segments(texts.owner[pieces.owner], texts.count).sum(hidden * each_token[:, None])
+        tree = cache(lambda: formula.shown_tree(constants, scaling, shares, logits, texts))
 
         def loss(task: Task) -> Tensor:
             costs = _SCALING_COST * pulls.abs() + _ENLARGING_COST * pulls.relu()
-            return (costs.sum() + _SCORE_COST * own_scores.abs().sum()) / texts.count
+            return (costs.sum() + _SCORE_COST * scores.abs().sum()) / texts.count
 
-        each_token = (weights * totals).index_select(0, pieces.owner)[:, None]
         return Encoding(
-            vectors=Segments(texts.owner[pieces.owner], texts.count).sum(hidden * each_token),
+            vectors=vectors,
             importance=lambda: tree()[1],
-            parents=lambda: cartesian_trees(tree()[1], runs()).parent,
-            loss=None if self.scaler is None else loss,
+            parents=lambda: tree()[2],
+            loss=None if taps is None else loss,
             logits=logits,
             shares=lambda: Shares(shares, votes, tree()[0], base),
         )
-
-    def _scaled(self, scores: Tensor, pulls: Tensor, runs: Segments) -> tuple[Tensor, Tensor, Tensor]:
-        """The scores, the factors, and what each word's ancestors give it together."""
-        changes = 2 * (pulls / 2).tanh()
-        if not self.training:
-            changes = changes * (changes.abs() > SNAP)
-        scores, factors = (scores + SCALER_LIFT * changes.abs().sum(1)).clamp(-MOST_SCORE, MOST_SCORE), 1 + changes
-        if not self.training:
-            return scores, factors, path_products(factors, cartesian_trees(scores, runs))
-        # Expected trees at first, so that a factor finds a use wherever its word stands. Then drawn ones, and in the
-        # end the very trees that prediction builds.
-        noise = None if self.progress < 0.2 else min(max(1.6 - 2 * self.progress, 0), 1)
-        return scores, factors, sampled_products(scores, factors, runs, noise)
-
-
-def _runs(words: Words) -> Segments:
-    """The words of each tree: a sentence, or a part of a very long one."""
-    return Segments.from_starts(words.sentences()[0].position % LONGEST_RUN == 0)

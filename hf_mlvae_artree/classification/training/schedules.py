@@ -1,4 +1,4 @@
-"""How a classifier is trained, as far as that depends on its encoder."""
+"""How `Trainer` steps through a classifier's training, as far as that depends on its encoder."""
 
 import heapq
 from typing import Any
@@ -17,15 +17,15 @@ from .settings import ARTreeSettings
 Optimizer = tuple[type[torch.optim.Optimizer], dict[str, Any]]
 
 _LONGEST_CHECKED = 32
+_ROWS_FOR_FACTORS = 3000  # for each label
 _OPTIMIZERS = {"adamw": torch.optim.AdamW, "adam": torch.optim.Adam, "adadelta": torch.optim.Adadelta}
 _BEST_BY = {SINGLE: "accuracy", MULTI: "f1", REGRESSION: "mse"}
 
 
-class Plan:
+class StepSchedule:
     """For a network on embeddings of its own. The subclasses say what differs for the others."""
 
     embedding_rate = 0.2
-    leans_to_rare_classes = False
 
     def __init__(self, classifier: TorchModel, settings: ARTreeSettings) -> None:
         self.classifier, self.model, self.settings = classifier, classifier.model, settings
@@ -42,8 +42,8 @@ class Plan:
             "metric_for_best_model": _BEST_BY[self.classifier.labels.problem_type],
         }
 
-    def prepare(self, texts: list[str], is_new: bool) -> None:
-        """Fit what is counted, not learned, to a sample of the training texts, and refuse now what would fail later."""
+    def prepare(self, texts: list[str]) -> None:
+        """Refuse now a training text that would fail later."""
         tokenizer = self.classifier.tokenizer
         rows = tokenizer(heapq.nlargest(_LONGEST_CHECKED, texts, key=len), truncation=True)["input_ids"]
         self.model.model.encoder.check_trainable(find_words(self.model.config, pad(rows, tokenizer), None, None, None))
@@ -59,17 +59,31 @@ class Plan:
         name = self.settings.optimizer
         return _OPTIMIZERS[name], {"lr": arguments.learning_rate} | ({} if name == "adadelta" else adam)
 
-    def advance(self, progress: float) -> None:
-        """Called before each step, with the share of the run that is done."""
-
-    def finish(self) -> None:
-        """Undo what `prepare` set up for training alone."""
-
     def _embeddings(self) -> nn.Module:
         return self.model.get_input_embeddings()
 
 
-class BackbonePlan(Plan):
+class VoteSchedule(StepSchedule):
+    """A vote-tree has been solved already, so it takes a few small steps."""
+
+    def defaults(self, rows: int, is_new: bool) -> dict[str, Any]:
+        return super().defaults(rows, is_new) | {
+            "num_train_epochs": 1 if rows > 20_000 else 3,
+            "learning_rate": 1e-3,
+            "bf16": False,  # its products are too small to gain from it
+        }
+
+    def prepare(self, texts: list[str]) -> None:
+        """From few texts, factors learn the texts by heart rather than how words act on each other."""
+        scaler, is_enough = (
+            self.model.model.encoder.scaler,
+            len(texts) >= _ROWS_FOR_FACTORS * self.model.config.num_labels,
+        )
+        if scaler is not None:
+            scaler.requires_grad_(is_enough or self.settings.config.get("use_factors", False))
+
+
+class BackboneSchedule(StepSchedule):
     """A pretrained encoder takes fewer and smaller steps."""
 
     embedding_rate = 0.06

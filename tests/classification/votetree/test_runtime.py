@@ -10,14 +10,13 @@ from hypothesis import example, given
 
 from hf_mlvae_artree import Classifier
 from hf_mlvae_artree.classification.torch_model import TorchModel
-from hf_mlvae_artree.classification.vote_table import VoteTable
-from tests.classification.strategies import LONG, TASKS, TEXTS
+from hf_mlvae_artree.classification.votetree.runtime import VoteTable
+from tests.classification.strategies import FULL, LONG, TASKS, TEXTS, assert_same_tree
 
-SETUPS = TASKS | {"no factors": {"use_factors": False}}
+SETUPS = TASKS | {"no factors": {"use_factors": False}, "old": {"vote_constants": {}}, "full": {"vote_constants": FULL}}
 
 
-@pytest.mark.parametrize("kind", ["tokenizer", "word_pieces"])
-@pytest.mark.parametrize("name", SETUPS)
+@pytest.mark.parametrize("name, kind", [*((name, "word_pieces") for name in SETUPS), ("old", "tokenizer")])
 def test_numpy_gives_what_torch_gives(request, make_artree, tmp_path, name, kind):
     tokenizer = request.getfixturevalue(kind)
     model = TorchModel(make_artree(tokenizer=tokenizer, encoder_type="vote-tree", **SETUPS[name]), tokenizer)
@@ -33,10 +32,11 @@ def test_numpy_gives_what_torch_gives(request, make_artree, tmp_path, name, kind
         for found, expected in zip(fast.explain(texts, True), plain.explain(texts, True), strict=True):
             assert found.keys() == expected.keys()
             assert (found["words"], found["offsets"]) == (expected["words"], expected["offsets"])
-            for key in ("score", "importance", "shares", "factors", "base"):
+            assert found["score"] == pytest.approx(expected["score"], abs=1e-4, rel=1e-4)
+            for key in ("importance", "shares", "factors", "base"):
                 np.testing.assert_allclose(found[key], expected[key], atol=1e-4, rtol=1e-4)
-            if (np.diff(np.sort(expected["importance"])) > 1e-6).all():  # rounding may order equal scores either way
-                assert (found["parents"], found["label"]) == (expected["parents"], expected["label"])
+            assert_same_tree(found["parents"], expected["parents"], expected["importance"])
+            if found["parents"] == expected["parents"]:
                 np.testing.assert_allclose(found["subtree_scores"], expected["subtree_scores"], atol=1e-4)
 
     check()

@@ -1,10 +1,8 @@
-"""A vote-tree's trees in NumPy, for all sentences at once. `modeling/artree` has the same steps in torch."""
+"""A vote-tree's trees in NumPy, for all sentences at once. The torch formula has the same steps."""
 
 from typing import NamedTuple
 
 import numpy as np
-
-from ..configuration.votes import MOST_FACTOR
 
 
 class FlatTrees(NamedTuple):
@@ -34,21 +32,21 @@ class FlatTrees(NamedTuple):
         parent = np.where(walled[parent] == np.inf, -1, parent - sentence - 1)
         return cls(start - sentence - 1, stop - sentence - 1, parent, levels)
 
-    def path_products(self, factors: np.ndarray) -> np.ndarray:
+    def path_products(self, factors: np.ndarray, most: float) -> np.ndarray:
         """For each word, the bounded product of the factor that each ancestor gives its side."""
         # The parent -1 is one more row, which stands above the roots.
         own = np.where(self.parent < 0, 1, factors[self.parent, self._sides])
         products, above = np.append(own, np.ones(1, own.dtype)), np.append(self.parent, -1)
         for _ in range(self.levels):
             products, above = products * products[above], above[above]
-        return products[:-1].clip(-MOST_FACTOR, MOST_FACTOR)
+        return products[:-1].clip(-most, most)
 
-    def effective_factors(self, totals: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    def acting_factors(self, totals: np.ndarray, factors: np.ndarray, most: float) -> np.ndarray:
         """Those whose plain products are `totals`: smaller where the bound holds, and 1 on a side with no child."""
         children = (self.parent >= 0).nonzero()[0]
         parents, sides = self.parent[children], self._sides[children]
         acting, effective = factors[parents, sides], np.ones_like(factors)
-        is_bounded = (np.abs(totals[children]) == MOST_FACTOR) | (np.abs(totals[parents]) == MOST_FACTOR)
+        is_bounded = (np.abs(totals[children]) == most) | (np.abs(totals[parents]) == most)
         effective[parents, sides] = np.divide(totals[children], totals[parents], out=acting, where=is_bounded)
         return effective
 
