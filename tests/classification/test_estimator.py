@@ -57,12 +57,13 @@ def test_it_fits_quietly_and_survives_joblib(sample, capfd, tmp_path, monkeypatc
         clone(estimator).predict(texts)
 
 
-def test_a_search_over_a_pipeline_takes_a_frame(sample):
-    frame = pd.DataFrame({"text": sample[0]})
+def test_a_search_over_a_pipeline_takes_fields(sample):
+    frame = pd.DataFrame({"label": [None, "note"] * 60, "text": sample[0]})
     pipeline = make_pipeline(FunctionTransformer(), ARTreeClassifier())
     search = GridSearchCV(pipeline, {"artreeclassifier__seed": [3]}, cv=2, scoring="roc_auc", error_score="raise")
     assert search.fit(frame, sample[1]).best_score_ > 0.9
     assert search.predict(frame).dtype == bool
+    assert list(search.best_estimator_[-1].explain(frame[:1])[0]["field_shares"]) == ["label", "text"]
 
 
 def test_several_labels_are_a_matrix(sample):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .graph import FLOAT, Value
-from .words import Groups, as_array
+from .words import GraphSegments, as_array
 
 
 class Direction(NamedTuple):
@@ -16,7 +16,7 @@ class Direction(NamedTuple):
     recurrent: np.ndarray
 
 
-def word_states(vectors: Value, texts: Groups, distinct: list[Value], layer: Any) -> list[Value]:
+def word_states(vectors: Value, texts: GraphSegments, distinct: list[Value], layer: Any) -> list[Value]:
     """h and c, each (words, hidden). `vectors` and `texts` end in a spare text of one word.
 
     `distinct` are the place of each different word's first copy, and each word's number among those.
@@ -69,7 +69,9 @@ def _one_text(vectors: Value, directions: list[Direction]) -> list[Value]:
     return [h, graph.loop(turns, state, FLOAT, double)[0].apply("Reshape", [-1, 2 * width])]
 
 
-def _many_texts(vectors: Value, texts: Groups, distinct: list[Value], directions: list[Direction]) -> list[Value]:
+def _many_texts(
+    vectors: Value, texts: GraphSegments, distinct: list[Value], directions: list[Direction]
+) -> list[Value]:
     """A turn for each place, with no work on padding: the longest texts come first, and the others drop out."""
     graph, width = vectors.graph, len(directions[0].recurrent)
     rank = (texts.lengths * -1).order().inverse()[texts.owner]

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from .graph import INTEGER, Value
-from .words import Groups, Trees, as_array
+from .words import GraphSegments, GraphTrees, as_array
 
 
-def composed_roots(h: Value, c: Value, trees: Trees, texts: Groups, cell: Any) -> Value:
+def composed_roots(h: Value, c: Value, trees: GraphTrees, texts: GraphSegments, cell: Any) -> Value:
     """Each text's root. As in `schedule`, a depth is its left leaves, inner nodes and right leaves, in that order."""
     graph, count, width = h.graph, trees.parent.size(), cell.from_word.in_features
     ones, index = graph.full(1, count), graph.range(count)

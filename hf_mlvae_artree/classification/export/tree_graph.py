@@ -12,18 +12,18 @@ from ...modeling.artree.ties import token_hashes
 from .bilstm import word_states
 from .composition import composed_roots
 from .graph import FLOAT, Graph, Value
-from .words import INPUTS, Groups, Trees, Words, as_array, linear, with_units
+from .words import INPUTS, GraphSegments, GraphTrees, GraphWords, as_array, linear, with_units
 
 
 @torch.no_grad()
 def tree_graph(model: Any) -> onnx.ModelProto:
     """The same steps as `ARTreeEncoder`'s and the head's."""
     graph, config, tree = Graph(), model.config, model.model.encoder.tree
-    words = Words.find(graph, config)
+    words = GraphWords.find(graph, config)
     table = graph.value(as_array(model.get_input_embeddings().weight * config.embedding_size**0.5))
     vectors = _word_means(table[words.token_ids], words, config.embedding_size).then(0.0)
     # One more text, of one word, so that no loop is ever empty.
-    texts = Groups.of(words.texts.owner.then(words.texts.total), words.texts.total + 1)
+    texts = GraphSegments.of(words.texts.owner.then(words.texts.total), words.texts.total + 1)
     hashes = graph.value(as_array(token_hashes(torch.arange(config.vocab_size))))[words.token_ids]
     hashes = graph.full(0, words.pieces.total).put(words.pieces.owner, hashes, "add") / words.pieces.lengths
     distinct = graph.ops("Unique", 3, hashes.then(-1))[1:]
@@ -32,17 +32,17 @@ def tree_graph(model: Any) -> onnx.ModelProto:
     if isinstance(tree.policy, Evidence):  # as `with_exact_ties`
         _, firsts, copies = graph.ops("Unique", 3, distinct[1] * texts.total + texts.owner)
         scores = scores[firsts[copies]]
-    trees = Trees.of(scores, texts)
+    trees = GraphTrees.of(scores, texts)
     roots = composed_roots(h, c, trees, texts, tree.cell)[:-1]
     outputs = {"logits": with_units(_head(roots, model.head), config)} | words.padded_outputs(trees.parent[:-1])
     return graph.model(INPUTS, outputs)
 
 
-def _word_means(values: Value, words: Words, width: int) -> Value:
+def _word_means(values: Value, words: GraphWords, width: int) -> Value:
     return words.pieces.sum(values, width) / words.pieces.lengths.to(FLOAT).column()
 
 
-def _scores(vectors: Value, h: Value, texts: Groups, words: Words, policy: Any) -> Value:
+def _scores(vectors: Value, h: Value, texts: GraphSegments, words: GraphWords, policy: Any) -> Value:
     """(words, 1)."""
     if not isinstance(policy, Evidence):
         return _mlp(h, policy.scorer)

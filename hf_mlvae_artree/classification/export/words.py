@@ -1,4 +1,4 @@
-"""The steps that both graphs share: from padded ids to flat words, and from their scores to trees."""
+"""The first steps of the graph: from padded ids to flat words, and from their scores to trees."""
 
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ from .graph import BOOL, FLOAT, INTEGER, Graph, Value
 INPUTS = ("input_ids", "attention_mask")
 
 
-class Groups(NamedTuple):
+class GraphSegments(NamedTuple):
     """Rows that belong together, as `Segments`. A group may be empty."""
 
     owner: Value
@@ -21,7 +21,7 @@ class Groups(NamedTuple):
     longest: Value
 
     @classmethod
-    def of(cls, owner: Value, count: Value) -> "Groups":
+    def of(cls, owner: Value, count: Value) -> "GraphSegments":
         """From each row's group, in rising order."""
         graph = owner.graph
         lengths = graph.full(0, count).put(owner, graph.full(1, owner.size()), "add")
@@ -30,7 +30,7 @@ class Groups(NamedTuple):
         return cls(owner, count, lengths, starts, graph.range(owner.size()) - starts[owner], longest)
 
     @classmethod
-    def from_starts(cls, is_start: Value) -> "Groups":
+    def from_starts(cls, is_start: Value) -> "GraphSegments":
         """A new group begins at each marked row."""
         return cls.of(is_start.running_sum() - 1, is_start.places().size())
 
@@ -51,19 +51,18 @@ class Groups(NamedTuple):
         return flat.apply("Reshape", graph.vector(self.total, self.longest, *width), allowzero=1)
 
 
-class Words(NamedTuple):
-    """As the torch model's."""
+class GraphWords(NamedTuple):
+    """The words of a batch, end to end, as the torch model's `Words`."""
 
-    texts: Groups  # the words of each text
-    pieces: Groups  # the tokens of each word
+    texts: GraphSegments  # the words of each text
+    pieces: GraphSegments  # the tokens of each word
     token_ids: Value
     places: Value  # of those tokens, in the flattened input
-    token_texts: Value
-    rows: Groups  # the words of each row of the input, which for a pair are those of two texts
+    rows: GraphSegments  # the words of each row of the input, which for a pair are those of two texts
 
     @classmethod
-    def find(cls, graph: Graph, config: Any) -> "Words":
-        """As `find_words`."""
+    def find(cls, graph: Graph, config: Any) -> "GraphWords":
+        """Group the graph's input tokens into words, as `find_words` does."""
         input_ids, mask = (Value(graph, name) for name in INPUTS)
         kinds = np.array([*map(int, token_kinds(config))])
         ids = input_ids.apply("Reshape", [-1])
@@ -81,10 +80,10 @@ class Words(NamedTuple):
             is_open = is_open[is_head.places()][is_head.running_sum() - 1]
         continues = is_tail | (joins & (is_open.to(INTEGER).shifted(-1, 0) > 0))
         is_start = ~(continues & (places + text).equals((places + text).shifted(-1, -2) + 1))
-        texts = rows = Groups.of(row[is_start.places()], batch)
+        texts = rows = GraphSegments.of(row[is_start.places()], batch)
         if config.sentence_pairs:
-            texts = Groups.of(text[is_start.places()], batch * 2)
-        return cls(texts, Groups.from_starts(is_start), ids, places, text, rows)
+            texts = GraphSegments.of(text[is_start.places()], batch * 2)
+        return cls(texts, GraphSegments.from_starts(is_start), ids, places, rows)
 
     def padded_outputs(self, parents: Value) -> dict[str, tuple[Value, int, list[Any]]]:
         """`parents` and `word_ids`, with the words numbered within each row."""
@@ -101,15 +100,15 @@ class Words(NamedTuple):
         }
 
 
-class Trees(NamedTuple):
-    """As the torch model's."""
+class GraphTrees(NamedTuple):
+    """Each word's span and parent, as the torch model's `Trees`."""
 
     start: Value
     stop: Value
     parent: Value
 
     @classmethod
-    def of(cls, scores: Value, groups: Groups) -> "Trees":
+    def of(cls, scores: Value, groups: GraphSegments) -> "GraphTrees":
         """The Cartesian trees. Each word points at a neighbour, and then past all that the neighbour is found to beat.
 
         That takes as many turns as the tree is deep at most, and usually far fewer, so the loop runs until none moves.
