@@ -18,15 +18,15 @@ DECODING_RULES = {
     "topic_pull": RuleSetting(
         float,
         "How far to lean toward the code's topic.  "
-        "[default: with no prompt, 0.8 for a pretrained decoder and 0.4 for a model trained by label; else 0]",
+        "[default: 0.9 with --writer; with no prompt, 0.8 for a pretrained decoder and 0.4 after --by-label; else 0]",
     ),
     "well_formed": RuleSetting(
         bool,
-        "Write no padding, no start token and no empty paragraph.  [default: true, but false after a prompt]",
+        "Write no padding, no start token and no empty paragraph.  [default: true]",
     ),
     "repeat_ban": RuleSetting(
         int,
-        "Never write this many tokens in a row twice in a sentence.  [default: 3; 0 after a prompt or when greedy]",
+        "Never write this many tokens in a row twice in a sentence.  [default: 3; 0 when greedy]",
     ),
     "paragraph_ban": RuleSetting(
         int,

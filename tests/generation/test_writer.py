@@ -147,6 +147,15 @@ def test_any_tokenizer_serves_and_a_text_may_outgrow_the_writers_limit(space, ro
     assert count(space, text) == 3
 
 
+@pytest.mark.parametrize(
+    "settings", [{"vae_type": "ml-lm"}, {"vae_type": "ml-vae-p"}, {"vae_type": "aae"}, {"conditional": True}], ids=str
+)
+def test_each_kind_of_model_writes_with_a_writer(space, make_mlvae, tokenizer, settings):
+    own = LatentSpace(make_mlvae(**settings), tokenizer, writer=space.writer, repeat_ban=0)
+    (text,) = own.sample(condition="A title" if "conditional" in settings else None, sentences=1, seed=0)
+    assert count(own, text) == 1
+
+
 def test_the_commands_print_what_python_gives(run, space, labelled_writer, folder):
     options = ["-m", labelled_writer, "--writer", folder, "--sentences=1", "--seed=1"]
     for command, expected in [

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 from transformers import LogitsProcessor, PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
+from ...configuration.mlvae import MLVAEConfig
 from ...modeling.base import is_any
 from ...modeling.mlvae.models import MLVAEForCausalLM
 from ...modeling.mlvae.outline import MAX_SENTENCES, rows_of
@@ -28,6 +29,15 @@ _PENALTY = 40.0  # finite, so that some token is always left
 _LONG_WORD = re.compile("[!-~]{32}$")  # after which a space must come, or a number could go on for ever
 _CANDIDATES = 256  # tokens that keep a probability
 _LONG_SENTENCE = 64  # tokens, after which each one makes an end mark likelier
+
+
+class Position(NamedTuple):
+    """How far each paragraph has come, in the ml-VAE's tokens."""
+
+    written: Tensor  # tokens
+    finished: Tensor  # sentences
+    at_end: Tensor  # whether it ends with an end mark, which the next token may yet undo
+    overrun: Tensor  # by how many tokens its last sentence is longer than a long one
 
 
 class Steering(LogitsProcessor):
@@ -90,32 +100,16 @@ class Steering(LogitsProcessor):
         ids, own = self.follower(lines, rows.tolist())
         tokens = token_map(self.tokenizer, config.sentence_end_token_ids[0], self.other, scores.shape[1], own.device)
         theirs = scores.to(own).log_softmax(1)
-        is_marker = is_any(ids, *config.sentence_end_token_ids)
-        is_text = ~is_any(ids, config.pad_token_id, config.bos_token_id) & ~is_marker
-        written, finished, at_end = is_text.sum(1), is_marker.sum(1), is_marker[:, -1]
-        is_last = is_marker.cumsum(1) == (finished - at_end.long())[:, None]  # the next token may undo a marker
-        overrun = (is_text & is_last).sum(1) - _LONG_SENTENCE
-
-        mixed = self._mixed(theirs, own, ids, rows, written, tokens)
-        may_glue = (written > 0) & (overrun <= 0)
-        for row, (line, excess, is_marked) in enumerate(zip(lines, overrun.tolist(), at_end.tolist(), strict=True)):
-            if line.endswith(" "):
-                mixed[row] -= _PENALTY * tokens.opens_word
-            elif (is_marked and line[-1].isascii() and (excess > 0 or is_given)) or _LONG_WORD.search(line[-32:]):
-                mixed[row] -= _PENALTY * ~tokens.opens_word
-                may_glue[row] = False
-            if excess > 0 and not is_marked:
-                mixed[row] += excess * tokens.ends_sentence
+        position = _position(ids, config)
+        mixed = self._mixed(theirs, own, ids, rows, position.written, tokens)
+        may_glue = _break_runs(mixed, lines, position, tokens, is_given)
         mixed, candidates = mixed.topk(min(_CANDIDATES, mixed.shape[1]))
 
-        # Whether a word goes on is the writer's to say, as the two split words differently. So is whether a full stop
-        # ends its sentence, which it does not in "3.5", in "e.g." or before a closing quote.
         kinds = torch.stack([tokens.joins_word, tokens.follows_mark, tokens.ends_sentence | tokens.is_barred], dim=1)
         joining, following, stopping = (theirs.clamp(min=-_PENALTY).exp() @ kinds.float()).unbind(1)
-        # A text may also end without a mark, as chat messages do, if both models find it finished.
-        ending = own[:, config.eos_token_id].exp() * torch.where(at_end, 1, stopping.sqrt()) * (written > 0)
-        wanted = self.sentences[rows]
-        ending = torch.where(wanted > 0, finished >= wanted, ending.maximum(finished >= MAX_SENTENCES))
+        ending, at_end = self._ending(own, stopping, position, rows), position.at_end
+        # Whether a word goes on is the writer's to say, as the two split words differently. So is whether a full stop
+        # ends its sentence, which it does not in "3.5", in "e.g." or before a closing quote.
         is_glued = torch.where(at_end[:, None], tokens.follows_mark[candidates], tokens.joins_word[candidates])
         is_glued &= (may_glue & (at_end | (ending < 1)))[:, None]
         glued = torch.where(at_end, following, joining).clamp(max=1 - 1e-6) * is_glued.any(1)
@@ -123,6 +117,13 @@ class Steering(LogitsProcessor):
         result = torch.full_like(theirs, -torch.inf).scatter_(1, candidates, kept)
         result[:, self.end] = ((1 - glued) * ending).log()
         return result.to(scores)
+
+    def _ending(self, own: Tensor, stopping: Tensor, position: Position, rows: Tensor) -> Tensor:
+        """The probability that each paragraph ends here. `stopping` is the writer's for an end mark or a line break."""
+        # A text may end without a mark, as chat messages do, if both models find it finished.
+        chance = own[:, self.config.eos_token_id].exp() * torch.where(position.at_end, 1, stopping.sqrt())
+        chance = (chance * (position.written > 0)).masked_fill(position.finished >= MAX_SENTENCES, 1)
+        return torch.where(self.sentences[rows] > 0, position.finished >= self.sentences[rows], chance)
 
     def _mixed(
         self, theirs: Tensor, own: Tensor, ids: Tensor, rows: Tensor, written: Tensor, tokens: TokenMap
@@ -140,9 +141,35 @@ class Steering(LogitsProcessor):
             ours = torch.where(written[:, None] == 0, steered[:, tokens.first_at_start], ours)
         mixed = ours.add_(theirs, alpha=1 - self.share).sub_(self.share * _FURTHER_TOKEN * tokens.further)
         foreign, barred = tokens.is_foreign.nonzero()[:, 0], tokens.is_barred.nonzero()[:, 0]
-        mixed[:, foreign] = theirs[:, foreign]
-        least = theirs.index_fill(1, barred, -torch.inf).amax(1, keepdim=True) - _REACH
-        return mixed.sub_((theirs < least).float(), alpha=_PENALTY).index_fill_(1, barred, -torch.inf)
+        best = theirs.index_fill(1, barred, -torch.inf).amax(1, keepdim=True)
+        mixed.sub_((theirs < best - _REACH).float(), alpha=_PENALTY).index_fill_(1, barred, -torch.inf)
+        # A token of which the decoder can say nothing stands as far below the mix's best as below the writer's.
+        top = mixed.index_fill_(1, foreign, -torch.inf).amax(1, keepdim=True)
+        mixed[:, foreign] = theirs[:, foreign] - best + top
+        return mixed
+
+
+def _position(ids: Tensor, config: MLVAEConfig) -> Position:
+    is_marker = is_any(ids, *config.sentence_end_token_ids)
+    is_text = ~is_any(ids, config.pad_token_id, config.bos_token_id) & ~is_marker
+    finished, at_end = is_marker.sum(1), is_marker[:, -1]
+    is_last = is_marker.cumsum(1) == (finished - at_end.long())[:, None]
+    return Position(is_text.sum(1), finished, at_end, (is_text & is_last).sum(1) - _LONG_SENTENCE)
+
+
+def _break_runs(mixed: Tensor, lines: list[str], position: Position, tokens: TokenMap, is_given: bool) -> Tensor:
+    """Change the scores so that no run of spaces, word or sentence goes on. Returns where the last word may."""
+    may_glue = (position.written > 0) & (position.overrun <= 0)
+    for row, (line, at_end) in enumerate(zip(lines, position.at_end.tolist(), strict=True)):
+        overrun = int(position.overrun[row])
+        if line.endswith(" "):
+            mixed[row] -= _PENALTY * tokens.opens_word
+        elif (at_end and line[-1].isascii() and (overrun > 0 or is_given)) or _LONG_WORD.search(line[-32:]):
+            mixed[row] -= _PENALTY * ~tokens.opens_word
+            may_glue[row] = False
+        if overrun > 0 and not at_end:
+            mixed[row] += overrun * tokens.ends_sentence
+    return may_glue
 
 
 def _scaled(scores: Tensor, chosen: Tensor, total: Tensor) -> Tensor:

@@ -48,7 +48,7 @@ def token_map(
         [ids[0] for ids in pieces],
         [ids[0] for ids in bare],
         [len(ids) - 1 for ids in pieces],
-        [spelling == " " or "\ufffd" in spelling for spelling in spellings],
+        [spelling == " " or ("\ufffd" in spelling and _is_plain(spelling)) for spelling in spellings],
         [token in special or not _is_plain(spelling) for token, spelling in enumerate(spellings)],
         [spelling[:1] == " " for spelling in spellings],
         [_joins(spelling[:1]) for spelling in spellings],
