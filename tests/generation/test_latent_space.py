@@ -51,6 +51,7 @@ def test_a_prompt_is_continued_with_a_space():
 @pytest.mark.parametrize("carry_state", [False, True])
 def test_sentences_written_side_by_side_equal_those_written_in_turn(carry_state):
     model = AutoModelForCausalLM.from_pretrained(starter("abstracts"), carry_state=carry_state)
+    model.generation_config.update(repeat_ban=0, paragraph_ban=0, known_words=False)
     with torch.no_grad():
         model.lm_head.bias[3] += 10  # short sentences, as greedy ones can loop
         codes = model.model.sample_prior(3)
@@ -138,7 +139,9 @@ def test_with_a_seed_for_each_a_text_depends_on_its_own_alone(space, texts):
 @pytest.mark.parametrize("case", [str.upper, str.title])
 def test_a_text_in_capitals_encodes_near_its_original(space, case):
     text = "We measure the stellar masses of nearby galaxies with JWST. Their halos are rich in gas."
-    recasing = LatentSpace(AutoModelForCausalLM.from_pretrained(starter("abstracts"), recase=True), space.tokenizer)
-    original, changed = recasing.encode([text, case(text)])
+    as_typed = LatentSpace(AutoModelForCausalLM.from_pretrained(starter("abstracts"), recase=False), space.tokenizer)
+    original, changed = space.encode([text, case(text)])
     assert torch.cosine_similarity(original, changed, dim=0) > 0.95
-    torch.testing.assert_close(original, space.encode(text)[0], atol=1e-5, rtol=0)
+    same, far = as_typed.encode([text, case(text)])
+    torch.testing.assert_close(original, same, atol=1e-5, rtol=0)
+    assert torch.cosine_similarity(original, far, dim=0) < 0.9

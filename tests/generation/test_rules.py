@@ -28,6 +28,7 @@ def looping(make_mlvae):
 
 def test_a_seed_gives_the_text_that_it_always_has():
     space = LatentSpace.from_pretrained(starter("abstracts"), "cpu", known_words=False, paragraph_ban=0)
+    space.model.generation_config.update(repeat_ban=0, well_formed=False)
     assert space.sample(1, sentences=2, seed=3)[0] == (
         "We investigate the sensitivity of the most stringent probes of the mass and the magnetic monopoles in the"
         " $\\tau$-$ν$ boson, focusing on the photon emission of a small $\\mu$m, $m_a$, and $\\ell$-hadron as an "
@@ -40,7 +41,7 @@ def test_a_seed_gives_the_text_that_it_always_has():
 
 @pytest.mark.parametrize("rules", [{}, {"topic_pull": 2.0}, {"repeat_ban": 2}])
 def test_greedy_texts_are_the_same_from_generate_and_from_a_space(space, texts, rules):
-    model, codes, rules = space.model, space.encode(texts[::3]), {"repeat_ban": 3, "known_words": True} | rules
+    model, codes, rules = space.model, space.encode(texts[::3]), {"repeat_ban": 3, "paragraph_ban": 4} | rules
     expected = LatentSpace(model, space.tokenizer, temperature=0, **rules).decode(codes, sentences=2)
     settings = {"latent": codes, "do_sample": False, "sentences": 2, "well_formed": True} | rules
     quick, stock = model.generate(**settings), model.generate(**settings, return_dict_in_generate=True).sequences
@@ -77,6 +78,16 @@ def test_beams_follow_the_rules_of_their_own_code(space, texts):
     together = space.model.generate(latent=codes, **settings)
     assert together.tolist() == [space.model.generate(latent=code, **settings)[0].tolist() for code in codes]
     assert not torch.equal(together, space.model.generate(latent=codes, **settings | {"topic_pull": 0}))
+
+
+@pytest.mark.parametrize("settings", [{}, {"do_sample": False}])
+def test_the_stock_pipeline_does_not_loop(labelled_writer, settings):
+    for model, prompt in ((starter("abstracts"), "We study dark matter (DM)"), (str(labelled_writer), "Once")):
+        write = pipeline("text-generation", model)
+        assert write.model.generation_config.repeat_ban == 3
+        (result,) = write(prompt, max_new_tokens=80, sentences=3, **settings)
+        runs = [run for run in ngrams(write.tokenizer.encode(result["generated_text"]), 5) if MARKER not in run]
+        assert len(set(runs)) == len(runs) > 5
 
 
 def test_a_prompt_and_the_pipeline_take_a_sentence_count(run, space):

@@ -111,10 +111,9 @@ def test_draws_follow_the_softmax():
 
 
 def test_the_three_ways_to_write_agree(texts):
-    space = LatentSpace.from_pretrained(starter("abstracts"), DEVICE, temperature=0, repeat_ban=3)
+    space = LatentSpace.from_pretrained(starter("abstracts"), DEVICE, temperature=0, repeat_ban=3, paragraph_ban=4)
     codes = space.encode(texts)
-    settings = {"latent": codes, "do_sample": False, "sentences": 2, "repeat_ban": 3, "well_formed": True}
-    settings["known_words"] = True
+    settings = {"latent": codes, "do_sample": False, "sentences": 2}  # the other rules are saved with the starter
     quick = space.model.generate(**settings)
     assert torch.equal(quick, space.model.generate(**settings, return_dict_in_generate=True).sequences)
     written = [text.strip() for text in space.tokenizer.batch_decode(quick, skip_special_tokens=True)]

@@ -1,6 +1,7 @@
 """Save with a model the decoding rules for `generate`, and the words of its training texts."""
 
 import torch
+from transformers import GenerationConfig
 
 from ...configuration.token_kinds import token_kinds
 from ...modeling.base import kinds_table
@@ -30,8 +31,9 @@ def save_word_list(space: LatentSpace, splits: Splits, is_new: bool = True) -> N
             model.lexicon = Lexicon(0)
             model.lexicon.keys = keys.to(model.device)
     defaults = default_settings(model.decoding_parts, is_greedy=False)
-    for name in _SAVED_RULES:
-        setattr(model.generation_config, name, defaults[name])
+    # A generation config that says it came from a model's config is loaded without the settings that are our own.
+    settings = model.generation_config.to_diff_dict() | {"_from_model_config": False}
+    model.generation_config = GenerationConfig(**settings | {name: defaults[name] for name in _SAVED_RULES})
 
 
 def _public_tokens(space: LatentSpace, splits: Splits) -> torch.Tensor:
