@@ -100,11 +100,11 @@ class Restyler:
         """Let the search change the sentence's words, except names. An insult with a capital is no name."""
         words = sentence.words
         first = next((word for word in words if is_word(word.text)), None)
-        sentence.leanings = self.judge([word.text.lower() for word in words])
-        sentence.is_open = [
-            is_word(word.text) and (not self._looks_like_a_name(word, word is first) or leaning < self._worst_leaning)
-            for word, leaning in zip(words, sentence.leanings, strict=True)
-        ]
+        for word, leaning in zip(words, self.judge([word.text.lower() for word in words]), strict=True):
+            is_name = self._looks_like_a_name(word, word is first)
+            is_plain = leaning < self._worst_leaning and (word.text[1:].islower() or word.text.isupper())
+            sentence.is_open.append(is_word(word.text) and (is_plain or not is_name))
+            sentence.leanings.append(0.0 if is_name else leaning)  # so that it goes only if it must
         return sentence
 
     def _looks_like_a_name(self, word: Word, is_first: bool) -> bool:

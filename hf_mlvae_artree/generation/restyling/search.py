@@ -20,11 +20,11 @@ from .words import Draft, is_ideograph
 # These were chosen on validation texts.
 _STEPS = 4
 _DROPPED_SPANS, _FILLED_SPANS, _PROPOSALS, _READ_DRAFTS = 8, 4, 16, 20  # in each step
-_ENOUGH, _MOST_ODDS = 3.0, 4.0  # the log odds at which editing stops, and above which a draft earns no more
+_ENOUGH, _MOST_ODDS = 4.0, 5.5  # the log odds at which editing stops, and above which a draft earns no more
 _STYLE, _EDIT, _DROPPED_WORD, _INSERTION = 2.0, 1.0, 4.0, 5.0  # nats: for each of the log odds, and for each change
 _LEANING, _MOST_LEANING = 0.8, 5.0  # nats for each of a proposed word's own log odds, and the most of them that count
 _BLAME, _MOST_BLAME = 0.4, 10.0  # nats for each of a dropped word's log odds against the style, and the most that count
-_LIKENESS, _FAIR_LIKENESS = 10.0, 0.2  # nats for a new word's cosine to the old ones, and the one that earns none
+_LIKENESS, _FAIR_LIKENESS = 10.0, 0.15  # nats for a new word's cosine to the old ones, and the one that earns none
 _MASKED_FIT, _FAIR_FIT = 0.8, -6.0  # the weight of a masked model's log probability, and the one that equals a deletion
 
 
