@@ -25,7 +25,7 @@ from ..restyling.judges import StyleClassifier
 from .groups import Groups
 
 _MOST_LABELS = 100  # more are no styles, and would make the classifier larger than the model
-_WORDS_A_ROW, _MOST_WORDS = 10, 20_000  # pretrained words beside those of the texts, which take most of its size
+_WORDS_A_ROW, _MOST_WORDS = 10, 30_000  # that get a pretrained vector, which is most of its size
 _MOST_CHARACTERS = 3_000_000  # that are learned from
 
 
