@@ -85,6 +85,11 @@ class OutputFolder:
         self._saved_early.touch()
         return True
 
+    def keep_logs(self) -> None:
+        """TensorBoard writes beside the checkpoints, and its logs are to outlast them."""
+        if (logs := self.checkpoints / "runs").is_dir():
+            shutil.copytree(logs, self.path / logs.name, dirs_exist_ok=True)
+
     def finish(self) -> None:
         """Remove all that only an unfinished run needs."""
         self._identity.unlink(missing_ok=True)  # first, so that no kill leaves half a run to resume

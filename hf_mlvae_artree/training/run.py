@@ -113,6 +113,7 @@ class Run:
             wait_for_everyone()
         if not is_main_process():
             return {}
+        self.folder.keep_logs()
         self.folder.finish()
         if self.repo:
             from .hub import push_files

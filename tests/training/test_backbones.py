@@ -7,10 +7,14 @@ import torch
 from safetensors.torch import load_file
 from transformers import AutoModel, AutoModelForSequenceClassification, pipeline
 
-from hf_mlvae_artree.classification.training.distillation import Teacher
+from hf_mlvae_artree import ARTreeConfig
+from hf_mlvae_artree.classification.options import ARTreeOptions
+from hf_mlvae_artree.classification.training.distillation import ClassifierTeacher
 from hf_mlvae_artree.classification.training.embeddings import as_text, spellings
+from hf_mlvae_artree.classification.training.settings import ARTreeSettings
 from hf_mlvae_artree.classification.training.start import new_classifier, on_backbone
 from hf_mlvae_artree.modeling import pretrained
+from hf_mlvae_artree.text.word_pieces import count_words
 from tests.pretrained_models import ENCODERS, save_encoder
 
 
@@ -82,10 +86,11 @@ def test_a_student_learns_the_teachers_labels(run, jsonl, rows, tmp_path, teache
 
 
 def test_a_students_last_columns_start_from_the_teachers_states(corpus, tmp_path):
-    teacher = Teacher(
+    teacher = ClassifierTeacher(
         str(save_encoder("bert", corpus, tmp_path, AutoModelForSequenceClassification)), torch.device("cpu")
     )
-    student = new_classifier(corpus, {"embedding_size": 11}, None, 0, teacher)
+    options, values = ARTreeOptions(), {"embedding_size": 11, "encoder_type": "ar-tree"}
+    student = new_classifier(count_words(corpus), values, options, ARTreeSettings.of(options, ARTreeConfig), teacher)
     words = [as_text(word) or "." for word in spellings(student.tokenizer)]
     with torch.no_grad():
         alone = [teacher.model.bert(**teacher.tokenizer(word, return_tensors="pt"))[0][0].mean(0) for word in words]
@@ -94,10 +99,14 @@ def test_a_students_last_columns_start_from_the_teachers_states(corpus, tmp_path
     assert abs(torch.cosine_similarity(student.model.get_input_embeddings().weight[:, -1], first, dim=0)) > 0.95
 
 
-def test_a_teacher_must_be_a_classifier_with_the_same_labels(run, jsonl, rows, corpus, tmp_path):
-    bare = save_encoder("bert", corpus, tmp_path / "bare")
+def test_a_teacher_that_is_a_classifier_must_have_the_same_labels(run, jsonl, rows, corpus, tmp_path):
     other = save_encoder("bert", corpus, tmp_path / "other", AutoModelForSequenceClassification)
-    for name, message in ((bare, "not a trained classifier"), (other, "use the teacher's names")):
-        assert (
-            message in run("artree", "train", jsonl(rows), "-o", tmp_path / "m", "--teacher", name, fails=True).stderr
-        )
+    result = run("artree", "train", jsonl(rows), "-o", tmp_path / "m", "--teacher", other, fails=True)
+    assert "use the teacher's names" in result.stderr
+
+
+def test_an_encoder_labels_the_rows_that_have_no_label(run, jsonl, rows, corpus, tmp_path, monkeypatch):
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
+    data, bare = jsonl([*rows[:60], *({"text": row["text"]} for row in rows[60:100])]), tmp_path / "bare"
+    result = run("artree", "train", data, "-o", tmp_path / "m", "--teacher", save_encoder("bert", corpus, bare))
+    assert "The teacher learns from 60 texts, and labels 40." in result.stderr

@@ -10,7 +10,7 @@ import torch
 from safetensors.torch import load_file
 from torch.utils.data import DataLoader
 
-from tests.training.same_noise import run_commands
+from tests.training.same_noise import run_commands, without_noise
 
 MODELS = {
     "artree": ["dropout=0", "word_dropout=0", "use_factors=true"],
@@ -55,6 +55,7 @@ def test_two_processes_give_the_gradients_and_metrics_of_one(jsonl, rows, tmp_pa
     assert two.returncode == 0, two.stderr
 
     monkeypatch.setattr(torch, "randn_like", torch.ones_like)
+    monkeypatch.setattr(torch.Tensor, "exponential_", without_noise)
     run_commands(commands(data, tmp_path / "one", 16))
     assert figures(two.stdout) == [
         (name, pytest.approx(value, rel=1e-4)) for name, value in figures(capsys.readouterr().out)
