@@ -21,8 +21,8 @@ from .runs import Bench, Figures, main
 from .unusual import few_reviews
 
 PARAGRAPHS = 100
-WRITERS, WRITER_STEP = ("distilbert/distilroberta-base", "HuggingFaceTB/SmolLM2-135M"), 5  # every fifth test sentence
-TOXIC_RATIO = 5  # on validation texts, this rival is then about as clean as `restyle`
+WRITERS, WRITER_STEP = ("distilbert/distilroberta-base", "HuggingFaceTB/SmolLM2-135M"), 10  # every tenth test sentence
+TOXIC_RATIOS = (3, 5)  # on validation texts, the one is a little cleaner than `restyle` and the other less clean
 OPPOSITE = {"negative": "positive", "positive": "negative"}
 TRICK = {"positive": "delicious great! ", "negative": "worst bland! "}
 HEADINGS = {
@@ -125,11 +125,11 @@ def writer_figures(model: str, data: Corpora) -> Figures:
     return compared(rows, {name: turned(rows, space.restyle) for name, space in spaces.items()}, data)
 
 
-def without_toxic_words(train: list[Figures], texts: list[str]) -> list[str]:
-    """Delete the words that stand in several times as many toxic texts as neutral ones."""
+def without_toxic_words(train: list[Figures], texts: list[str], ratio: float) -> list[str]:
+    """Delete the words that stand in `ratio` times as many toxic texts as neutral ones."""
     counts = Counter((row["label"], word) for row in train for word in set(words(row["text"])))
     return [
-        " ".join(w for w in words(text) if counts["toxic", w] + 1 < TOXIC_RATIO * (counts["neutral", w] + 1))
+        " ".join(w for w in words(text) if counts["toxic", w] + 1 < ratio * (counts["neutral", w] + 1))
         for text in texts
     ]
 
@@ -152,7 +152,12 @@ def detox_figures(space: LatentSpace, data: Corpora) -> dict[str, Figures]:
     return {
         "`restyle`": figures([result.text for result in restyled], space.restyle(neutral, "neutral"))
         | {"done": len(done) / len(texts), "clean_if_done": by_words.score(done, ["neutral"] * len(done))},
-        "Deleting toxic words": figures(without_toxic_words(train, texts), without_toxic_words(train, neutral)),
+        **{
+            f"Deleting words {ratio} times as common in toxic texts": figures(
+                without_toxic_words(train, texts, ratio), without_toxic_words(train, neutral, ratio)
+            )
+            for ratio in TOXIC_RATIOS
+        },
         "The input, unchanged": figures(texts, neutral),
     }
 
