@@ -120,5 +120,5 @@ for offline in (False, True):
 
 def test_a_subfolder_of_a_local_folder_is_opened(folder):
     assert model_folder(folder.parent, subfolder="model") == folder
-    with pytest.raises(FileNotFoundError, match="no model in .*other"):
+    with pytest.raises(FileNotFoundError, match=r"no model in .*other"):
         model_folder(folder, subfolder="other")
