@@ -86,12 +86,12 @@ def _collate(stock: Callable[[Any], Any], encoder_tokenizer: Any, examples: list
 
 
 def bound_figures(prediction: EvalPrediction) -> dict[str, float]:
-    """From terms gathered for each example, since Trainer's own mean loss is off on several processes."""
+    """The bound, KL and active units, from each example's terms, since Trainer's mean is off on several processes."""
     outputs = prediction.predictions
     reconstruction, *latent = outputs if isinstance(outputs, tuple) else (outputs,)
-    figures = {"bound": reconstruction.mean()}
+    metrics = {"bound": reconstruction.mean()}
     if len(latent) > 1:
-        figures = {"bound": (reconstruction + latent[0]).mean(), "kl": latent[0].mean()}
+        metrics = {"bound": (reconstruction + latent[0]).mean(), "kl": latent[0].mean()}
     if latent and len(reconstruction) > 1:
-        figures["active_units"] = np.sum(active_units(latent[-1]))
-    return {name: value.item() for name, value in figures.items()}
+        metrics["active_units"] = np.sum(active_units(latent[-1]))
+    return {name: value.item() for name, value in metrics.items()}

@@ -15,7 +15,7 @@ _LEAST_COVERAGE = 0.6  # Below this share of tokens in words that recur, the scr
 _WEIGHTS = [pow(0x9E3779B97F, place + 1, 2**_HASH_BITS) for place in range(_MOST_PIECES + 1)]
 
 
-class Choices(NamedTuple):
+class NextTokens(NamedTuple):
     """What may follow each row's last word."""
 
     tokens: Tensor  # (rows, vocabulary): true where allowed
@@ -31,15 +31,15 @@ class Lexicon(nn.Module):
         super().__init__()
         self.register_buffer("keys", torch.zeros(size, dtype=torch.long))
 
-    def after(self, ids: Tensor, kinds: Tensor) -> Choices:
-        """For (rows, tokens) texts so far. A word that the trie lacks, as in a prompt, may end at any point."""
+    def after(self, ids: Tensor, kinds: Tensor) -> NextTokens:
+        """What may follow (rows, tokens) texts. A word that the trie lacks, as in a prompt, may end at any point."""
         ids = ids[:, -_MOST_PIECES:]
         hashes = _prefixes(ids, kinds)[0][:, -1]
         follows = self._edges(torch.cat([hashes, hashes.new_zeros(1)]), len(kinds))
         inside, starts, is_whole = follows[:-1, :-1], follows[-1:, :-1], follows[:-1, -1]
         is_unfinished = ~is_whole & inside.any(1)
         new_word = starts & ~continues_word(kinds[ids[:, -1:]], kinds[None])
-        return Choices(inside | (new_word & ~is_unfinished[:, None]), is_unfinished)
+        return NextTokens(inside | (new_word & ~is_unfinished[:, None]), is_unfinished)
 
     def _edges(self, hashes: Tensor, vocabulary: int) -> Tensor:
         """(hashes, vocabulary + 1), with the word's end in the last column."""
@@ -52,7 +52,7 @@ class Lexicon(nn.Module):
 
 
 def lexicon_keys(ids: Tensor, kinds: Tensor) -> Tensor:
-    """For the commonest words of (tokens,) texts, laid end to end. Empty if too few words recur."""
+    """The trie of the commonest words of (tokens,) texts, laid end to end. It is empty if too few words recur."""
     hashes, pieces = (values[0] for values in _prefixes(ids[None], kinds))
     ends = (pieces.roll(-1) == 0).nonzero()[:, 0]
     _, words, counts = hashes[ends].unique(return_inverse=True, return_counts=True)
