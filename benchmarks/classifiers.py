@@ -2,36 +2,44 @@
 
 import json
 import random
+import time
 from collections import Counter
 from functools import partial
 from pathlib import Path
-from statistics import mean
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from sklearn.compose import ColumnTransformer
+from sklearn.metrics import f1_score
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.svm import LinearSVC
 from transformers import pipeline
 
-from hf_mlvae_artree import Classifier, starter
+from hf_mlvae_artree import Classifier, load_corpus, starter
 
 from . import rivals
-from .accuracy import SEEDS, percent, print_faithfulness
+from .accuracy import percent, print_faithfulness
 from .corpora import columns, print_header, print_row, split, write
 from .runs import Bench, Figures, evaluate, main
 
 SPLITS = ("train", "validation", "test")
 MINILM_ROWS = {"yelp": 4000}  # of the train split, where reading all of it would take one thread an hour
-CYRILLIC = str.maketrans("abcdefghijklmnopqrstuvwxyz", "абвгдежзиклмнопрстуфхцчшщэ")
+LANGUAGES = ("arabic", "chinese", "german", "korean", "marathi", "russian", "spanish", "thai")
+UNLABELLED = 5000
 
 
-def ours(bench: Bench, corpus: Path, options: str = "") -> list[Figures]:
-    def score(model: str) -> Figures:
-        return evaluate("artree", corpus, model)
-
-    name = f"votes-{corpus.name}{options.replace(' ', '')}"
-    return [bench.trained("artree", f"{name}-{seed}", corpus, f"{options} --seed {seed}", score) for seed in SEEDS]
+def model(bench: Bench, corpus: Path, options: str = "") -> tuple[Path, Figures]:
+    """One run is enough, since the seed only deals the folds."""
+    return bench.model("artree", f"votes-{corpus.name}-{len(options)}", corpus, options)
 
 
-def theirs(bench: Bench, corpus: Path, by: str, with_minilm: bool = True) -> list[str]:
+def ours(bench: Bench, corpus: Path, options: str = "") -> Figures:
+    folder, training = model(bench, corpus, options)
+    return training | evaluate("artree", corpus, folder)
+
+
+def theirs(bench: Bench, corpus: Path, by: str) -> list[str]:
     def splits() -> list[rivals.Split]:
         return [columns(corpus, name) for name in SPLITS]
 
@@ -43,59 +51,133 @@ def theirs(bench: Bench, corpus: Path, by: str, with_minilm: bool = True) -> lis
     measures = {
         "words": lambda: rivals.tf_idf(rivals.words(), splits(), by),
         "characters": lambda: rivals.tf_idf(rivals.words_and_characters(), splits(), by),
-    } | ({"minilm": minilm} if with_minilm else {})
+        "minilm": minilm,
+    }
     return [percent([bench.kept(f"{name}-{corpus.name}", measure)], by) for name, measure in measures.items()]
 
 
-def race(bench: Bench, corpus: Path, by: str = "accuracy", with_minilm: bool = True) -> None:
-    runs = ours(bench, corpus)
-    print_header("Corpus", "No flags", "Calibration error", "Minutes", "Words", "With characters", "Frozen MiniLM")
-    error, minutes = (mean(run[key] for run in runs) for key in ("calibration_error", "minutes"))
+def race(bench: Bench, corpus: Path, by: str = "accuracy") -> None:
+    run = ours(bench, corpus)
+    print_header("Corpus", "No flags", "Calibration error", "Words", "With characters", "Frozen MiniLM")
+    print_row(f"{corpus.name}, {by}", percent([run], by), f"{run['calibration_error']:.3f}", *theirs(bench, corpus, by))
+
+
+def languages(bench: Bench) -> None:
+    """The times are processor times, once everything is imported."""
+    model(bench, bench.part("german", "warm-up", lambda rows: rows[:20]))
+    print_header("Accuracy (macro F1)", "No flags", "SVM, C = 0.5", "SVM, tuned", "Time, beside the first SVM's")
+    found = []
+    for name in LANGUAGES:
+        splits, run = [columns(bench.data / name, part) for part in SPLITS], ours(bench, bench.data / name)
+        start, vectorizer = time.process_time(), rivals.words_and_characters()
+        train = vectorizer.fit_transform(splits[0][0])
+        LinearSVC(C=0.5).fit(train, splits[0][1])
+        ratio = 60 * run["minutes"] / (time.process_time() - start)
+        features = [train, *(vectorizer.transform(texts) for texts, _ in splits[1:])]
+        svms = (rivals.tuned(LinearSVC, each, features, splits, "accuracy") for each in ((0.5,), rivals.SVM_STRENGTHS))
+        found.append([[100 * result["accuracy"], 100 * result["f1"]] for result in (run, *svms)])
+        print_row(name, *("{:.1f} ({:.1f})".format(*pair) for pair in found[-1]), f"{ratio:.1f}")
+    print_row("Mean", *("{:.1f} ({:.1f})".format(*pair) for pair in np.mean(found, 0)), "")
+
+
+def fields(bench: Bench) -> None:
+    """The rival has tf-idf of words and characters for each field."""
+    rows = [split(bench.data, "issues", name) for name in SPLITS]
+    by_field = [(name, rivals.words_and_characters(), name) for name in ("title", "text")]
+    splits = [(pd.DataFrame(part), [row["label"] for row in part]) for part in rows]
+    run = ours(bench, bench.data / "issues", "--text-column title,text")
+    print_header("Accuracy", "Title and text as fields", "SVM by field")
+    rival = rivals.tf_idf(ColumnTransformer(by_field), splits, "accuracy")
+    print_row("issues", percent([run], "accuracy"), percent([rival], "accuracy"))
+
+
+def several_labels(bench: Bench) -> None:
+    """The rival is one balanced SVM for each label, with the C that has the best sum of both F1s on validation."""
+    corpus, vectorizer = load_corpus(bench.data / "goemotions"), rivals.words_and_characters()
+    vectorizer.fit(corpus["train"]["text"][:])
+    train, *others = (
+        (vectorizer.transform(corpus[name]["text"][:]), np.array(corpus[name]["label"][:])) for name in SPLITS
+    )
+    fitted = [OneVsRestClassifier(LinearSVC(C=each, class_weight="balanced")).fit(*train) for each in (0.03, 0.1, 0.3)]
+
+    def scores(svm: Any, features: Any, true: np.ndarray) -> list[float]:
+        return [
+            100 * f1_score(true, svm.predict(features), average=kind, zero_division=0) for kind in ("micro", "macro")
+        ]
+
+    run, rival = ours(bench, bench.data / "goemotions"), max(fitted, key=lambda svm: sum(scores(svm, *others[0])))
+    print_header("goemotions", "Micro F1", "Macro F1")
+    print_row("No flags", percent([run], "micro_f1"), percent([run], "f1"))
+    print_row("Balanced SVM", *(f"{value:.1f}" for value in scores(rival, *others[1])))
+
+
+def grammar(bench: Bench) -> None:
+    """From 1,000 rows. A revised review is a test review that a person has edited so that it has the other label."""
+    films, turns = split(bench.data, "films", "test"), turn_rows(bench)
+    other = {"negative": "positive", "positive": "negative"}
+    tests = {
+        "films": ("films", [(row["text"], row["label"]) for row in films]),
+        "Their revised versions": ("films", [(row["revised"], other[row["label"]]) for row in films]),
+        "rewrites, tried on turns.jsonl": ("rewrites", [(row["text"], row["label"]) for row in turns]),
+    }
+    print_header("Accuracy", "No flags", "All factors at 1", "SVM, tuned")
+    for title, (name, rows) in tests.items():
+        corpus, (texts, labels) = (
+            bench.part(name, "1000", lambda rows: random.Random(0).sample(rows, 1000)),
+            zip(*rows, strict=True),
+        )
+        folders = (model(bench, corpus, options)[0] for options in ("", "--set use_factors=false"))
+        found = [
+            {"accuracy": np.mean(np.array(Classifier.from_pretrained(f).predict(texts)) == labels)} for f in folders
+        ]
+        splits = [columns(corpus, "train"), columns(corpus, "validation"), (list(texts), list(labels))]
+        found.append(rivals.tf_idf(rivals.words_and_characters(), splits, "accuracy"))
+        print_row(title, *(percent([result], "accuracy") for result in found))
+
+
+def ten_a_class(rows: list[Any], unlabelled: int = 0) -> list[Any]:
+    counts, parts = Counter[str](), ([], [])
+    for row in random.Random(0).sample(rows, len(rows)):
+        counts[row["label"]] += 1
+        parts[counts[row["label"]] > 10].append(row)
+    return parts[0] + [row | {"label": None} for row in parts[1][:unlabelled]]
+
+
+def taught(bench: Bench) -> None:
+    corpus = bench.part("banking77", "taught", partial(ten_a_class, unlabelled=UNLABELLED))
+    print_header("banking77, 10 rows a class", "Accuracy")
     print_row(
-        f"{corpus.name}, {by}",
-        percent(runs, by),
-        f"{error:.3f}",
-        f"{minutes:.1f}",
-        *theirs(bench, corpus, by, with_minilm),
+        f"With {UNLABELLED:,} unlabelled rows", percent([ours(bench, corpus, f"--teacher {rivals.MINILM}")], "accuracy")
     )
 
 
-def few_rows(bench: Bench) -> None:
-    def ten_a_class(rows: list[Any]) -> list[Any]:
-        counts: Counter[str] = Counter()
-        shuffled = random.Random(0).sample(rows, len(rows))
-        return [row for row in shuffled if counts.update([row["label"]]) or counts[row["label"]] <= 10]
-
-    race(bench, bench.part("banking77", "ten", ten_a_class))
-
-
-def other_script(bench: Bench) -> None:
-    """With each letter replaced, a corpus is as hard as before for tf-idf, and the English table is of no use."""
-    folder = bench.work / "emotion-cyrillic.data"
-    for name in SPLITS:
-        rows = split(bench.data, "emotion", name)
-        write(folder / f"{name}.jsonl", [row | {"text": row["text"].lower().translate(CYRILLIC)} for row in rows])
-    race(bench, folder, with_minilm=False)
+def few_rows_calibration(bench: Bench) -> None:
+    """With no validation split."""
+    print_header("From 200 rows", "Accuracy", "Mean confidence")
+    for name in ("news", "emotion", "rewrites"):
+        rows = write(bench.work / f"{name}-200.jsonl", random.Random(0).sample(split(bench.data, name, "train"), 200))
+        classifier, (texts, labels) = (
+            Classifier.from_pretrained(model(bench, rows)[0]),
+            columns(bench.data / name, "test"),
+        )
+        accuracy, confidence = (
+            np.mean(np.array(classifier.predict(texts)) == labels),
+            classifier.predict_proba(texts).max(1),
+        )
+        print_row(name, f"{accuracy:.3f}", f"{confidence.mean():.3f}")
 
 
-def factors(bench: Bench) -> None:
-    corpus = bench.data / "sst2"
-    print_header("SST-2", "Accuracy")
-    print_row("No flags", percent(ours(bench, corpus), "accuracy"))
-    print_row("All factors at 1", percent(ours(bench, corpus, "--set use_factors=false"), "accuracy"))
+def turn_rows(bench: Bench) -> list[dict[str, str]]:
+    return list(map(json.loads, (bench.data / "turns.jsonl").read_text(encoding="utf-8").splitlines()))
 
 
 def explanations(bench: Bench) -> None:
     corpus = bench.data / "sst2"
-    ours(bench, corpus)
-    models = [bench.work / f"votes-sst2-{seed}" for seed in SEEDS]
-    audit = partial(evaluate, "artree", corpus, options="--faithfulness")
-    print_faithfulness([bench.kept(f"{model.name}.audit", partial(audit, model)) for model in models])
+    folder = model(bench, corpus)[0]
+    print_faithfulness([evaluate("artree", corpus, folder, "--faithfulness")])
     texts = columns(corpus, "test")[0]
-    logits = pipeline("text-classification", model=models[0])(
-        texts, top_k=None, function_to_apply="none", batch_size=64
-    )
-    classifier, gaps = Classifier.from_pretrained(models[0]), []
+    logits = pipeline("text-classification", model=folder)(texts, top_k=None, function_to_apply="none", batch_size=64)
+    classifier, gaps = Classifier.from_pretrained(folder), []
     for result, found in zip(classifier.explain(texts), logits, strict=True):
         total = np.sum([result["base"], *result["shares"]], axis=0)
         gaps += [abs(total[classifier.labels.index(item["label"])] - item["score"]) for item in found]
@@ -111,7 +193,7 @@ def is_turned(result: dict[str, Any], turning: str, turned: str) -> bool:
 
 
 def votes_starter(bench: Bench) -> None:
-    rows = list(map(json.loads, (bench.data / "turns.jsonl").read_text(encoding="utf-8").splitlines()))
+    rows = turn_rows(bench)
     classifier = Classifier.from_pretrained(starter("sentiment-votes"))
     results = list(zip(rows, classifier.explain([row["text"] for row in rows]), strict=True))
     right = [(row, result) for row, result in results if result["label"] == row["label"]]
@@ -124,9 +206,13 @@ def votes_starter(bench: Bench) -> None:
 PARTS = {
     **{name: lambda bench, name=name: race(bench, bench.data / name) for name in ("banking77", "emotion", "sst2")},
     "yelp": lambda bench: race(bench, bench.data / "yelp", "f1"),
-    "few": few_rows,
-    "script": other_script,
-    "factors": factors,
+    "few": lambda bench: race(bench, bench.part("banking77", "ten", ten_a_class)),
+    "taught": taught,
+    "languages": languages,
+    "fields": fields,
+    "several": several_labels,
+    "grammar": grammar,
+    "calibration": few_rows_calibration,
     "explanations": explanations,
     "starter": votes_starter,
 }

@@ -11,6 +11,7 @@ from ..data.atomic import check_output_path
 from ..text.batches import chunks
 from ..text.truncation import counting_truncation
 from . import options, reading
+from .audit import audit
 from .printing import print_json
 from .program import Program
 from .results import print_explanation, print_scores, print_trees
@@ -31,7 +32,7 @@ _threshold = click.option(
 )
 
 
-@click.group(cls=Program, commands=[train_artree])
+@click.group(cls=Program, commands=[train_artree, audit])
 def artree() -> None:
     """Classify texts, and see which words mattered.
 

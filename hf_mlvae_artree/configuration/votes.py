@@ -38,6 +38,4 @@ class VoteConstants(NamedTuple):
     @classmethod
     def new(cls, unknown_token: int | None) -> "VoteConstants":
         """Those of a new model whose tokenizer has this unknown token."""
-        return cls(
-            snap=0.15, damping=0.7, extra_length=2.0, silent_token=-1 if unknown_token is None else unknown_token
-        )
+        return cls(snap=0.2, damping=0.7, extra_length=2.0, silent_token=-1 if unknown_token is None else unknown_token)

@@ -28,7 +28,7 @@ _MOST_TABLE_TOKENS, _LEAST_SCRIPT_SHARE = 30_000, 0.03  # of the multilingual ta
 _MOST_WORDS = 1_000_000  # such files list the commonest words first
 
 
-class WordVectors(Protocol):
+class PretrainedVectors(Protocol):
     """A source of pretrained vectors. It is asked in the classifier's spelling: see `word_pieces.folded`."""
 
     words: list[str]  # those that it knows whole, commonest first
@@ -154,7 +154,7 @@ class ModelTable:
         return [[] if self.tokenizer.unk_token_id in ids else ids for ids in pieces]
 
 
-def load_word_vectors(source: str) -> WordVectors:
+def load_word_vectors(source: str) -> PretrainedVectors:
     """Read a file, or else a model's folder or Hub id."""
     path = Path(source)
     if path.is_file() or path.suffix.lower() in _FILE_ENDINGS:
@@ -194,7 +194,9 @@ def like_new(vectors: Tensor, width: int) -> Tensor:
     return vectors / vectors.square().mean().sqrt() * width**-0.5
 
 
-def fill_embeddings(weight: Tensor, tokenizer: PreTrainedTokenizerBase, vectors: WordVectors, spare: int = 0) -> int:
+def fill_embeddings(
+    weight: Tensor, tokenizer: PreTrainedTokenizerBase, vectors: PretrainedVectors, spare: int = 0
+) -> int:
     """Overwrite the rows of the tokens that `vectors` knows, but for the last `spare` columns. Returns their number."""
     found = {index: rows for index, rows in enumerate(vectors.rows(meanings(tokenizer))) if rows}
     if len(found) < 2:

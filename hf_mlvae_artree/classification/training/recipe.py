@@ -70,7 +70,9 @@ def train_classifier(run: Run, options: ARTreeOptions) -> dict[str, float]:
     if encoder == VOTE_TREE:
         validation = examples.validation if by_steps or not any(examples.held_out) else None
         solving = VoteFit(classifier, settings, train, validation, options.seed)
-        solved = solving.run(cross_validates=expert is None, labeller=labeller)
+        solved = solving.run(
+            expert is None, labeller, added=config.num_labels - (saved or classifier).config.num_labels
+        )
         fit, scored = Fit(solved.metrics, len(train["text"])), solved.scored
         run.resolved |= solved.choices
         calibrates &= not solving.is_correction

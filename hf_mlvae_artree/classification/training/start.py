@@ -27,7 +27,7 @@ from ..torch_model import TorchModel
 from .distillation import ClassifierTeacher
 from .embeddings import (
     PackageTable,
-    WordVectors,
+    PretrainedVectors,
     as_text,
     fill_embeddings,
     is_english,
@@ -99,7 +99,9 @@ def new_classifier(
     teacher: ClassifierTeacher | None,
 ) -> TorchModel:
     """With a tokenizer for the counted words, and for those that have a pretrained vector."""
-    vectors: WordVectors | None = load_word_vectors(options.embeddings) if options.embeddings else package_table(counts)
+    vectors: PretrainedVectors | None = (
+        load_word_vectors(options.embeddings) if options.embeddings else package_table(counts)
+    )
     assert vectors is not None
     width, is_vote_tree = min(vectors.table.shape[1], _WIDEST), values["encoder_type"] == VOTE_TREE
     if not options.embeddings and (options.preset or values.get("embedding_size", width) != width):
@@ -138,7 +140,7 @@ def new_classifier(
     return TorchModel(model, tokenizer)
 
 
-def _known_tokens(counts: Counter[str], vectors: WordVectors, most: int | None) -> list[str]:
+def _known_tokens(counts: Counter[str], vectors: PretrainedVectors, most: int | None) -> list[str]:
     """With a vector to start from, a word is worth a token even if training meets it seldom or never."""
     if isinstance(vectors, PackageTable):
         words, most = vectors.words, len(vectors.words) if most is None else most

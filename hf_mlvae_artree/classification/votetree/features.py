@@ -12,8 +12,7 @@ from scipy import sparse
 from ...text.spelling import character_grams
 from .runtime import FlatWords, VoteTable
 
-_PAIR_WEIGHT = 0.6  # of the pairs' features, beside 1 for the n-grams'
-_LEAST_RELEVANCE = 0.3
+_LEAST_RELEVANCE = 0.2
 _MEASURED_TEXTS = 2000
 
 
@@ -79,14 +78,19 @@ class TextKernel:
     """The inner products of the texts' features, each kind of which is scaled to a set mean length."""
 
     def __init__(
-        self, features: TextFeatures, weights: np.ndarray, variances: tuple[np.ndarray, ...], hidden_weight: float
+        self,
+        features: TextFeatures,
+        weights: np.ndarray,
+        variances: tuple[np.ndarray, ...],
+        pair_weight: float,
+        hidden_weight: float,
     ) -> None:
         self.features, (self.tokens, self.pairs) = features, features.counts(weights)
         # The mean square of each feature. For an n-gram that leaves out what two tokens of one text share.
         squares = features.grams.T @ self.tokens.power(2).mean(0), self.pairs.power(2).mean(0)
         self.gram_variances, self.pair_variances = (
             (weight**2 * values / (means @ values + 1e-9)).astype(np.float32)[:, :, None]
-            for values, means, weight in zip(variances, squares, (1, _PAIR_WEIGHT), strict=True)
+            for values, means, weight in zip(variances, squares, (1, pair_weight), strict=True)
         )
         sample = self.tokens[:: 1 + features.count // _MEASURED_TEXTS] @ features.hidden
         self.hidden_variance = np.float32(hidden_weight**2 / (np.square(sample).sum(1).mean() + 1e-9))

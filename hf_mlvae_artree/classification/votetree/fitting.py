@@ -13,23 +13,23 @@ from ...text.flat_tokens import FlatTokenizer, FlatTokens
 from ...text.private import without_private
 from ...training.examples import Table, rank
 from ..torch_model import TorchModel
-from ..training.calibration import best_scale, fit_thresholds, validation_metrics
+from ..training.calibration import best_scale, fit_thresholds, new_label_lift, validation_metrics
 from ..training.embeddings import polarities, spellings
 from ..training.settings import ARTreeSettings
 from ..training.targets import as_targets
 from .features import Solution
 from .grammar import grammar_taps
-from .problem import FINE, ROUGH, Choices, Labeller, Problem, Trial, calibrated_losses, choose
+from .problem import FINE, ROUGH, Hyperparameters, Labeller, Problem, Trial, calibrated_losses, choose
 from .runtime import VoteTable
 from .solver import losses, predicted
 from .weights import VoteWeights
 
-_STRENGTH, _HIDDEN_WEIGHT = 2.0, 0.6  # where the search begins
+_STRENGTH, _HIDDEN_WEIGHT, _PAIR_WEIGHT = 2.0, 0.6, 0.7  # where the search begins
 _BALANCE = 0.3  # a class weighs its rarity to this power, where --balanced has the power 1
 _ENOUGH_SCORED, _ENOUGH_VALIDATION = 3000, 200  # rows to choose by, and rows of a validation split to calibrate on
 _MANY_ROWS = 20_000  # from which such a validation split serves alone, since each fold costs a long fit
 _PAIR_NUMBERS, _MOST_PAIRS = 2**20, 2**18  # pairs times labels, and pairs
-_REHEARSED, _REHEARSAL_WEIGHT, _CORRECTING = 1500, 0.2, 30.0
+_REHEARSED, _REHEARSAL_WEIGHT, _CORRECTING = 1500, 0.5, 15.0
 _ABOUT_SENTIMENT = 0.3  # the correlation of a label with its texts' polarity
 
 
@@ -98,10 +98,10 @@ class VoteFit:
         if made_up:
             self.targets[-len(made_up) :] = predicted(self.task, self.problem.offsets[-len(made_up) :, 0])
 
-    def run(self, cross_validates: bool = True, labeller: Labeller | None = None) -> Solved:
-        """Without `cross_validates`, only the validation rows choose and calibrate."""
+    def run(self, cross_validates: bool = True, labeller: Labeller | None = None, added: int = 0) -> Solved:
+        """Without `cross_validates`, only the validation rows choose and calibrate. The last `added` labels are new."""
         labelled = int((~np.isnan(self.targets[: self.rows, 0])).sum())
-        parts = max(min(4 * _ENOUGH_SCORED // labelled, 10), 4, labelled // _ENOUGH_SCORED)
+        parts = max(min(_ENOUGH_SCORED * 2 // len(self.targets), 10), 4, labelled // _ENOUGH_SCORED)
         cross_validates &= labelled < _MANY_ROWS or len(self.validation) < _ENOUGH_VALIDATION
         used = min(-(-_ENOUGH_SCORED * parts // labelled), parts, labelled) * cross_validates
         folds = self.folds(parts, used)
@@ -118,7 +118,12 @@ class VoteFit:
         scale = best_scale(self.task, logits[fitted], targets[fitted]) if calibrates else 1.0
         if calibrates and self.task == MULTI:
             fit_thresholds(self.config, scale * logits, targets, np.nan_to_num(self.targets[: self.rows], nan=1))
-        self._store(self.model, final.kernel.solution(final.coefficients), best.choices, scale)
+        solution = final.kernel.solution(final.coefficients)
+        if added and self.is_correction and self.task == SINGLE:
+            lift = new_label_lift(logits, targets, added)
+            logits[:, -added:] += lift
+            solution.base[-added:] += lift
+        self._store(self.model, solution, best.choices, scale)
         shown = is_given if is_given.any() else slice(None)
         metrics = validation_metrics(self.config, scale * logits[shown], targets[shown])
         return Solved(metrics, targets[shown], best.choices._asdict() | {"scale": scale})
@@ -149,8 +154,9 @@ class VoteFit:
         """The trial with the best choices."""
         fields, labels = len(self.table.constants.field_weights), self.config.num_labels
         strength = _STRENGTH * {SINGLE: (labels / 2) ** 0.6, MULTI: 1, REGRESSION: 0.25}[self.task]
-        first = Choices(strength, _HIDDEN_WEIGHT, None, tuple(self.table.constants.field_weights))
-        names: list[str | int] = ["strength", "hidden_weight", *range(fields == 2, fields * (fields > 1))]
+        first = Hyperparameters(strength, _HIDDEN_WEIGHT, _PAIR_WEIGHT, None, tuple(self.table.constants.field_weights))
+        names: list[str | int] = ["strength", "hidden_weight", "pair_weight"]
+        names += range(fields == 2, fields * (fields > 1))  # only their ratios count
         if self.is_correction:
             first, names = first._replace(strength=_CORRECTING), ["strength"] * (self.rows >= _REHEARSED // 3)
         elif self.table.constants.has_grammar and not self.encoder.scaler.grammar.any():
@@ -171,7 +177,7 @@ class VoteFit:
         targets[: self.rows] = labeller(folds.trains[: self.rows])
         return targets
 
-    def _is_about_sentiment(self, choices: Choices) -> bool:
+    def _is_about_sentiment(self, choices: Hyperparameters) -> bool:
         """Negation turns a verdict over, but not a topic. This decides where few rows cannot show the difference."""
         features, is_labelled = self.problem.features, ~np.isnan(self.targets[: self.rows, 0])
         tokens = features.counts(self.problem.token_weights(choices._replace(grammar=0.5)))[0]
@@ -202,7 +208,10 @@ class VoteFit:
         chance, keys = np.random.default_rng(self.seed), self.encoder.votes.pair_keys.numpy()
         pairs = np.column_stack(np.divmod(keys, PAIR_BASE)) if len(keys) else np.arange(len(tokenizer))[:, None]
         lengths = np.bincount(self.tokenizer(self.texts[:_REHEARSED]).text).clip(4, 200)
-        rows = [chance.choice(pairs, length // 2).ravel().tolist() for length in chance.choice(lengths, _REHEARSED)]
+        rows = [
+            chance.choice(pairs, length // 2).ravel().tolist()
+            for length in chance.choice(lengths, min(len(pairs), _REHEARSED))
+        ]
         return tokenizer.backend_tokenizer.decode_batch(rows)
 
     def _row_weights(self, made_up: int) -> np.ndarray:
@@ -219,7 +228,7 @@ class VoteFit:
         return weights[:, None]
 
     @torch.no_grad()
-    def _store(self, model: Any, solution: Solution, choices: Choices, scale: float) -> None:
+    def _store(self, model: Any, solution: Solution, choices: Hyperparameters, scale: float) -> None:
         encoder, config, votes = model.model.encoder, model.config, model.model.encoder.votes
         constants = self.table.constants._replace(field_weights=choices.field_weights)
         pair_rows = torch.zeros(solution.pair_rows.shape) if votes.pair_rows is None else votes.pair_rows.weight

@@ -19,18 +19,20 @@ Labeller = Callable[[np.ndarray], np.ndarray]
 ROUGH, FINE = 2e-4, 3e-6  # the solver's precision while choosing, and for the model that is saved
 # Standard errors by which a change must lower the loss. The grammar also serves texts that the rows do not show.
 _CLEAR_GAIN, _CLEAR_GAIN_FOR_GRAMMAR = 0.5, 2.0
+_STEP_SIZES = {"strength": 3.0, "hidden_weight": 2.2, "pair_weight": 2.0}
 _MOST_STEPS = 3  # in one direction, for one choice
 
 
-class Choices(NamedTuple):
+class Hyperparameters(NamedTuple):
     """What validation decides."""
 
     strength: float  # of the data against the penalty, as scikit-learn's C
     hidden_weight: float  # of the pretrained vectors, beside 1 for the character n-grams
+    pair_weight: float  # of the pairs, likewise
     grammar: float | None  # how far the grammar acts. None leaves the model's factors as they are.
     field_weights: tuple[float, ...]
 
-    def moved(self, name: str | int, sign: int) -> "Choices | None":
+    def moved(self, name: str | int, sign: int) -> "Hyperparameters | None":
         """One step up or down in a choice, or in the weight of the field with this number. None past an end."""
         if isinstance(name, int):
             weights = list(self.field_weights)
@@ -39,15 +41,13 @@ class Choices(NamedTuple):
         if name == "grammar":
             grammar = (self.grammar or 0) + sign / 2
             return self._replace(grammar=grammar) if 0 <= grammar <= 1 else None
-        if name == "strength":
-            return self._replace(strength=self.strength * 3**sign)
-        return self._replace(hidden_weight=self.hidden_weight * 1.8**sign)
+        return self._replace(**{name: getattr(self, name) * _STEP_SIZES[name] ** sign})
 
 
 class Trial(NamedTuple):
     """The solution for some choices, in each fold."""
 
-    choices: Choices
+    choices: Hyperparameters
     kernel: TextKernel
     coefficients: np.ndarray
     logits: np.ndarray  # (rows, folds, labels)
@@ -75,15 +75,16 @@ class Problem:
         variances = self.features.variances((trains[:, :, None] * marks).astype(np.float32))
         weights = (trains[:, :, None] * self.weights).astype(np.float32)
 
-        def trial(choices: Choices, earlier: Trial | None = None) -> Trial:
-            kernel = TextKernel(self.features, self.token_weights(choices), variances, choices.hidden_weight)
+        def trial(choices: Hyperparameters, earlier: Trial | None = None) -> Trial:
+            counts = self.token_weights(choices)
+            kernel = TextKernel(self.features, counts, variances, choices.pair_weight, choices.hidden_weight)
             start = np.zeros((*trains.shape, targets.shape[2]), np.float32) if earlier is None else earlier.coefficients
             loss = Loss(self.task, targets, np.float32(choices.strength) * weights)
             return Trial(choices, kernel, *solve(kernel, loss, self.offsets, start, precision))
 
         return trial
 
-    def token_weights(self, choices: Choices) -> np.ndarray:
+    def token_weights(self, choices: Hyperparameters) -> np.ndarray:
         """How much the token at each place counts, with its factors."""
         table, words = self.table, self.features.words
         if choices.grammar not in self._by_grammar:
@@ -95,7 +96,10 @@ class Problem:
 
 
 def choose(
-    solver: Callable[..., Trial], first: Choices, names: list[str | int], losses_of: Callable[[Trial], np.ndarray]
+    solver: Callable[..., Trial],
+    first: Hyperparameters,
+    names: list[str | int],
+    losses_of: Callable[[Trial], np.ndarray],
 ) -> Trial:
     """Move each of the named choices in turn, for as long as that clearly lowers the held-out rows' losses."""
     best = solver(first)

@@ -13,7 +13,7 @@ from ...configuration.names import MULTI, REGRESSION
 
 Kernel = Callable[[np.ndarray], np.ndarray]  # coefficients -> the logits that they give each row
 
-_NEWTON_STEPS = 4
+_NEWTON_STEPS, _MOST_ITERATIONS = 4, 300
 
 
 def predicted(task: str, logits: np.ndarray) -> np.ndarray:
@@ -77,7 +77,7 @@ def solve(
     coefficients, own = start.copy(), kernel(start)
     direction, change, gradient, size = np.zeros_like(start), np.zeros_like(start), np.zeros_like(start), np.float32(1)
     enough, quiet = precision * _dot(loss.weights, np.abs(loss.targets - loss.targets.mean(0)) + 0 * start), 0
-    while quiet < 2:
+    for _ in range(_MOST_ITERATIONS):
         earlier, gradient = gradient, coefficients + loss.gradient(offsets + own)
         pushed = kernel(gradient)
         earlier_size, size = size, _dot(gradient, pushed)
@@ -87,6 +87,8 @@ def solve(
         coefficients += step * direction
         own += step * change
         quiet = 0 if (-step * _dot(gradient, change) > enough + 1e-6).any() else quiet + 1
+        if quiet == 2:
+            break
     return coefficients, offsets + own
 
 

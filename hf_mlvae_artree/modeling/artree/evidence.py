@@ -9,7 +9,7 @@ from ..layers import Linear, mlp, with_rows
 from ..ops.matmul import at_least_float32
 from ..ops.segments import Segments
 from .composition import TreeLSTM
-from .objectives import Regression
+from .objectives import RegressionObjective
 from .policy import Nodes, Policy, Task, precise
 from .words import Words
 
@@ -95,7 +95,7 @@ class PhraseEvidence(Evidence):
         return (self.label_counts[token_ids] - counts * base_rate) / (counts + 1)
 
     def loss(self, nodes: Nodes, cell: TreeLSTM, task: Task) -> Tensor:
-        if nodes.words is not None and not isinstance(task.objective, Regression):
+        if nodes.words is not None and not isinstance(task.objective, RegressionObjective):
             self._count(nodes.words, task.examples(nodes.segments), task.objective.labels)
         return super().loss(nodes, cell, task)
 

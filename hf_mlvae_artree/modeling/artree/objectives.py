@@ -27,7 +27,7 @@ class Objective:
         raise NotImplementedError
 
 
-class SingleLabel(Objective):
+class SingleLabelObjective(Objective):
     """One class for each example, or a distribution over the classes."""
 
     def loss(self, logits: Tensor) -> Tensor:
@@ -39,7 +39,7 @@ class SingleLabel(Objective):
         return 2.0 * (logits.argmax(1) == (self.labels if self.labels.dim() == 1 else self.labels.argmax(1))) - 1
 
 
-class MultiLabel(Objective):
+class MultiLabelObjective(Objective):
     """A 0 or 1 for each class, or -100 where it is not known."""
 
     def loss(self, logits: Tensor) -> Tensor:
@@ -56,7 +56,7 @@ class MultiLabel(Objective):
         return (values * is_known).sum(1) / is_known.sum(1).clamp(min=1)
 
 
-class Regression(Objective):
+class RegressionObjective(Objective):
     """Standardised numbers. No prediction is right or wrong, so the reward falls smoothly with the squared error."""
 
     def is_labelled(self) -> Tensor:
@@ -82,11 +82,11 @@ def make_objective(config: ARTreeConfig, labels: Tensor, logits: Tensor) -> Obje
     weights = None if config.class_weights is None else torch.tensor(config.class_weights).to(logits)
     if config.problem_type == "single_label_classification":
         labels = labels.to(logits.dtype) if labels.shape == logits.shape else labels.view(len(logits)).long()
-        return SingleLabel(labels, weights, config.label_smoothing)
+        return SingleLabelObjective(labels, weights, config.label_smoothing)
     labels = labels.view(logits.shape).to(logits.dtype)
     if config.problem_type == "regression":
-        return Regression((labels - config.label_mean) / config.label_std, weights)
-    return MultiLabel(labels, weights, config.label_smoothing)
+        return RegressionObjective((labels - config.label_mean) / config.label_std, weights)
+    return MultiLabelObjective(labels, weights, config.label_smoothing)
 
 
 def in_label_units(config: ARTreeConfig, outputs: Tensor) -> Tensor:

@@ -1,0 +1,109 @@
+"""From an explanation to a better model: correcting a classifier, adding a class, and finding wrong labels."""
+
+import json
+import random
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold, cross_val_predict
+
+from hf_mlvae_artree import Classifier, train_artree
+
+from . import rivals
+from .corpora import columns, print_header, print_row, write
+from .runs import Bench, main, run
+
+CORPORA = ("news", "banking77")
+CORRECTIONS, NEW_ROWS, OLD_ROWS, AUDITED, WRONG_SHARE = 40, 50, 10, 3000, 0.1
+SCORED = "test"
+
+Examples = list[tuple[str, str]]
+
+
+def examples(bench: Bench, corpus: str, split: str) -> Examples:
+    rows = list(zip(*columns(bench.data / corpus, split), strict=True))
+    return random.Random(0).sample(rows, len(rows))
+
+
+def saved(bench: Bench, rows: Examples) -> Path:
+    return write(bench.work / "rows.jsonl", [{"text": text, "label": label} for text, label in rows])
+
+
+def trained(bench: Bench, name: str, rows: Examples, **options: Any) -> Classifier:
+    return train_artree(saved(bench, rows), bench.work / name, overwrite=True, **options)
+
+
+def accuracy(classifier: Classifier, rows: Examples) -> float:
+    return 100 * np.mean(np.array(classifier.predict([text for text, _ in rows])) == [label for _, label in rows])
+
+
+def correct(bench: Bench) -> None:
+    """A model of a third of the rows is corrected on its mistakes in the rest, in the two classes that have most."""
+    print_header("Corpus", "Corrections", "Accuracy", "Corrections right", "Recall of their two classes")
+    for corpus in CORPORA:
+        rows, scored = examples(bench, corpus, "train"), examples(bench, corpus, SCORED)
+        first, later = rows[: len(rows) // 3], rows[len(rows) // 3 :]
+        before = trained(bench, "before", first)
+        wrong = [
+            row for row, label in zip(later, before.predict(text for text, _ in later), strict=True) if row[1] != label
+        ]
+        two = dict(Counter(label for _, label in wrong).most_common(2))
+        corrections = [row for row in wrong if row[1] in two][:CORRECTIONS]
+        after = trained(bench, "after", corrections, model=bench.work / "before")
+        changes = (
+            f"{accuracy(before, part):.1f} to {accuracy(after, part):.1f}"
+            for part in (scored, corrections, [row for row in scored if row[1] in two])
+        )
+        print_row(corpus, len(corrections), *changes)
+
+
+def add(bench: Bench) -> None:
+    """The first class by name is left out of the model, and then added."""
+    print_header("Corpus", "Accuracy on the old classes", "Recall of the new one")
+    for corpus in CORPORA:
+        rows, scored = examples(bench, corpus, "train"), examples(bench, corpus, SCORED)
+        new, counts = min(label for _, label in rows), Counter[str]()
+        first, later = rows[: len(rows) // 2], rows[len(rows) // 2 :]
+        before = trained(bench, "before", [row for row in first if row[1] != new])
+        wanted = (
+            row
+            for row in later
+            if counts.update([row[1]]) or counts[row[1]] <= (NEW_ROWS if row[1] == new else OLD_ROWS)
+        )
+        after = trained(bench, "after", list(wanted), model=bench.work / "before")
+        old, own = ([row for row in scored if (row[1] == new) == is_new] for is_new in (False, True))
+        print_row(corpus, f"{accuracy(before, old):.1f} to {accuracy(after, old):.1f}", f"{accuracy(after, own):.1f}")
+
+
+def audit(bench: Bench) -> None:
+    """The rival ranks by the out-of-fold probability of the given label, and gets the best of three values of C."""
+    print_header("Corpus", "Planted errors in the top tenth", "By tf-idf", "Time, beside one training")
+    for corpus in CORPORA:
+        rows, chance = examples(bench, corpus, "train")[:AUDITED], random.Random(1)
+        names, count = sorted({label for _, label in rows}), int(WRONG_SHARE * len(rows))
+        rows[:count] = [
+            (text, chance.choice([name for name in names if name != label])) for text, label in rows[:count]
+        ]
+        planted, start = {text for text, _ in rows[:count]}, time.process_time()
+        chance.shuffle(rows)
+        trained(bench, "noisy", rows)
+        middle, lines = time.process_time(), run("artree", "audit", saved(bench, rows)).splitlines()
+        ratio = (time.process_time() - middle) / (middle - start)
+        ours = np.mean([json.loads(line)["input"]["text"] in planted for line in lines[:count]])
+        features, ids = rivals.words().fit_transform(text for text, _ in rows), [names.index(row[1]) for row in rows]
+        theirs = []
+        for strength in (1, 10, 100):
+            model = LogisticRegression(C=strength, solver="newton-cg", tol=1e-3)
+            chances = cross_val_predict(model, features, ids, cv=KFold(5), method="predict_proba")
+            theirs.append(
+                np.mean([rows[row][0] in planted for row in chances[range(len(rows)), ids].argsort()[:count]])
+            )
+        print_row(corpus, f"{ours:.1%}", f"{max(theirs):.1%}", f"{ratio:.1f}")
+
+
+if __name__ == "__main__":
+    main(__doc__, {"correct": correct, "add": add, "audit": audit})
