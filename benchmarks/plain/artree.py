@@ -38,6 +38,9 @@ class RecursiveARTree:
             guesses = [self.linear("policy.guess", state[:, 0].amax(0)).softmax(0) for state in states]
             scores = torch.cat([part @ guess for part, guess in zip(votes.split(lengths), guesses, strict=True)])
             scores = scores + 0.1 * votes.abs().amax(1)
+            # Copies of a word tie, however their rows were rounded.
+            firsts = ([text.index(token) for token in text] for text in texts)
+            scores = torch.cat([part[own] for part, own in zip(scores.split(lengths), firsts, strict=True)])
         else:
             scores = self.linear("policy.scorer.2", self.linear("policy.scorer.0", torch.cat(states)[:, 0]).relu())[
                 :, 0

@@ -1,6 +1,5 @@
 """Find the labels that are likely to be wrong, by asking for each row a vote-tree that has not seen it."""
 
-import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import groupby
@@ -14,6 +13,7 @@ from ..configuration.votes import VOTE_TREE
 from ..data.rows import Row
 from ..data.source import Source
 from ..text.copies import copy_key
+from ..training.examples import Table
 from .explanations import Explanation, top_words, word_weights
 from .options import ARTreeOptions
 from .predictor import Predictor
@@ -22,8 +22,6 @@ from .training.start import starting_classifier
 from .training.targets import Targets, find_labels
 from .verdicts import probabilities
 from .votetree.fitting import VoteFit
-
-logger = logging.getLogger(__name__)
 
 _FOLDS, _PHRASES = 5, 10
 _PHRASE_WORDS, _LEAST_ROWS, _LEAST_SHARE = 3, 5, 0.02  # that a phrase must have, and stand in
@@ -54,10 +52,8 @@ def audit_labels(source: Source, split: str, options: ARTreeOptions) -> LabelAud
     texts = [rows[index].texts["text"] for index in used]
     if any("text_pair" in row.texts for row in rows[:1]) or len(set(map(copy_key, texts))) < 2 * _FOLDS:
         raise ValueError(f"An audit needs at least {2 * _FOLDS} different labelled texts, and reads no sentence pairs.")
-    train, settings = (
-        {"text": texts, "label": [given[index] for index in used]},
-        ARTreeSettings.of(options, ARTreeConfig),
-    )
+    train: Table = {"text": texts, "label": [given[index] for index in used]}
+    settings = ARTreeSettings.of(options, ARTreeConfig)
     targets = Targets.of(labels, train["label"])
     if not options.task:
         targets.refuse_ids()
@@ -93,8 +89,8 @@ def shared_phrases(texts: list[tuple[list[str], np.ndarray, Any]]) -> list[Share
     for phrase, places in found.items():
         label = Counter(label for label, _ in places).most_common(1)[0][0]
         if len(places) >= least and any(map(str.isalpha, phrase)):
-            share = np.mean([share for own_label, share in places if own_label == label])
-            phrases.append(SharedPhrase(phrase, len(places), label, float(share)))
+            shares = [share for own_label, share in places if own_label == label]
+            phrases.append(SharedPhrase(phrase, len(places), label, sum(shares) / len(shares)))
     return sorted(phrases, key=lambda phrase: -phrase.rows * abs(phrase.share))[:_PHRASES]
 
 

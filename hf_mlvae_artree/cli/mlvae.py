@@ -13,7 +13,7 @@ from . import options, reading
 from .decoding import decoding_options
 from .mlvae_editing import restyle, score
 from .mlvae_writing import COMMANDS, open_space, writer_option
-from .printing import print_figures, print_json, print_table
+from .printing import print_json, print_metrics, print_table
 from .program import Program
 from .training import train_mlvae
 
@@ -179,8 +179,8 @@ def evaluate(
     space = open_space(model, device, writer=writer, **decoding)
     columns = to_dataset(source, source.choose_split(split), None)[:]
     metrics = space.evaluate(columns["text"], columns.get("condition"), samples, count, seed or 0, training) | compared
-    matches = [] if as_json else metrics.pop("nearest", [])
-    print_figures(metrics, as_json)
+    matches: Any = [] if as_json else metrics.pop("nearest", [])
+    print_metrics(metrics, as_json)
     rows = [
         [match["overlap"], " ".join(match["sample"].split())[:60], " ".join((match["nearest"] or "").split())[:60]]
         for match in matches

@@ -27,12 +27,12 @@ def print_lines(texts: Iterable[str]) -> None:
         print(printable(" ".join(text.split())))
 
 
-def print_figures(figures: dict[str, Any], as_json: bool = False) -> None:
+def print_metrics(metrics: dict[str, Any], as_json: bool = False) -> None:
     """One figure a line."""
     if as_json:
-        print_json(figures)
+        print_json(metrics)
     else:
-        _print_rows([[name, value] for name, value in figures.items()])
+        _print_rows([[name, value] for name, value in metrics.items()])
 
 
 def print_table(header: list[str], rows: list[list[Any]]) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..data.json_lines import to_json
 from ..text.batches import chunks
-from .printing import print_figures, print_table
+from .printing import print_metrics, print_table
 
 if TYPE_CHECKING:
     from ..classification.pictures.tree_view import TreeView
@@ -38,7 +38,7 @@ def print_explanation(view: "TreeView") -> None:
 
 def print_scores(metrics: dict[str, Any]) -> None:
     """The metrics of `artree evaluate`, as tables."""
-    print_figures({name: value for name, value in metrics.items() if not isinstance(value, list | dict)})
+    print_metrics({name: value for name, value in metrics.items() if not isinstance(value, list | dict)})
     _print_named("label", metrics.get("per_class", {}))
     if len(labels := metrics.get("labels", [])) <= _MOST_IN_MATRIX:
         rows = zip(labels, metrics.get("confusion_matrix", []), strict=True)

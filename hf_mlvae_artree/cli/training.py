@@ -11,7 +11,7 @@ from ..classification.options import ARTreeOptions
 from ..generation.options import MLVAEOptions
 from ..training.options import TrainingOptions, as_flag
 from .options import Command, with_options
-from .printing import print_figures
+from .printing import print_metrics
 from .program import Subcommand
 
 
@@ -43,7 +43,7 @@ def train_artree(data: str, output: Path, **options: Any) -> None:
     """Train a classifier on DATA."""
     from ..classification.training.entry import train
 
-    print_figures(train(data, output, ARTreeOptions(**options)))
+    print_metrics(train(data, output, ARTreeOptions(**options)))
 
 
 @click.command("train", cls=Subcommand)
@@ -52,4 +52,4 @@ def train_mlvae(data: str, output: Path, **options: Any) -> None:
     """Train a model on DATA, and keep its best checkpoint. With labels, save a direction toward each."""
     from ..generation.training.entry import train
 
-    print_figures(train(data, output, MLVAEOptions(**options)))
+    print_metrics(train(data, output, MLVAEOptions(**options)))

@@ -30,6 +30,6 @@ def code_trees(
         words, scores = encoder.scored_words(input_ids)
         padded = words.padded(scores, cartesian_trees(scores, words.sentences()[0]).parent, input_ids)
         (tree,) = unpad(input_ids, dict(zip(("word_ids", "importance", "parents"), padded, strict=True)))
-        spellings, offsets = TypedText([text], encoding).words(tree, "right")
+        spellings, offsets = TypedText([text], encoding).words(tree, "right", silent=-1)
         results.append({"words": spellings, "offsets": offsets, "parents": tree.parents, "importance": tree.importance})
     return results

@@ -169,7 +169,7 @@ class LatentSpace(Editing):
         if prompt is None:
             for codes, seeds in draw_codes(self.model, n, source, seed):
                 yield from decoding.decode(codes + move, seeds, sentences)
-        elif label is None and attribute is None and isinstance(condition, str | None) and not np.ndim(seed):
+        elif label is None and attribute is None and isinstance(condition, str | None) and not np.asarray(seed).ndim:
             yield from decoding.continue_prompt(prompt, n, condition, sentences, seed)  # type: ignore[arg-type]
         else:
             raise ValueError("A prompt goes with one condition and one seed at most, and with no label or attribute.")

@@ -1,16 +1,33 @@
 """Tokenize many texts into flat NumPy arrays, with `tokenizers` alone."""
 
 import unicodedata
-from collections import defaultdict
-from collections.abc import Mapping
-from functools import cached_property
-from itertools import chain, count, pairwise
+from array import array
+from collections.abc import Callable, Mapping
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 import numpy as np
 from tokenizers import Tokenizer
 
 from .limits import check_text
+
+_MOST_KEPT, _LONGEST_KEPT = 2**17, 40  # chunks, and characters in one. They bound the memory to a few dozen MB.
+_WIDTH = 8  # bytes of an integer
+
+
+class ChunkMemory(dict[str, bytes]):
+    """The integers that a function gives for each chunk, packed. Most chunks recur, so they are kept between calls."""
+
+    def __init__(self, find: Callable[[str], list[int]]) -> None:
+        self.find = find
+
+    def __missing__(self, chunk: str) -> bytes:
+        found = array("q", self.find(chunk)).tobytes()
+        if len(chunk) <= _LONGEST_KEPT:
+            if len(self) >= _MOST_KEPT:
+                self.clear()
+            self[chunk] = found
+        return found
 
 
 class FlatTokenizer:
@@ -22,11 +39,12 @@ class FlatTokenizer:
         tokenizer.encode_special_tokens = settings.get("split_special_tokens", False)
         tokenizer.no_padding()
         tokenizer.no_truncation()
-        self.tokenizer, self.limit = tokenizer, limit
-        self.room = limit - tokenizer.num_special_tokens_to_add(is_pair=False)
+        self.limit, self.room = limit, limit - tokenizer.num_special_tokens_to_add(is_pair=False)
         # A token that the user has added, such as "not bad", may reach across a space.
         has_added = not all(token.special for token in tokenizer.get_added_tokens_decoder().values())
         self.by_chunks = settings.get("splits_at_spaces", False) and not has_added
+        self._ids = ChunkMemory(lambda chunk: tokenizer.encode(chunk, add_special_tokens=False).ids)
+        self._spans = ChunkMemory(lambda chunk: [*chain(*tokenizer.encode(chunk, add_special_tokens=False).offsets)])
 
     @classmethod
     def of(cls, tokenizer: Any) -> "FlatTokenizer":
@@ -35,69 +53,59 @@ class FlatTokenizer:
         current = {name: getattr(tokenizer, name) for name in ("model_max_length", "split_special_tokens")}
         return cls(backend, tokenizer.init_kwargs | current)
 
-    def __call__(self, texts: list[str], offsets: bool = False) -> "FlatTokens":
-        """Most chunks between spaces recur, so each different one is tokenized once, where the tokenizer allows."""
-        chunks = [text.split(" ") if self.by_chunks else [text] for text in map(check_text, texts)]
-        numbers: defaultdict[str, int] = defaultdict(count().__next__)
-        chunk_numbers = np.array(list(map(numbers.__getitem__, chain.from_iterable(chunks))), dtype=np.int64)
-        encode = self.tokenizer.encode_batch if offsets else self.tokenizer.encode_batch_fast
-        return FlatTokens(texts, chunks, chunk_numbers, encode(list(numbers), add_special_tokens=False), self.room)
+    def __call__(self, texts: list[str]) -> "FlatTokens":
+        """The texts' tokens."""
+        ids_of, most = self._ids.__getitem__, _WIDTH * self.room
+        rows = [b"".join(map(ids_of, self._chunks(check_text(text)))) for text in texts]
+        truncated = [len(row) > most for row in rows]
+        return FlatTokens(self, texts, [row[:most] for row in rows] if any(truncated) else rows, truncated)
+
+    def offsets(self, texts: list[str]) -> np.ndarray:
+        """(tokens, 2): where each token starts and stops in its text."""
+        chunks = list(map(self._chunks, texts))
+        spans = list(map(self._spans.__getitem__, chain.from_iterable(chunks)))
+        sizes, lengths = (np.fromiter(map(len, parts), int) for parts in (spans, chain.from_iterable(chunks)))
+        text, sizes = np.arange(len(texts)).repeat(list(map(len, chunks))), sizes // (2 * _WIDTH)
+        starts, first = (lengths + 1).cumsum() - lengths - 1, np.searchsorted(text, text)
+        offsets = (
+            np.frombuffer(b"".join(spans), np.int64).reshape(-1, 2) + (starts - starts[first]).repeat(sizes)[:, None]
+        )
+        return offsets[np.arange(len(offsets)) - (sizes.cumsum() - sizes)[first].repeat(sizes) < self.room]
+
+    def _chunks(self, text: str) -> list[str]:
+        return text.split(" ") if self.by_chunks else [text]
 
 
 class FlatTokens:
     """The tokens of some texts, end to end: their `ids`, each one's `text`, and which texts were `truncated`."""
 
-    def __init__(
-        self, texts: list[str], chunks: list[list[str]], chunk_numbers: np.ndarray, encodings: list, room: int
-    ) -> None:
-        self.texts, self._chunks, self._encodings = texts, chunks, encodings
-        rows = [encoding.ids for encoding in encodings]
-        sizes = np.array(list(map(len, rows)), dtype=np.int64)
-        lengths = sizes[chunk_numbers]
-        chunk = np.repeat(np.arange(len(lengths)), lengths)
-        # Where each token stands among those of the different chunks.
-        source = np.arange(len(chunk)) + ((sizes.cumsum() - sizes)[chunk_numbers] - (lengths.cumsum() - lengths))[chunk]
-        text = np.repeat(np.arange(len(texts)), list(map(len, chunks)))[chunk]
-        counts = np.bincount(text, minlength=len(texts))
-        self.truncated = counts > room
-        if self.truncated.any():
-            kept = np.arange(len(text)) - (counts.cumsum() - counts)[text] < room
-            chunk, source, text = chunk[kept], source[kept], text[kept]
-        self._chunk, self._source, self.text = chunk, source, text
-        self.ids = np.fromiter(chain.from_iterable(rows), np.int64)[source]
+    def __init__(self, tokenizer: FlatTokenizer, texts: list[str], rows: list[bytes], truncated: list[bool]) -> None:
+        self._tokenizer, self.texts, self.truncated = tokenizer, texts, np.array(truncated, bool)
+        self.ids, self._counts = np.frombuffer(b"".join(rows), np.int64), [len(row) // _WIDTH for row in rows]
+        self.text = np.arange(len(texts)).repeat(self._counts)
 
     def rows(self) -> list[list[int]]:
         """Each text's ids."""
-        ids, edges = self.ids.tolist(), np.searchsorted(self.text, np.arange(len(self.texts) + 1)).tolist()
-        return [ids[start:stop] for start, stop in pairwise(edges)]
+        ids = self.ids.tolist()
+        return [ids[start:stop] for start, stop in pairwise(accumulate(self._counts, initial=0))]
 
     def spelled(self, firsts: np.ndarray, lasts: np.ndarray, silent: int) -> tuple[list[str], list[tuple[int, int]]]:
         """The words that run from these tokens to those, as they were typed, and where they start and stop.
 
         An ignored phrase becomes the `silent` token at its last character, so that word reaches back to the one before.
         """
-        texts = list(map(self.texts.__getitem__, self.text[firsts].tolist()))
-        spans = list(zip(self._offsets[firsts, 0].tolist(), self._offsets[lasts, 1].tolist(), strict=True))
-        words = [text[start:stop] for text, (start, stop) in zip(texts, spans, strict=True)]
-        is_silent = (self.ids[firsts] == silent).tolist()
-        for index, (text, word) in enumerate(zip(texts, words, strict=True)):
+        text, offsets = self.text[firsts], self._tokenizer.offsets(self.texts)
+        texts = list(map(self.texts.__getitem__, text.tolist()))
+        spans = list(zip(offsets[firsts, 0].tolist(), offsets[lasts, 1].tolist(), strict=True))
+        words = [whole[start:stop] for whole, (start, stop) in zip(texts, spans, strict=True)]
+        is_silent = self.ids[firsts] == silent
+        is_plain = np.array([self._tokenizer.by_chunks and whole.isascii() for whole in self.texts], bool)
+        for index in np.flatnonzero(is_silent | ~is_plain[text]).tolist():
             if is_silent[index]:
-                has_before = index and self.text[firsts[index - 1]] == self.text[firsts[index]]
+                has_before = index and text[index - 1] == text[index]
                 spans[index] = (spans[index - 1][1] if has_before else 0, spans[index][1])
-            if is_silent[index] or not text.isascii() or word[:1].isspace():
-                words[index], spans[index] = typed_word(text, *spans[index])
+            words[index], spans[index] = typed_word(texts[index], *spans[index])
         return words, spans
-
-    @cached_property
-    def _offsets(self) -> np.ndarray:
-        starts = []
-        for text, chunks in zip(self.texts, self._chunks, strict=True):
-            place = 0
-            for chunk in chunks:
-                starts.append(place := text.find(chunk, place))
-                place += len(chunk)
-        within = np.fromiter(chain.from_iterable(chain.from_iterable(e.offsets for e in self._encodings)), np.int64)
-        return within.reshape(-1, 2)[self._source] + np.array(starts, dtype=np.int64)[self._chunk, None]
 
 
 def typed_word(text: str, start: int, stop: int) -> tuple[str, tuple[int, int]]:

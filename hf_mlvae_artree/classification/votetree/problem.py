@@ -89,7 +89,7 @@ class Problem:
         table, words = self.table, self.features.words
         if choices.grammar not in self._by_grammar:
             if choices.grammar is not None:
-                table.taps[:, :-1] = grammar_taps(self.spellings, table.constants, choices.grammar)
+                table.set_taps(slice(None), grammar_taps(self.spellings, table.constants, choices.grammar))
             self._by_grammar[choices.grammar] = table.token_weights(words) * table.token_factors(words)
         changes = np.divide(choices.field_weights, table.constants.field_weights, dtype=np.float32)
         return self._by_grammar[choices.grammar] * changes.take(words.field % len(changes))

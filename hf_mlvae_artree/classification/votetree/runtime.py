@@ -16,6 +16,7 @@ from .trees import FlatTrees
 from .weights import VoteWeights
 
 _MOST_NUMBERS = 2**24  # tokens times labels that a prediction holds at once
+_CONTINUES = continues_word(np.arange(NOT_A_WORD)[:, None], np.arange(NOT_A_WORD))  # by two tokens' kinds
 
 
 class FlatWords(NamedTuple):
@@ -27,8 +28,8 @@ class FlatWords(NamedTuple):
     firsts: np.ndarray  # each word's first token
     lengths: np.ndarray  # each word's number of tokens
     text: np.ndarray  # each word's text
-    run: np.ndarray  # each word's tree
     edges: np.ndarray  # (texts + 1,): each text's first word
+    all_ids: np.ndarray  # with the tokens that belong to no word
 
 
 class VoteTable:
@@ -41,7 +42,9 @@ class VoteTable:
         self.kinds = np.frombuffer(self.config.token_kinds.ljust(size, "0").encode(), np.uint8) - ord("0")
         self.is_end = np.isin(np.arange(size), self.config.sentence_end_token_ids)
         self.is_separator = np.isin(np.arange(size), self.constants.separators)
-        self.is_known = np.zeros(size, bool)
+        self.has_tails, self.field_weights = TAIL in self.kinds, np.array(self.constants.field_weights)
+        self.is_known = np.zeros(size + 1, bool)  # the last stands for any token past the model's
+        self.may_scale = np.zeros(size, bool)
         self.votes = np.zeros((size, self.config.num_labels), np.float32)
         self.taps = np.zeros((size, (TAPS + 1) * self.config.use_factors), np.float32)
         # After the last pair stands one that no text holds, with a row of zeros.
@@ -61,23 +64,27 @@ class VoteTable:
         """The logits, (texts, labels), and for each text its number of words and whether it was truncated."""
         tokens = self.weights.tokenizer(texts)
         words = self.words(tokens)
-        return self.logits(words), np.diff(words.edges), tokens.truncated
+        return self.logits(words), words.edges[1:] - words.edges[:-1], tokens.truncated
 
     def logits(self, words: FlatWords) -> np.ndarray:
         """(texts, labels)."""
-        weights = self.token_weights(words) * self.token_factors(words)
-        edges = np.append(words.firsts, len(words.ids))[words.edges]
+        weights = self.token_weights(words)
+        if self.config.use_factors:
+            weights *= self.token_factors(words)
+        edges = np.concatenate([words.firsts, [len(words.ids)]])[words.edges]
         step, pairs = max(_MOST_NUMBERS // (len(weights) + 1), 1), self._pair_rows(words)
         some_labels = (slice(start, start + step) for start in range(0, len(self.base), step))
-        return np.hstack([_sums(self._votes(words, weights, pairs, some), edges) for some in some_labels]) + self.base
+        sums = [_sums(self._votes(words, weights, pairs, some), edges) for some in some_labels]
+        return np.concatenate(sums, 1) + self.base
 
     def explanations(self, texts: list[str], pairs: list[str] | None, subtrees: bool) -> list[Explanation]:
         """For each text its words and tree."""
-        tokens, most = self.weights.tokenizer(texts, offsets=True), self.constants.most_factor
+        tokens, most = self.weights.tokenizer(texts), self.constants.most_factor
         words = self.words(tokens)
-        votes = _word_sums(self._votes(words, self.token_weights(words), self._pair_rows(words)), words)
-        scores, factors = self._scores_and_factors(words)
-        trees = FlatTrees.of(scores, words.run)
+        votes = self._votes(words, self.token_weights(words), self._pair_rows(words))
+        votes = _word_sums(votes, words, np.arange(len(votes)))
+        scores, factors = self._scores_and_factors(words, run := self.runs(words))
+        trees = FlatTrees.of(scores, run)
         totals = trees.path_products(factors, most)
         shares, factors = votes * totals[:, None], trees.acting_factors(totals, factors, most)
         logits = _sums(shares, words.edges) + self.base
@@ -88,7 +95,7 @@ class VoteTable:
         np.maximum.at(largest, words.text, sizes)
         lifted = (largest[words.text] + _sigmoid(scores / 4)) * (1 + TIE_BREAK * (trees.stop - trees.start))
         importance = np.where(trees.holds_scaler(factors), lifted, sizes)
-        parents = FlatTrees.of(importance, words.run).parent
+        parents = FlatTrees.of(importance, run).parent
         parents = np.where(parents < 0, -1, parents - words.edges[words.text])
 
         ends = words.places[words.firsts], words.places[words.firsts + words.lengths - 1]
@@ -106,65 +113,83 @@ class VoteTable:
         return results
 
     def words(self, tokens: FlatTokens) -> FlatWords:
-        """Group the tokens into words, trees and fields, as `find_words` does."""
-        if tokens.ids.max(initial=0) >= len(self.kinds):
-            raise ValueError("The tokenizer has more tokens than the model: call resize_token_embeddings and save.")
-        is_end, places = self.is_end[tokens.ids], (self.kinds[tokens.ids] != NOT_A_WORD).nonzero()[0]
+        """Group the tokens into words and fields, as `find_words` does."""
+        if not (is_known := self.is_known.take(tokens.ids, mode="clip")).all():
+            self._learn(np.unique(tokens.ids[~is_known]))
+        places = ((kinds := self.kinds.take(tokens.ids)) != NOT_A_WORD).nonzero()[0]
+        ids, kinds, text = tokens.ids[places], kinds[places], tokens.text[places]
+        field = text * (fields := len(self.field_weights))
+        if self.constants.separators:
+            passed = np.append(0, self.is_separator[tokens.ids].cumsum())
+            field += np.minimum(passed[places] - passed[np.searchsorted(tokens.text, text)], fields - 1)
+        heads = kinds[np.maximum.accumulate(np.arange(len(kinds)) * (kinds != TAIL))] if self.has_tails else kinds
+        spread, opens = places + text, np.ones(len(ids) + 1, bool)  # a word goes on only within its text
+        opens[1:-1] = (spread[1:] - spread[:-1] > 1) | ~_CONTINUES[heads[:-1], kinds[1:]]
+        bounds = opens.nonzero()[0]
+        edges = (text := text[bounds[:-1]]).searchsorted(np.arange(len(tokens.texts) + 1))
+        return FlatWords(ids, places, field, bounds[:-1], bounds[1:] - bounds[:-1], text, edges, tokens.ids)
+
+    def runs(self, words: FlatWords) -> np.ndarray:
+        """(words,): each word's tree, which is its sentence or a part of that."""
+        is_end = self.is_end.take(words.all_ids)
         if self.config.join_sentence_ends:
             is_end[:-1] &= ~is_end[1:]
-        ids, text, fields = tokens.ids[places], tokens.text[places], len(self.constants.field_weights)
-        field = text * fields
         if self.constants.separators:
-            is_end |= (is_separator := self.is_separator[tokens.ids])
-            passed = np.append(0, is_separator.cumsum())
-            field += np.minimum(passed[places] - passed[np.searchsorted(tokens.text, text)], fields - 1)
-        kinds = self.kinds[ids]
-        heads = kinds[np.maximum.accumulate(np.arange(len(kinds)) * (kinds != TAIL))]
-        continues = continues_word(np.roll(heads, 1), kinds) & ~_changes(places - np.arange(len(places)))
-        firsts = (~continues | _changes(text)).nonzero()[0]
-        text, index = text[firsts], np.arange(len(firsts))
-        opens = _changes(text) | _changes((is_end.cumsum() - is_end)[places[firsts]])
-        run = ((index - np.maximum.accumulate(index * opens)) % self.constants.longest_run == 0).cumsum() - 1
-        edges = np.searchsorted(text, np.arange(len(tokens.texts) + 1))
-        if len(new := np.unique(ids[~self.is_known[ids]])):
-            self.votes[new] = self._in_units(self.weights.votes(new))
-            self.taps[new] = self.weights.taps(new) if self.config.use_factors else 0
-            self.is_known[new] = True
-        return FlatWords(ids, places, field, firsts, np.diff(firsts, append=len(ids)), text, run, edges)
+            is_end |= self.is_separator[words.all_ids]
+        opens, index = (
+            _changes((is_end.cumsum() - is_end)[words.places[words.firsts]] + words.text),
+            np.arange(len(words.text)),
+        )
+        return ((index - np.maximum.accumulate(index * opens)) % self.constants.longest_run == 0).cumsum() - 1
 
     def token_weights(self, words: FlatWords) -> np.ndarray:
         """(tokens,): how much each token's vote counts, by its repeats, its word's length and its field's."""
-        constants, pieces = self.constants, np.repeat(words.lengths, words.lengths)
-        counts = (words.ids != constants.silent_token).astype(float)
+        constants, pieces = self.constants, words.lengths.repeat(words.lengths)
+        counts = words.ids != constants.silent_token
         if constants.damping:
-            _, kind, repeats = np.unique(words.field * PAIR_BASE + words.ids, return_inverse=True, return_counts=True)
-            counts /= 1 + constants.damping * (repeats[kind] - 1)
-        lengths = np.bincount(words.field, counts / pieces)[words.field] + constants.extra_length
-        field_weights = np.take(constants.field_weights, words.field % len(constants.field_weights))
-        return (counts * field_weights / np.sqrt(pieces * np.maximum(lengths, 1e-6))).astype(np.float32)
+            counts = counts / (
+                1 - constants.damping + constants.damping * _repeats(words.field * PAIR_BASE + words.ids)
+            )
+        lengths = np.maximum(np.bincount(words.field, counts / pieces) + constants.extra_length, 1e-6)[words.field]
+        field_weights = self.field_weights.take(words.field % len(self.field_weights) if constants.separators else 0)
+        return (counts * field_weights / np.sqrt(pieces * lengths)).astype(np.float32)
 
     def token_factors(self, words: FlatWords) -> np.ndarray:
         """(tokens,): what the ancestors of each token's word give it together."""
-        scores, factors = self._scores_and_factors(words)
-        totals = np.ones(len(scores), np.float32)
-        if (scalers := (factors != 1).any(1)).any():  # only the trees that hold one are built
-            chosen = np.bincount(words.run, scalers).astype(bool)[words.run]
-            trees = FlatTrees.of(scores[chosen], _changes(words.run[chosen]).cumsum() - 1)
-            totals[chosen] = trees.path_products(factors[chosen], self.constants.most_factor)
-        return np.repeat(totals, words.lengths)
+        totals = np.ones(len(words.text), np.float32)
+        if (may_scale := self.may_scale.take(words.ids)).any():  # only the trees that hold such a token are built
+            run = self.runs(words)
+            chosen = np.bincount(run.repeat(words.lengths), may_scale)[run].nonzero()[0]
+            some, run = words._replace(firsts=words.firsts[chosen], lengths=words.lengths[chosen]), run[chosen]
+            scores, factors = self._scores_and_factors(some, run)
+            totals[chosen] = FlatTrees.of(scores, run).path_products(factors, self.constants.most_factor)
+        return totals.repeat(words.lengths)
+
+    def set_taps(self, ids: np.ndarray | slice, taps: np.ndarray) -> None:
+        """Give some tokens their taps, with or without their trust."""
+        self.taps[ids, : taps.shape[1]], self.may_scale[ids] = taps, taps[:, 1:3].any(1)
 
     def pairs(self, words: FlatWords) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each pair of neighbouring tokens in a field: its first token, its second, and its key."""
         places = (words.ids != self.constants.silent_token).nonzero()[0]
-        is_pair = words.field[places[:-1]] == words.field[places[1:]]
+        is_pair = (field := words.field[places])[:-1] == field[1:]
         firsts, seconds = places[:-1][is_pair], places[1:][is_pair]
         return firsts, seconds, words.ids[firsts] * PAIR_BASE + words.ids[seconds]
+
+    def _learn(self, ids: np.ndarray) -> None:
+        if ids.max() >= len(self.kinds):
+            raise ValueError("The tokenizer has more tokens than the model: call resize_token_embeddings and save.")
+        self.votes[ids] = self._in_units(self.weights.votes(ids))
+        if self.config.use_factors:
+            self.set_taps(ids, self.weights.taps(ids))
+        self.is_known[ids] = True
 
     def _pair_rows(self, words: FlatWords) -> np.ndarray:
         """(2, tokens): the row of each token's pair with the next token, and with the one before."""
         firsts, seconds, keys = self.pairs(words)
-        found, rows = np.searchsorted(self.pair_keys, keys), np.full((2, len(words.ids)), -1)
-        rows[0, firsts] = rows[1, seconds] = np.where(self.pair_keys[found] == keys, found, -1)
+        found, rows = self.pair_keys.searchsorted(keys), np.full((2, len(words.ids)), -1)
+        found[self.pair_keys[found] != keys] = -1
+        rows[0][firsts] = rows[1][seconds] = found
         return rows
 
     def _votes(
@@ -177,14 +202,14 @@ class VoteTable:
         votes *= weights[:, None]
         return votes
 
-    def _scores_and_factors(self, words: FlatWords) -> tuple[np.ndarray, np.ndarray]:
-        count, constants = len(words.text), self.constants
+    def _scores_and_factors(self, words: FlatWords, run: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        count, constants = len(run), self.constants
         if not self.config.use_factors:
             return np.zeros(count, np.float32), np.ones((count, 2), np.float32)
-        sums, context = _word_sums(self.taps.take(words.ids, 0), words), np.zeros((count, 3), np.float32)
+        sums, context = _word_sums(self.taps, words, words.ids), np.zeros((count, 3), np.float32)
         for tap, step in enumerate(NEIGHBOURS, 1):
             own, other = (slice(-step), slice(step, None)) if step > 0 else (slice(-step, None), slice(step))
-            context[own] += sums[other, 3 * tap : 3 * tap + 3] * (words.run[own] == words.run[other])[:, None]
+            context[own] += sums[other, 3 * tap : 3 * tap + 3] * (run[own] == run[other])[:, None]
         trust = sums[:, TAPS:] / words.lengths[:, None].astype(np.float32)
         changes = 2 * np.tanh(sums[:, 1:3] * _sigmoid(context[:, 1:]) * trust)
         changes *= np.abs(changes) > constants.snap
@@ -197,20 +222,28 @@ class VoteTable:
         return votes - votes.mean(1, keepdims=True) if self.labels.problem_type == SINGLE else votes
 
 
-def _word_sums(values: np.ndarray, words: FlatWords) -> np.ndarray:
-    """Most words are one token, so only the others are added up."""
-    sums, longer = values.take(words.firsts, 0), np.arange(len(words.firsts))
-    for piece in range(1, words.lengths.max(initial=0)):
-        longer = longer[words.lengths[longer] > piece]
-        sums[longer] += values[words.firsts[longer] + piece]
+def _word_sums(table: np.ndarray, words: FlatWords, rows: np.ndarray) -> np.ndarray:
+    """Add up the table's row for each token of a word. Most words are one token, so only the others take a loop."""
+    sums, longer, piece = table.take(rows[words.firsts], 0), (words.lengths > 1).nonzero()[0], 1
+    while len(longer):
+        sums[longer] += table[rows[words.firsts[longer] + piece]]
+        longer = longer[words.lengths[longer] > (piece := piece + 1)]
     return sums
 
 
 def _sums(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """Of the rows between each edge and the next."""
-    sums, is_filled = np.zeros((len(edges) - 1, values.shape[1]), values.dtype), edges[:-1] < edges[1:]
-    sums[is_filled] = np.add.reduceat(values, edges[:-1][is_filled])
+    sums, filled = np.zeros((len(edges) - 1, values.shape[1]), values.dtype), (edges[:-1] < edges[1:]).nonzero()[0]
+    sums[filled] = np.add.reduceat(values, edges[filled])
     return sums
+
+
+def _repeats(keys: np.ndarray) -> np.ndarray:
+    """How often each key stands among them."""
+    order, repeats = keys.argsort(), np.empty_like(keys)
+    kind = _changes(keys[order]).cumsum()
+    repeats[order] = np.bincount(kind)[kind]
+    return repeats
 
 
 def _changes(values: np.ndarray) -> np.ndarray:

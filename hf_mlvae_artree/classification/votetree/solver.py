@@ -75,7 +75,7 @@ def solve(
     It stops once a step gains less than `precision` times the objective. Returns the coefficients and the logits.
     """
     coefficients, own = start.copy(), kernel(start)
-    direction, change, gradient, size = np.zeros_like(start), np.zeros_like(start), np.zeros_like(start), np.float32(1)
+    direction, change, gradient, size = *(np.zeros_like(start) for _ in range(3)), np.ones(1, np.float32)
     enough, quiet = precision * _dot(loss.weights, np.abs(loss.targets - loss.targets.mean(0)) + 0 * start), 0
     for _ in range(_MOST_ITERATIONS):
         earlier, gradient = gradient, coefficients + loss.gradient(offsets + own)

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ...classification.classifier import Classifier
 from ...configuration.names import MULTI
+from ...data.labels import Labels
 from ...text.private import without_private
 
 Judge = Callable[[list[str]], list[float]]
@@ -48,8 +49,9 @@ class StyleClassifier(NamedTuple):
 
     def _log_odds(self, texts: list[str], label: str) -> np.ndarray:
         logits = self.classifier.logits(list(map(without_private, texts))).astype(float)
-        column = self.classifier.runtime.labels.names.index(label)
-        if self.classifier.runtime.labels.problem_type == MULTI:
+        labels = Labels.of_model(self.classifier.runtime.config)
+        column = labels.names.index(label)
+        if labels.problem_type == MULTI:
             return logits[:, column]
         return logits[:, column] - np.logaddexp.reduce(np.delete(logits, column, 1), 1)
 

@@ -121,7 +121,7 @@ class LanguageModel(NamedTuple):
     @torch.no_grad()
     def _map(self, rows: list[list[int]], use: Callable[[int, Tensor], Any]) -> list[Any]:
         """Call `use` with each row's index and logits."""
-        found = {}
+        found: dict[int, Any] = {}
         for batch in by_length(rows, _BATCH_TOKENS):
             ids = pad_sequence([torch.tensor(rows[index]) for index in batch], True, -1).to(self.model.device)
             code = {} if self.code is None else {"latent": self.code.expand(len(batch), -1)}

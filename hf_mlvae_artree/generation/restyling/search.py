@@ -69,8 +69,8 @@ class Search(NamedTuple):
         for _ in range(_STEPS):
             sentences = [own for own, _, _ in going]
             moves = self._most_promising(sentences, self._moves(sentences))
-            costs = _grouped(self.reader.costs, _texts(sentences, [[move.draft for move in own] for own in moves]))
-            going, stepping = [], zip(going, moves, costs, strict=True)
+            reads = _grouped(self.reader.costs, _texts(sentences, [[move.draft for move in own] for own in moves]))
+            going, stepping = [], zip(going, moves, reads, strict=True)
             for (own, original, present), options, read in stepping:
                 merits = {
                     move: self._merit(own, original, move, cost) for move, cost in zip(options, read, strict=True)

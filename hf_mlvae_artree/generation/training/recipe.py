@@ -27,7 +27,7 @@ from .settings import MLVAESettings
 from .start import Parts, adds_outlines, empty_space, new_space, outlined_space, saved_space
 from .style_classifier import save_style_classifier
 from .topic_start import start_from_frequencies, start_from_topics
-from .trainer import MLVAETrainer, bound_figures, collator
+from .trainer import MLVAETrainer, bound_metrics, collator
 from .word_list import save_word_list
 
 _LEAST_VALIDATION, _MOST_VALIDATION = 50, 500  # texts
@@ -123,7 +123,7 @@ def _fit(
     run.resolved.update(label_weight=weight, match_weight=match_weight, pretrained_rate=share, softmax_stride=stride)
     rates = [] if merge else [Rate(part.parameters(), share) for part in pretrained]
     if match_weight:
-        reading = nn.ModuleList([space.model.model.encoder, space.model.model.latent.posteriors])
+        reading = nn.ModuleList(map(space.model.model.get_submodule, ("encoder", "latent.posteriors")))
         rates.append(Rate(reading.parameters(), _MATCHED_RATE))
     trainer = MLVAETrainer(
         space.model.train(),
@@ -132,7 +132,7 @@ def _fit(
         train_dataset=splits.train,
         eval_dataset=splits.validation,
         processing_class=space.tokenizer,
-        compute_metrics=bound_figures,
+        compute_metrics=bound_metrics,
         run=run,
         label_loss=label_loss,
         kl_warmup=settings.kl_warmup,

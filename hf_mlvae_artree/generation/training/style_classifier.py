@@ -57,6 +57,6 @@ def fit_classifier(table: Table, names: tuple[str, ...], seed: int) -> Classifie
     model = starting_classifier(options, settings, VOTE_TREE, train, (), targets)
     VoteFit(model, settings, train, None, seed).run()
     with TemporaryDirectory() as folder, without_progress_bars(transformers_logging):
-        model.save_pretrained(folder)
+        model.save_pretrained(Path(folder))
         compact(Path(folder))
         return Classifier.from_pretrained(folder)

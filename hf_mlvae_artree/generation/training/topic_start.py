@@ -132,6 +132,6 @@ def _pooled(space: LatentSpace, rows: list[Any], bf16: bool) -> Tensor:
     def pooled(batch: list[int]) -> Tensor:
         with torch.autocast(model.device.type, torch.bfloat16, enabled=bf16):
             input_ids = pad([rows[index] for index in batch], space.encoder_tokenizer).to(model.device)
-            return model.model.encoder.pooled(input_ids).float()
+            return model.model.encoder.pooled(input_ids).float()  # type: ignore[operator]
 
     return map_by_length(pooled, rows)

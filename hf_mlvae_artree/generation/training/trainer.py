@@ -85,7 +85,7 @@ def _collate(stock: Callable[[Any], Any], encoder_tokenizer: Any, examples: list
     return batch
 
 
-def bound_figures(prediction: EvalPrediction) -> dict[str, float]:
+def bound_metrics(prediction: EvalPrediction) -> dict[str, float]:
     """The bound, KL and active units, from each example's terms, since Trainer's mean is off on several processes."""
     outputs = prediction.predictions
     reconstruction, *latent = outputs if isinstance(outputs, tuple) else (outputs,)

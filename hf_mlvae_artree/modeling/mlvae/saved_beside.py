@@ -57,4 +57,4 @@ def weights_fingerprint(model: nn.Module) -> int | None:
     matrices = [values.detach()[:_ROWS, :_COLUMNS] for values in model.parameters() if values.ndim > 1]
     if not matrices or any(values.is_meta for values in matrices):
         return None
-    return sum(zlib.crc32(np.packbits(torch.signbit(values.cpu()).numpy())) for values in matrices)
+    return sum(zlib.crc32(np.packbits(torch.signbit(values.cpu()).numpy()).tobytes()) for values in matrices)

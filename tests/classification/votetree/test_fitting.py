@@ -105,7 +105,7 @@ def test_several_labels_get_thresholds_and_numbers_their_units(train):
     pairs = list(product(TICKETS[:9], TICKETS[9:18]))
     classifier = train([(f"{a} {b}", sorted({x, y})) for (a, x), (b, y) in pairs])
     assert len(classifier.runtime.config.thresholds) == 3
-    assert classifier.predict(["my card and my parcel", "login"]) == [["card", "parcel"], ["login"]]
+    assert classifier.predict(["my card and my parcel", "my login and password"]) == [["card", "parcel"], ["login"]]
     prices = train([(text, 900.5 if label else 100.5) for text, label in REVIEWS])
     assert prices.predict(["The tea was great.", "The tea was awful."]) == pytest.approx([900, 100], abs=150)
 

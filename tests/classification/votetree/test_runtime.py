@@ -32,7 +32,7 @@ def test_numpy_gives_what_torch_gives(request, make_artree, tmp_path, name, kind
         for found, expected in zip(fast.explain(texts, True), plain.explain(texts, True), strict=True):
             assert found.keys() == expected.keys()
             assert (found["words"], found["offsets"]) == (expected["words"], expected["offsets"])
-            assert found["score"] == pytest.approx(expected["score"], abs=1e-4, rel=1e-4)
+            assert found["score"] == (expected["score"] and pytest.approx(expected["score"], abs=1e-4, rel=1e-4))
             for key in ("importance", "shares", "factors", "base"):
                 np.testing.assert_allclose(found[key], expected[key], atol=1e-4, rtol=1e-4)
             assert_same_tree(found["parents"], expected["parents"], expected["importance"])
