@@ -4,6 +4,7 @@ import json
 import random
 import time
 from collections import Counter
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from .corpora import columns, print_header, print_row, write
 from .runs import Bench, main, run
 
 CORPORA = ("news", "banking77")
-CORRECTIONS, NEW_ROWS, OLD_ROWS, AUDITED, WRONG_SHARE = 40, 50, 10, 3000, 0.1
+CORRECTIONS, NEW_ROWS, OLD_ROWS, AUDITED, WRONG_SHARE = 40, 50, 10, (1000, 3000), 0.1
 SCORED = "test"
 
 Examples = list[tuple[str, str]]
@@ -82,8 +83,8 @@ def add(bench: Bench) -> None:
 def audit(bench: Bench) -> None:
     """The rival ranks by the out-of-fold probability of the given label, and gets the best of three values of C."""
     print_header("Corpus", "Planted errors in the top tenth", "By tf-idf", "Time, beside one training")
-    for corpus in CORPORA:
-        rows, chance = examples(bench, corpus, "train")[:AUDITED], random.Random(1)
+    for corpus, size in product(CORPORA, AUDITED):
+        rows, chance = examples(bench, corpus, "train")[:size], random.Random(1)
         names, count = sorted({label for _, label in rows}), int(WRONG_SHARE * len(rows))
         rows[:count] = [
             (text, chance.choice([name for name in names if name != label])) for text, label in rows[:count]
@@ -102,7 +103,7 @@ def audit(bench: Bench) -> None:
             theirs.append(
                 np.mean([rows[row][0] in planted for row in chances[range(len(rows)), ids].argsort()[:count]])
             )
-        print_row(corpus, f"{ours:.1%}", f"{max(theirs):.1%}", f"{ratio:.1f}")
+        print_row(f"{corpus}, {size:,} rows", f"{ours:.1%}", f"{max(theirs):.1%}", f"{ratio:.1f}")
 
 
 if __name__ == "__main__":

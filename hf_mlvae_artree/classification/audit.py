@@ -68,21 +68,21 @@ def audit_labels(source: Source, split: str, options: ARTreeOptions) -> LabelAud
             results[used[place]] |= _verdict(predictor, found, train["label"][place])
             if found["label"] is not None:
                 weights = word_weights(found, labels.values.index(found["label"]))
-                leanings.append(([word.lower() for word in found["words"]], weights, found["label"]))
+                leanings.append((_with_spaces(found), weights, found["label"]))
     _mark_conflicts([results[index] for index in used], texts)
     results.sort(key=lambda result: np.inf if result["score"] is None else -result["score"])
     return LabelAudit(results, shared_phrases(leanings))
 
 
 def shared_phrases(texts: list[tuple[list[str], np.ndarray, Any]]) -> list[SharedPhrase]:
-    """From each text's words, their shares of its prediction, and that: the common phrases that weigh most in all."""
+    """The common phrases that weigh most, from each text's spaced words, their shares of its prediction, and that."""
     counts = Counter(gram for words, _, _ in texts for gram in set(_grams(words)))
     least = max(_LEAST_ROWS, _LEAST_SHARE * len(texts))
     found: defaultdict[str, list[tuple[Any, float]]] = defaultdict(list)
     for words, weights, label in texts:
         own: defaultdict[str, float] = defaultdict(float)
         for start, stop in _common_spans([counts[gram] for gram in _grams(words)], least):
-            own[" ".join(words[start:stop])] += float(weights[start:stop].sum())
+            own["".join(words[start:stop]).strip()] += float(weights[start:stop].sum())
         for phrase, share in own.items():
             found[phrase].append((label, share))
     phrases = []
@@ -92,6 +92,13 @@ def shared_phrases(texts: list[tuple[list[str], np.ndarray, Any]]) -> list[Share
             shares = [share for own_label, share in places if own_label == label]
             phrases.append(SharedPhrase(phrase, len(places), label, sum(shares) / len(shares)))
     return sorted(phrases, key=lambda phrase: -phrase.rows * abs(phrase.share))[:_PHRASES]
+
+
+def _with_spaces(found: Explanation) -> list[str]:
+    """The words in lower case, each with the space before it, so that `--ignore` takes a phrase as it is printed."""
+    stops = [-1, *(stop for _, stop in found["offsets"])]
+    places = zip(found["words"], found["offsets"], stops, strict=False)
+    return [" " * (start != before) + word.lower() for word, (start, _), before in places]
 
 
 def _grams(words: list[str]) -> Iterator[tuple[str, ...]]:

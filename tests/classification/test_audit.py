@@ -23,7 +23,7 @@ def test_wrong_labels_come_first_and_every_row_has_a_line(run, jsonl):
     assert all("parcel" in map(str.lower, row["words"]) for row in found[:2])
     assert {row["input"]["text"].lower() for row in found if row["conflict"]} == {TICKETS[3][0]}
     assert [row["score"] for row in found[-2:]] == [None, None]
-    assert "for 'card': '( sent from the form )'" in messages
+    assert "for 'card': '(sent from the form)'" in messages
 
 
 @pytest.mark.parametrize("as_label", [lambda good: 4.5 if good else 1.5, lambda good: ["food", "good"][: 1 + good]])
