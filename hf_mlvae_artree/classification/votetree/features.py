@@ -47,7 +47,9 @@ class TextFeatures:
         self.token_marks, self.pair_marks = map(_marks, self.counts(np.ones(len(words.ids), np.float32)))
         documents = self.token_marks.sum(0)
         self.centre = documents @ hidden / max(documents.sum(), 1)
-        self.hidden = hidden - self.centre
+        # A common word's meaning counts less. It is 1 for a token that no text holds.
+        self.rarity = np.sqrt(1 - np.log1p(documents) / (1 + np.log1p(self.count, dtype=np.float32)))[:, None]
+        self.hidden = (hidden - self.centre) * self.rarity
 
     def counts(self, weights: np.ndarray) -> tuple[sparse.csr_array, sparse.csr_array]:
         """(texts, tokens) and (texts, pairs): how much each counts in each text, from a weight for each place."""
@@ -104,7 +106,9 @@ class TextKernel:
         """The weights of one fold's solution."""
         labels = coefficients.shape[2]
         grams, pairs, output, base = (part[..., fold * labels :][..., :labels] for part in self._weights(coefficients))
-        return Solution(self.features.all_grams @ grams, pairs, output, -self.features.centre @ output, base)
+        features, token_rows = self.features, self.features.all_grams @ grams
+        token_rows[features.used] += (1 - 1 / features.rarity) * (features.hidden @ output)
+        return Solution(token_rows, pairs, output, -features.centre @ output, base)
 
     def _weights(self, coefficients: np.ndarray) -> tuple[np.ndarray, ...]:
         """Each is (features, folds * labels)."""

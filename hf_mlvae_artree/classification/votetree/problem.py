@@ -17,8 +17,9 @@ from .solver import Loss, losses, solve
 Labeller = Callable[[np.ndarray], np.ndarray]
 
 ROUGH, FINE = 2e-4, 3e-6  # the solver's precision while choosing, and for the model that is saved
-# Standard errors by which a change must lower the loss. The grammar also serves texts that the rows do not show.
-_CLEAR_GAIN, _CLEAR_GAIN_FOR_GRAMMAR = 0.5, 2.0
+_CLEAR_GAIN = 0.5  # standard errors by which a change must lower the loss
+# The grammar also serves texts that the rows do not show, so it is weakened only for a gain that is sure and large.
+_CLEAR_GAIN_FOR_GRAMMAR, _WORTH_OF_GRAMMAR = 2.0, 0.03  # standard errors, and nats
 _STEP_SIZES = {"strength": 3.0, "hidden_weight": 2.2, "pair_weight": 2.0}
 _MOST_STEPS = 3  # in one direction, for one choice
 
@@ -111,7 +112,8 @@ def choose(
                 trial = solver(choices, best)
                 gains = lowest - (found := losses_of(trial))
                 clear = _CLEAR_GAIN_FOR_GRAMMAR if name == "grammar" else _CLEAR_GAIN
-                if gains.mean() <= clear * gains.std() / math.sqrt(len(gains)) + 1e-4 or len(gains) < 30:
+                least = _WORTH_OF_GRAMMAR if name == "grammar" and sign < 0 else 1e-4
+                if gains.mean() <= max(clear * gains.std() / math.sqrt(len(gains)), least) or len(gains) < 30:
                     break
                 best, lowest, steps = trial, found, steps + 1
             if steps:
