@@ -20,11 +20,10 @@ from hf_mlvae_artree import Classifier, load_corpus, starter
 
 from . import rivals
 from .accuracy import percent, print_faithfulness
-from .corpora import columns, print_header, print_row, split, write
+from .corpora import SPLITS, columns, print_header, print_row, split, write
 from .runs import Bench, Figures, evaluate, main
 
-SPLITS = ("train", "validation", "test")
-MINILM_ROWS = {"yelp": 4000}  # of the train split, where reading all of it would take one thread an hour
+MINILM_ROWS = {"yelp-restaurants": 4000}  # of the train split, where reading all of it would take one thread an hour
 LANGUAGES = ("arabic", "chinese", "german", "korean", "marathi", "russian", "spanish", "thai")
 UNLABELLED = 5000
 
@@ -53,13 +52,13 @@ def theirs(bench: Bench, corpus: Path, by: str) -> list[str]:
         "characters": lambda: rivals.tf_idf(rivals.words_and_characters(), splits(), by),
         "minilm": minilm,
     }
-    return [percent([bench.kept(f"{name}-{corpus.name}", measure)], by) for name, measure in measures.items()]
+    return [percent(bench.kept(f"{name}-{corpus.name}", measure), by) for name, measure in measures.items()]
 
 
 def race(bench: Bench, corpus: Path, by: str = "accuracy") -> None:
     run = ours(bench, corpus)
     print_header("Corpus", "No flags", "Calibration error", "Words", "With characters", "Frozen MiniLM")
-    print_row(f"{corpus.name}, {by}", percent([run], by), f"{run['calibration_error']:.3f}", *theirs(bench, corpus, by))
+    print_row(f"{corpus.name}, {by}", percent(run, by), f"{run['calibration_error']:.3f}", *theirs(bench, corpus, by))
 
 
 def languages(bench: Bench) -> None:
@@ -88,7 +87,7 @@ def fields(bench: Bench) -> None:
     run = ours(bench, bench.data / "issues", "--text-column title,text")
     print_header("Accuracy", "Title and text as fields", "SVM by field")
     rival = rivals.tf_idf(ColumnTransformer(by_field), splits, "accuracy")
-    print_row("issues", percent([run], "accuracy"), percent([rival], "accuracy"))
+    print_row("issues", percent(run, "accuracy"), percent(rival, "accuracy"))
 
 
 def several_labels(bench: Bench) -> None:
@@ -107,7 +106,7 @@ def several_labels(bench: Bench) -> None:
 
     run, rival = ours(bench, bench.data / "goemotions"), max(fitted, key=lambda svm: sum(scores(svm, *others[0])))
     print_header("goemotions", "Micro F1", "Macro F1")
-    print_row("No flags", percent([run], "micro_f1"), percent([run], "f1"))
+    print_row("No flags", percent(run, "micro_f1"), percent(run, "f1"))
     print_row("Balanced SVM", *(f"{value:.1f}" for value in scores(rival, *others[1])))
 
 
@@ -132,7 +131,7 @@ def grammar(bench: Bench) -> None:
         ]
         splits = [columns(corpus, "train"), columns(corpus, "validation"), (list(texts), list(labels))]
         found.append(rivals.tf_idf(rivals.words_and_characters(), splits, "accuracy"))
-        print_row(title, *(percent([result], "accuracy") for result in found))
+        print_row(title, *(percent(result, "accuracy") for result in found))
 
 
 def ten_a_class(rows: list[Any], unlabelled: int = 0) -> list[Any]:
@@ -147,7 +146,7 @@ def taught(bench: Bench) -> None:
     corpus = bench.part("banking77", "taught", partial(ten_a_class, unlabelled=UNLABELLED))
     print_header("banking77, 10 rows a class", "Accuracy")
     print_row(
-        f"With {UNLABELLED:,} unlabelled rows", percent([ours(bench, corpus, f"--teacher {rivals.MINILM}")], "accuracy")
+        f"With {UNLABELLED:,} unlabelled rows", percent(ours(bench, corpus, f"--teacher {rivals.MINILM}"), "accuracy")
     )
 
 
@@ -172,9 +171,9 @@ def turn_rows(bench: Bench) -> list[dict[str, str]]:
 
 
 def explanations(bench: Bench) -> None:
-    corpus = bench.data / "sst2"
+    corpus = bench.data / "sst2-phrases"
     folder = model(bench, corpus)[0]
-    print_faithfulness([evaluate("artree", corpus, folder, "--faithfulness")])
+    print_faithfulness(evaluate("artree", corpus, folder, "--faithfulness"))
     texts = columns(corpus, "test")[0]
     logits = pipeline("text-classification", model=folder)(texts, top_k=None, function_to_apply="none", batch_size=64)
     classifier, gaps = Classifier.from_pretrained(folder), []
@@ -199,13 +198,16 @@ def votes_starter(bench: Bench) -> None:
     right = [(row, result) for row, result in results if result["label"] == row["label"]]
     turned = sum(is_turned(result, row["turning"], row["turned"]) for row, result in right)
     print_header("Starter", "SST-2", "Turns: the label is right", "And the turning word flips or shrinks the other")
-    accuracy = percent([classifier.evaluate(bench.data / "sst2")], "accuracy")
+    accuracy = percent(classifier.evaluate(bench.data / "sst2-phrases"), "accuracy")
     print_row("sentiment-votes", accuracy, f"{len(right)} of {len(rows)}", f"{turned} of {len(rows)}")
 
 
 PARTS = {
-    **{name: lambda bench, name=name: race(bench, bench.data / name) for name in ("banking77", "emotion", "sst2")},
-    "yelp": lambda bench: race(bench, bench.data / "yelp", "f1"),
+    **{
+        name: lambda bench, name=name: race(bench, bench.data / name)
+        for name in ("banking77", "emotion", "sst2-phrases")
+    },
+    "yelp-restaurants": lambda bench: race(bench, bench.data / "yelp-restaurants", "f1"),
     "few": lambda bench: race(bench, bench.part("banking77", "ten", ten_a_class)),
     "taught": taught,
     "languages": languages,

@@ -41,8 +41,8 @@ def rates(data: Corpora, clock: Clock) -> None:
     print_header("Work", "Command", "Bare model")
     fastest = list(clock.precisions().values())[-1]
     trainings = (
-        ("artree", "sentiment", "sst2", AutoModelForSequenceClassification, 128, 150),
-        ("mlvae", "abstracts", "arxiv", AutoModelForCausalLM, 16, 20),
+        ("artree", "sentiment", "sst2-phrases", AutoModelForSequenceClassification, 128, 150),
+        ("mlvae", "abstracts", "arxiv-2025", AutoModelForCausalLM, 16, 20),
     )
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -73,7 +73,7 @@ def rates(data: Corpora, clock: Clock) -> None:
             bare = clock.rate(clock.training(model, loss, fastest), batches)
             print_row(f"`{program} train` on {corpus}, texts a second", reported, f"{bare:,.1f}")
 
-        rows = split(data, "sst2", "test")
+        rows = split(data, "sst2-phrases", "test")
         files = (write(folder / "rows.jsonl", rows * copies) for copies in (5, 50))
         runs = [measure("artree", "predict", file, "-m", "sentiment") for file in files]
     model = AutoModelForSequenceClassification.from_pretrained(starter("sentiment")).to(clock.device)
@@ -99,7 +99,7 @@ def growth(data: Corpora, clock: Clock) -> None:
     tree, chain = (ARTreeForSequenceClassification(ARTreeConfig(tree_policy="reinforce-macro")) for _ in range(2))
     torch.nn.init.zeros_(chain.model.encoder.tree.policy.scorer[2].weight)  # all scores tie, and ties go left
     vae = AutoModelForCausalLM.from_pretrained(starter("abstracts"))
-    text = " ".join(row["text"] for row in split(data, "arxiv", "validation")[:40])
+    text = " ".join(row["text"] for row in split(data, "arxiv-2025", "validation")[:40])
     stream = torch.tensor(AutoTokenizer.from_pretrained(starter("abstracts"))(text)["input_ids"][:4000])
 
     def step(model: Any, ids: torch.Tensor) -> int:

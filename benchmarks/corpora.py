@@ -16,7 +16,8 @@ from hf_mlvae_artree.data.source import Source, label_names
 
 CORPORA = (
     *(
-        "arxiv",
+        "age",
+        "arxiv-2025",
         "banking77",
         "detox",
         "emotion",
@@ -25,11 +26,21 @@ CORPORA = (
         "issues",
         "news",
         "rewrites",
-        "snli",
-        "sst2",
-        "sst5",
+        "sst2-phrases",
     ),
-    *("turns", "yelp", "arabic", "chinese", "german", "korean", "marathi", "russian", "spanish", "thai"),
+    *(
+        "stories",
+        "turns",
+        "yelp-restaurants",
+        "arabic",
+        "chinese",
+        "german",
+        "korean",
+        "marathi",
+        "russian",
+        "spanish",
+        "thai",
+    ),
 )
 SPLITS = ("train", "validation", "test")
 _MOST_HELD_OUT = 2000  # rows of a split that the source lacks
@@ -46,14 +57,15 @@ class Corpora:
         """A folder with all three splits of a corpus, or for a name with a suffix, that file."""
         if Path(name).suffix:
             return self.folder / name
-        found = self.others.get(name) or next((str(p) for p in self.folder.glob(f"{name}*") if _is_named(p, name)), "")
+        found = self.others.get(name) or next((str(p) for p in sorted(self.folder.iterdir()) if is_named(p, name)), "")
         if not found:
             raise SystemExit(f"{self.folder} has no corpus {name!r}: add it, or give --corpus {name}=SOURCE.")
         return _in_three_splits(found, name)
 
 
-def _is_named(path: Path, name: str) -> bool:
-    return path.name.partition(".")[0] == name
+def is_named(path: Path, name: str) -> bool:
+    """Whether a file or folder has a corpus's name, or the part of it before a hyphen."""
+    return path.name.partition(".")[0] in (name, name.partition("-")[0])
 
 
 def parse(parser: argparse.ArgumentParser) -> argparse.Namespace:

@@ -1,4 +1,4 @@
-"""Time what a classifier's user waits for: starting, labelling, explaining and training, and the exported graphs.
+"""Time what a classifier's user waits for: starting, labelling files and training, and the exported graphs.
 
 Each figure is the median of several runs, taken in turn with its rival's, with the tokenizer included.
 """
@@ -27,7 +27,7 @@ from hf_mlvae_artree import ARTreeConfig, ARTreeForSequenceClassification, Class
 
 from . import rivals
 from .commands import measure
-from .corpora import Corpora, columns, command, parse, print_header, print_row, write
+from .corpora import Corpora, columns, command, parse, print_header, print_row, split, write
 from .plain.artree import RecursiveARTree
 from .runs import run
 from .speed import in_batches
@@ -66,20 +66,14 @@ def banking(data: Corpora, work: Path) -> None:
         make_pipeline(features, LinearSVC()) for features in (rivals.words_and_characters(), rivals.words())
     )
 
-    def fit(**options: object) -> None:
+    def fit(data: Path = corpus) -> None:
         with contextlib.redirect_stderr(io.StringIO()):
-            train_artree(corpus, work / "banking", overwrite=True, **options)
+            train_artree(data, work / "banking", overwrite=True)
 
-    fit(max_steps=1)  # which imports all that training needs
+    fit(write(work / "few.jsonl", split(data, "banking77", "validation")))  # which imports all that training needs
     ours, rival, alone = seconds(3, fit, lambda: characters.fit(*train), lambda: words.fit(*train))
     report("`artree train` on `banking77`, once started", ours, "fitting tf-idf with characters", rival)
     report("", ours, "with words alone", alone)
-    classifier = Classifier.from_pretrained(work / "banking")
-    calls = (classifier.predict, characters.predict, words.predict, classifier.explain)
-    ours, rival, alone, explaining = seconds(7, *(lambda call=call: call(texts) for call in calls))
-    report("`Classifier.predict` on `banking77`", ours, "tf-idf with characters", rival, len(texts))
-    report("", ours, "with words alone", alone, len(texts))
-    report("`Classifier.explain`", explaining, "`Classifier.predict`", ours, len(texts))
 
 
 def exported(model: object, folder: Path) -> Callable[[list[str]], np.ndarray]:
@@ -102,7 +96,7 @@ def exported(model: object, folder: Path) -> Callable[[list[str]], np.ndarray]:
 @torch.no_grad()
 def graphs(data: Corpora, work: Path) -> None:
     """On unsorted sentences of SST-2. In the wide model a token is a word, so the recursion has the same nodes."""
-    texts = random.Random(0).sample(columns(data / "sst2", "test")[0], 256)
+    texts = random.Random(0).sample(columns(data / "sst2-phrases", "test")[0], 256)
     name = starter("sentiment")
     model, tokenizer = AutoModelForSequenceClassification.from_pretrained(name), AutoTokenizer.from_pretrained(name)
 
@@ -133,7 +127,7 @@ def graphs(data: Corpora, work: Path) -> None:
 
 
 def growth(data: Corpora, work: Path) -> None:
-    texts = columns(data / "sst2", "test")[0]
+    texts = columns(data / "sst2-phrases", "test")[0]
     for rows in (100_000, 1_000_000):
         path = write(work / "rows.jsonl", [{"text": texts[row % len(texts)]} for row in range(rows)])
         taken, megabytes, _ = sorted(measure("artree", "predict", path, "-m", "sentiment-votes") for _ in range(3))[1]

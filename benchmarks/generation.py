@@ -45,10 +45,14 @@ def first_test_rows(bench: Bench, corpus: str, count: int) -> Path:
 
 def abstracts(bench: Bench) -> None:
     """The starter is ml-VAE-D with the defaults."""
-    model, texts = starter("abstracts"), first_test_rows(bench, "arxiv", 200)
-    print_table("arxiv", LATENT, {"starter": bench.kept("abstracts", lambda: evaluate("mlvae", texts, model, "-n 0"))})
+    model, texts = starter("abstracts"), first_test_rows(bench, "arxiv-2025", 200)
+    print_table(
+        "arxiv-2025", LATENT, {"starter": bench.kept("abstracts", lambda: evaluate("mlvae", texts, model, "-n 0"))}
+    )
     topics = bench.kept("topics", lambda: topic_figures(LatentSpace.from_pretrained(model), bench.data, 1000))
-    print_table("arxiv", {"probe": "Probe", "kept": "Topic kept", "real": "Judge on real text"}, {"starter": topics})
+    print_table(
+        "arxiv-2025", {"probe": "Probe", "kept": "Topic kept", "real": "Judge on real text"}, {"starter": topics}
+    )
 
 
 def writing_figures(texts: list[str], known: set[str]) -> Figures:
@@ -61,7 +65,9 @@ def writing_figures(texts: list[str], known: set[str]) -> Figures:
     }
 
 
-def writing_rows(model: str | Path, data: Corpora, corpus: str = "arxiv", name: str = "test") -> dict[str, Figures]:
+def writing_rows(
+    model: str | Path, data: Corpora, corpus: str = "arxiv-2025", name: str = "test"
+) -> dict[str, Figures]:
     known = {word for row in split(data, corpus, "train") for word in _LETTERS.findall(row["text"].lower())}
     space = LatentSpace.from_pretrained(model)
     plain = LatentSpace.from_pretrained(model, known_words=False, paragraph_ban=0)
@@ -85,7 +91,7 @@ def writing(bench: Bench) -> None:
 
 
 def small_review_model(bench: Bench, name: str, options: str, epochs: int) -> Figures:
-    corpus = bench.part("yelp", "small", lambda rows: rows[:REVIEWS], test=1000)
+    corpus = bench.part("yelp-restaurants", "small", lambda rows: rows[:REVIEWS], test=1000)
     return trained(bench, name, corpus, f"{SMALL} --epochs {epochs} {options}", f"-n {WRITTEN}")
 
 
@@ -98,8 +104,8 @@ def trade_off(bench: Bench) -> None:
 
 
 def titles(bench: Bench) -> None:
-    corpus, options = bench.part("arxiv", "small", lambda rows: rows[:ABSTRACTS], test=500), f"{SMALL} --epochs 1"
-    test, given = split(bench.data, "arxiv", "test")[:500], "--condition-column title"
+    corpus, options = bench.part("arxiv-2025", "small", lambda rows: rows[:ABSTRACTS], test=500), f"{SMALL} --epochs 1"
+    test, given = split(bench.data, "arxiv-2025", "test")[:500], "--condition-column title"
     others = random.Random(0).sample(test, len(test))
     mixed = [row | {"title": other["title"]} for row, other in zip(test, others, strict=True)]
     shuffled = write(bench.work / "shuffled-titles.jsonl", mixed)
@@ -110,7 +116,7 @@ def titles(bench: Bench) -> None:
         ),
         "ml-lm": trained(bench, "no-titles", corpus, f"{options} --variant ml-lm", "-n 0"),
     }
-    print_table("arxiv", {key: LATENT[key] for key in ("word_perplexity", "kl")}, rows)
+    print_table("arxiv-2025", {key: LATENT[key] for key in ("word_perplexity", "kl")}, rows)
 
 
 PARTS = {"abstracts": abstracts, "writing": writing, "trade-off": trade_off, "titles": titles}

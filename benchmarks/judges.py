@@ -80,7 +80,7 @@ def repeating(texts: list[str]) -> float:
 
 def topic_figures(space: LatentSpace, data: Corpora, count: int) -> Figures:
     """On `count` test abstracts: the topic from a linear probe on the code, and from the text that the code gives."""
-    train, (texts, labels) = split(data, "arxiv", "train"), columns(split(data, "arxiv", "test")[:count])
+    train, (texts, labels) = split(data, "arxiv-2025", "train"), columns(split(data, "arxiv-2025", "test")[:count])
     known_texts, known_labels = columns(train[:2000])
     probe = make_pipeline(StandardScaler(), LogisticRegression(max_iter=500))
     probe.fit(space.encode(known_texts).numpy(), known_labels)

@@ -46,8 +46,8 @@ def survive(command: list[object], work: Path, kills: int, seconds: float) -> Fi
 
 def both(bench: Bench) -> None:
     runs = {
-        "artree": ("sst2", 1000, "--max-steps 160 --set eval_steps=8"),
-        "mlvae": ("arxiv", 100, "--max-steps 40 --set eval_steps=2 --set hidden_size=32 --set embedding_size=32"),
+        "artree": ("sst2-phrases", 1000, "--max-steps 160 --set eval_steps=8"),
+        "mlvae": ("arxiv-2025", 100, "--max-steps 40 --set eval_steps=2 --set hidden_size=32 --set embedding_size=32"),
     }
     print_header("Command", "Kills", "In the middle of a save", "Largest difference in a weight")
     for program, (corpus, rows, options) in runs.items():

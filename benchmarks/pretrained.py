@@ -40,11 +40,11 @@ def backbone(bench: Bench) -> None:
     }
     print_header("SST-2", "Accuracy", "Minutes")
     for name, (folder, options) in rows.items():
-        runs = [accuracy.trained(bench, folder, bench.data / "sst2", f"--backbone {options}")]
-        print_row(name, accuracy.percent(runs, "accuracy"), f"{runs[0]['minutes']:.1f}")
-    some = write(bench.work / "sst2-some.jsonl", split(bench.data, "sst2", "test")[::6])
+        run = accuracy.trained(bench, folder, bench.data / "sst2-phrases", f"--backbone {options}")
+        print_row(name, accuracy.percent(run, "accuracy"), f"{run['minutes']:.1f}")
+    some = write(bench.work / "sst2-some.jsonl", split(bench.data, "sst2-phrases", "test")[::6])
     audit = bench.kept("backbone-audit", lambda: evaluate("artree", some, bench.work / "backbone", "--faithfulness"))
-    accuracy.print_faithfulness([audit])
+    accuracy.print_faithfulness(audit)
 
 
 def few_labels(bench: Bench) -> None:
@@ -53,9 +53,9 @@ def few_labels(bench: Bench) -> None:
     def some(rows: list[Figures]) -> list[Figures]:
         return random.Random(0).sample([row for row in rows if row["sentence"]], 500)
 
-    corpus, last = bench.part("sst2", "500", some), "--epochs 4 --set eval_steps=1000"
+    corpus, last = bench.part("sst2-phrases", "500", some), "--epochs 4 --set eval_steps=1000"
     options = {
-        "`--encoder ar-tree --embeddings`": f"--encoder ar-tree {accuracy.EMBEDDINGS}",
+        "`--encoder ar-tree`": "--encoder ar-tree",
         "`--backbone --freeze-backbone`": f"--backbone {ENCODER} --freeze-backbone",
         "`--backbone`": f"--backbone {ENCODER}",
     }
@@ -63,11 +63,11 @@ def few_labels(bench: Bench) -> None:
         name: accuracy.trained(bench, f"few-{index}", corpus, f"{flags} {last}")
         for index, (name, flags) in enumerate(options.items())
     }
-    train, test = some(split(bench.data, "sst2", "train")), split(bench.data, "sst2", "test")
+    train, test = some(split(bench.data, "sst2-phrases", "train")), split(bench.data, "sst2-phrases", "test")
     rows["MiniLM, plain fine-tuning"] = bench.kept("few-plain", lambda: fine_tuned(train, test))
     print_header("500 sentences of SST-2", "Accuracy")
     for name, figures in rows.items():
-        print_row(name, accuracy.percent([figures], "accuracy"))
+        print_row(name, accuracy.percent(figures, "accuracy"))
 
 
 def fine_tuned(train: list[Figures], test: list[Figures]) -> Figures:
@@ -92,10 +92,10 @@ def fine_tuned(train: list[Figures], test: list[Figures]) -> Figures:
 
 
 def decoder(bench: Bench) -> None:
-    texts = generation.first_test_rows(bench, "arxiv", 200)
+    texts = generation.first_test_rows(bench, "arxiv-2025", 200)
     options = f"--encoder-model {ENCODER} --decoder-model {DECODER} {DECODER_RUN}"
     score = _QUICK(lambda model: evaluate("mlvae", texts, model, "-n 0"))
-    figures = bench.trained("mlvae", "decoder", bench.data / "arxiv", options, score)
+    figures = bench.trained("mlvae", "decoder", bench.data / "arxiv-2025", options, score)
 
     def topics(**sampling: float) -> Figures:
         return topic_figures(LatentSpace.from_pretrained(bench.work / "decoder", None, **sampling), bench.data, 100)
@@ -105,7 +105,7 @@ def decoder(bench: Bench) -> None:
         "With the default pull, which the judge favours": bench.kept("decoder-topics", topics),
         "distilgpt2, untuned": bench.kept("untuned", lambda: untuned(bench)),
     }
-    print_table("arxiv", generation.LATENT | {"probe": "Probe", "kept": "Topic kept"}, rows)
+    print_table("arxiv-2025", generation.LATENT | {"probe": "Probe", "kept": "Topic kept"}, rows)
 
 
 @_QUICK
@@ -113,7 +113,7 @@ def decoder(bench: Bench) -> None:
 def untuned(bench: Bench) -> Figures:
     """Each abstract stands between two end-of-text tokens, of which the second is scored."""
     tokenizer, model = AutoTokenizer.from_pretrained(DECODER), AutoModelForCausalLM.from_pretrained(DECODER)
-    texts = [row["text"].split() for row in split(bench.data, "arxiv", "test")[:200]]
+    texts = [row["text"].split() for row in split(bench.data, "arxiv-2025", "test")[:200]]
     losses = []
     for words in texts:
         ids = torch.tensor([[tokenizer.eos_token_id, *tokenizer.encode(" ".join(words)), tokenizer.eos_token_id]])

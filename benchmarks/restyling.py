@@ -163,8 +163,8 @@ def detox_figures(space: LatentSpace, data: Corpora) -> dict[str, Figures]:
 
 
 def paragraph_figures(space: LatentSpace, data: Corpora, name: str = "test") -> dict[str, Figures]:
-    rows = [row for row in split(data, "yelp", name) if row["label"] == "negative"][:PARAGRAPHS]
-    by_words = judge(polar(data, "yelp", "train"))
+    rows = [row for row in split(data, "yelp-restaurants", name) if row["label"] == "negative"][:PARAGRAPHS]
+    by_words = judge(polar(data, "yelp-restaurants", "train"))
     ways = {"`restyle`": space.restyle, "`transfer`": space.transfer, "The input, unchanged": unchanged}
     results = {way: turned(rows, change) for way, change in ways.items()}
     return {way: judged(rows, texts, by_words) | timing for way, (texts, timing) in results.items()}
@@ -172,7 +172,7 @@ def paragraph_figures(space: LatentSpace, data: Corpora, name: str = "test") -> 
 
 def field_figures(space: LatentSpace, data: Corpora, name: str = "test") -> dict[str, Figures]:
     """A style that is no sentiment: abstracts on language, moved toward computer vision."""
-    train, texts = split(data, "arxiv", "train")[:10_000], split(data, "arxiv", name)
+    train, texts = split(data, "arxiv-2025", "train")[:10_000], split(data, "arxiv-2025", name)
     texts, by_words = [row["text"] for row in texts if row["label"] == "cs.CL"][:20], judge(train)
     direction = space.attribute(*([r["text"] for r in train[:3000] if r["label"] == end] for end in ("cs.CV", "cs.CL")))
     ways = {"`restyle`": space.restyle(texts, direction), "The input, unchanged": texts}
@@ -212,7 +212,7 @@ def paragraphs(bench: Bench) -> None:
     def score(model: str) -> Figures:
         return {"rows": paragraph_figures(LatentSpace.from_pretrained(model), bench.data)}
 
-    figures = bench.trained("mlvae", "yelp", few_reviews(bench), "--epochs 1", score)
+    figures = bench.trained("mlvae", "yelp-restaurants", few_reviews(bench), "--epochs 1", score)
     print_table("Negative reviews", HEADINGS, figures["rows"])
 
 

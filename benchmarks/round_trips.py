@@ -46,7 +46,7 @@ def surviving(pattern: str, texts: list[str], written: list[str]) -> float:
 
 def figures(space: LatentSpace, data: Corpora, name: str = "test", scored: int = SCORED) -> Figures:
     """Round trips go through the outline if the model has one, and else through the code."""
-    texts = columns(split(data, "arxiv", name)[:TEXTS])[0]
+    texts = columns(split(data, "arxiv-2025", name)[:TEXTS])[0]
     features, result = TfidfVectorizer(sublinear_tf=True).fit(texts), {}
     if space.model.config.variant.has_outlines:
         outlines = list(map(space.outline, texts))
@@ -69,12 +69,12 @@ def figures(space: LatentSpace, data: Corpora, name: str = "test", scored: int =
 
 def search_figures(data: Corpora, name: str = "test") -> dict[str, Figures]:
     """LSA is fitted to the training abstracts, with the settings that do best on the validation ones."""
-    train = columns(split(data, "arxiv", "train"))[0]
+    train = columns(split(data, "arxiv-2025", "train"))[0]
     spaces = {own: LatentSpace.from_pretrained(starter(own)) for own in ("abstracts-outlined", "abstracts")}
     width = spaces["abstracts-outlined"].model.config.latent_size
 
     def found(encode: object, part: str) -> float:
-        rows = split(data, "arxiv", part)[:TEXTS]
+        rows = split(data, "arxiv-2025", part)[:TEXTS]
         return first_found(*(np.asarray(encode([row[key] for row in rows])) for key in ("title", "text")))
 
     def lsa(texts: list[str], stop_words: str | None, sublinear: bool) -> object:
@@ -82,7 +82,7 @@ def search_figures(data: Corpora, name: str = "test") -> dict[str, Figures]:
         return make_pipeline(features, TruncatedSVD(width, random_state=0)).fit(texts).transform
 
     settings = list(product(("english", None), (True, False)))
-    held_out, searched = (columns(split(data, "arxiv", part)[:TEXTS])[0] for part in ("validation", name))
+    held_out, searched = (columns(split(data, "arxiv-2025", part)[:TEXTS])[0] for part in ("validation", name))
     on_train = max((lsa(train, *own) for own in settings), key=lambda encode: found(encode, "validation"))
     best = max(settings, key=lambda own: found(lsa(held_out, *own), "validation"))
     squeeze = TruncatedSVD(width, random_state=0).fit(meanings(held_out))

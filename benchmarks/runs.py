@@ -21,7 +21,7 @@ from unittest.mock import patch
 
 import hf_mlvae_artree
 
-from .corpora import CORPORA, Corpora, parse, split, write
+from .corpora import CORPORA, Corpora, is_named, parse, split, write
 
 Figures = dict[str, Any]
 
@@ -84,7 +84,7 @@ class Bench:
     @cached_property
     def _all_data(self) -> list[str]:
         """The folder may hold other things too, such as the runs."""
-        paths = (path for path in self.data.folder.iterdir() if path.name.partition(".")[0] in CORPORA)
+        paths = (path for path in self.data.folder.iterdir() if any(is_named(path, name) for name in CORPORA))
         return [*map(_digest, sorted(paths)), *(f"{name} {_digest(self.data / name)}" for name in self.data.others)]
 
     def _kept(self, name: str, measure: Callable[[], Figures], key: list[Any]) -> Figures:

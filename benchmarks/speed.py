@@ -54,7 +54,7 @@ def in_batches(items: list[Any], size: int) -> list[list[Any]]:
 
 def tree_races(data: Corpora, clock: Clock, size: int) -> Iterator[Race]:
     """Whole SST sentences, unsorted. A token is a word, so all sides have the same nodes."""
-    texts = [row["text"].lower() for row in split(data, "sst2", "train") if row["sentence"]]
+    texts = [row["text"].lower() for row in split(data, "sst2-phrases", "train") if row["sentence"]]
     tokenizer = AutoTokenizer.from_pretrained(starter("sentiment"))
     rows = [
         [token for token in ids if token > 3] for ids in tokenizer(random.Random(0).sample(texts, 512))["input_ids"]
@@ -107,7 +107,7 @@ def tree_races(data: Corpora, clock: Clock, size: int) -> Iterator[Race]:
 
 def label_races(data: Corpora, clock: Clock) -> Iterator[Race]:
     """The SST-2 test split, sorted by length, in batches of 128."""
-    rows = sorted(split(data, "sst2", "test"), key=lambda row: len(row["text"]))
+    rows = sorted(split(data, "sst2-phrases", "test"), key=lambda row: len(row["text"]))
     results = []
     for name in (starter("sentiment"), DISTILBERT):
         model = AutoModelForSequenceClassification.from_pretrained(name).to(clock.device)

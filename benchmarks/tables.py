@@ -103,7 +103,7 @@ def english_rows(multilingual: dict[str, torch.Tensor]) -> dict[str, torch.Tenso
 
 
 def main() -> None:
-    corpus = parse(argparse.ArgumentParser(description=__doc__)).data / "sst2"
+    corpus = parse(argparse.ArgumentParser(description=__doc__)).data / "sst2-phrases"
     multilingual = multilingual_rows()
     rows = reduced(centred(list(multilingual.values())), MULTILINGUAL_WIDTH)
     save("multilingual", list(multilingual), (24 * rows).round().clamp(-127, 127).to(torch.int8))

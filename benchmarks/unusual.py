@@ -73,18 +73,22 @@ def report(corpus: str, found: Figures) -> None:
 
 
 def few_reviews(bench: Bench) -> Path:
-    return bench.part("yelp", "few", lambda rows: rows[:REVIEWS])
+    return bench.part("yelp-restaurants", "few", lambda rows: rows[:REVIEWS])
 
 
 def abstracts(bench: Bench) -> None:
     report(
-        "arxiv", bench.kept("unusual", lambda: figures(LatentSpace.from_pretrained("abstracts"), bench.data, "arxiv"))
+        "arxiv-2025",
+        bench.kept("unusual", lambda: figures(LatentSpace.from_pretrained("abstracts"), bench.data, "arxiv-2025")),
     )
 
 
 def reviews(bench: Bench) -> None:
-    model, _ = bench.model("mlvae", "yelp", few_reviews(bench), "--epochs 1")
-    report("yelp", bench.kept("unusual-yelp", lambda: figures(LatentSpace.from_pretrained(model), bench.data, "yelp")))
+    model, _ = bench.model("mlvae", "yelp-restaurants", few_reviews(bench), "--epochs 1")
+    report(
+        "yelp-restaurants",
+        bench.kept("unusual-yelp", lambda: figures(LatentSpace.from_pretrained(model), bench.data, "yelp-restaurants")),
+    )
 
 
 def sentences(bench: Bench) -> None:

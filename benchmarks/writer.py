@@ -55,7 +55,10 @@ def times(space: LatentSpace, real: list[str]) -> Figures:
 
 
 def figures(model: str, data: Corpora, name: str = "test") -> dict[str, Figures]:
-    (real, labels), reader = columns(split(data, "arxiv", name)[:TEXTS]), judge(split(data, "arxiv", "train")[:10_000])
+    (real, labels), reader = (
+        columns(split(data, "arxiv-2025", name)[:TEXTS]),
+        judge(split(data, "arxiv-2025", "train")[:10_000]),
+    )
     own, steered = LatentSpace.from_pretrained(model), LatentSpace.from_pretrained(model, writer=WRITER)
     codes, seeds = own.encode(real), range(len(real))
     kinds = {"With the writer": steered.decode(codes, seed=seeds), "Without": own.decode(codes, seed=seeds)}
