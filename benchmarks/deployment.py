@@ -61,7 +61,7 @@ def start(data: Corpora, work: Path) -> None:
 
 def banking(data: Corpora, work: Path) -> None:
     corpus = data / "banking77"
-    train, texts = columns(corpus, "train"), columns(corpus, "test")[0]
+    train = columns(corpus, "train")
     characters, words = (
         make_pipeline(features, LinearSVC()) for features in (rivals.words_and_characters(), rivals.words())
     )

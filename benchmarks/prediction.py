@@ -4,7 +4,6 @@ Each round takes texts that neither side has seen. The figures are medians of th
 """
 
 import random
-import re
 import time
 from collections.abc import Callable
 from statistics import median
@@ -17,14 +16,16 @@ from .corpora import columns, print_header, print_row
 from .runs import Bench, main
 
 ROUNDS, FASTTEXT_ROWS = 6, 10_000
-MARKS = re.compile(r"[.!?,'/()]")
+MARKS = {mark: f" {mark} " for mark in ".!?,'/()"} | {"\n": " "}
 
 Side = Callable[[list[str]], object]
 
 
 def prepared(text: str) -> str:
     """As fastText's tutorial prepares a text: in lower case, and with spaces around the marks."""
-    return MARKS.sub(r" \g<0> ", text.lower().replace("\n", " "))
+    for mark, spaced in MARKS.items():
+        text = text.replace(mark, spaced)
+    return text.lower()
 
 
 def fast_text(bench: Bench, texts: list[str], labels: list[str]) -> Side:
