@@ -63,11 +63,11 @@ def correct(bench: Bench) -> None:
 
 
 def add(bench: Bench) -> None:
-    """The first class by name is left out of the model, and then added."""
+    """Each of the first four classes by name is left out of a model, and then added."""
     print_header("Corpus", "Accuracy on the old classes", "Recall of the new one")
-    for corpus in CORPORA:
+    for corpus, place in product(CORPORA, range(4)):
         rows, scored = examples(bench, corpus, "train"), examples(bench, corpus, SCORED)
-        new, counts = min(label for _, label in rows), Counter[str]()
+        new, counts = sorted({label for _, label in rows})[place], Counter[str]()
         first, later = rows[: len(rows) // 2], rows[len(rows) // 2 :]
         before = trained(bench, "before", [row for row in first if row[1] != new])
         wanted = (
@@ -77,7 +77,7 @@ def add(bench: Bench) -> None:
         )
         after = trained(bench, "after", list(wanted), model=bench.work / "before")
         old, own = ([row for row in scored if (row[1] == new) == is_new] for is_new in (False, True))
-        print_row(corpus, f"{accuracy(before, old):.1f} to {accuracy(after, old):.1f}", f"{accuracy(after, own):.1f}")
+        print_row(f"{corpus}, {new}", f"{accuracy(before, old):.1f} to {accuracy(after, old):.1f}", f"{accuracy(after, own):.1f}")
 
 
 def audit(bench: Bench) -> None:

@@ -67,7 +67,9 @@ class Classifier:
     def predict(self, texts: Texts, threshold: float | None = None) -> list[Any]:
         """A label for each text: a list with several labels, a number for regression, and None for an empty text."""
         rule, (logits, is_empty, _) = self._at(threshold).rule, self._predictor.run(texts)
-        return [None if empty else label for label, empty in zip(rule.predictions(logits), is_empty, strict=True)]
+        return [
+            None if empty else label for label, empty in zip(rule.predictions(logits), is_empty.tolist(), strict=True)
+        ]
 
     def predict_proba(self, texts: Texts) -> np.ndarray:
         """(texts, labels). For regression, the predicted numbers in one column.

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..configuration.votes import VOTE_TREE
 from ..text.batches import chunks
-from ..text.truncation import count_truncated, counting_truncation
+from ..text.truncation import count_truncated
 from .explanations import Explanation, completed
 from .inputs import InputForm, is_invisible
 from .verdicts import DecisionRule
@@ -63,16 +63,18 @@ class Predictor:
         self.rule = DecisionRule.of_model(runtime.config).at(threshold)
         self.labels, self.has_shares = self.rule.labels, runtime.config.encoder_type == VOTE_TREE
 
-    @counting_truncation()
     def run(self, texts: Texts) -> TextLogits:
         """The logits of all the texts."""
-        parts = [(np.zeros((0, len(self.labels.names)), np.float32), np.zeros(0, bool), np.zeros(0, bool))]
+        parts = []
         for firsts, seconds in self._batches(texts):
             logits, word_counts, is_truncated = self.runtime.text_logits(firsts, seconds)
-            count_truncated(is_truncated.tolist(), self.runtime.max_tokens)
             is_blank = list(map(is_invisible, map(str.__add__, firsts, seconds) if seconds else firsts))
             parts.append((logits, (word_counts == 0) | is_blank, is_truncated))
-        return TextLogits(*map(np.concatenate, zip(*parts, strict=True)))
+        if not parts:
+            return TextLogits(np.zeros((0, len(self.labels.names)), np.float32), np.zeros(0, bool), np.zeros(0, bool))
+        found = TextLogits(*parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True)))
+        count_truncated(found.is_truncated.tolist(), self.runtime.max_tokens)
+        return found
 
     def explain(self, texts: Texts, subtrees: bool = False) -> Iterator[Explanation]:
         """One text at a time, with the shares as arrays. For one count of truncation, open `counting_truncation`."""

@@ -24,8 +24,9 @@ def encode_truncated(tokenizer: Any, texts: list[str], pairs: list[str] | None =
 
 def count_truncated(truncated: Iterable[bool], limit: int) -> None:
     """From a mark for each text. The count is reported at once, or at the end of an open `counting_truncation`."""
-    with counting_truncation() as counts:
-        counts.setdefault(limit, Counter()).update(truncated)
+    if any(marks := list(truncated)) or _counts.get() is not None:
+        with counting_truncation() as counts:
+            counts.setdefault(limit, Counter()).update(marks)
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """The frozen grammar of English negation and contrast, as a vote-tree's taps.
 
 Each line of its table gives some tokens a score, and the factors of their left and right subtrees. A word scales its
-neighbours up to the next word with a higher score, so commas and pronouns end what "not" turns over.
+neighbours up to the next word with a higher score, so commas and pronouns end what "not" turns over. No
+two lines have the same score, since rounding would then decide which word stands higher.
 """
 
 import numpy as np

@@ -47,10 +47,10 @@ class VoteTable:
         self.may_scale = np.zeros(size, bool)
         self.votes = np.zeros((size, self.config.num_labels), np.float32)
         self.taps = np.zeros((size, (TAPS + 1) * self.config.use_factors), np.float32)
-        # After the last pair stands one that no text holds, with a row of zeros.
+        # After the last key stands one that no text holds. The rows begin with one of zeros, for an unknown pair.
         self.pair_keys = np.append(weights.arrays["votes.pair_keys"], np.iinfo(np.int64).max)
         pair_rows = weights.arrays.get("votes.pair_rows.weight", self.votes[:0])
-        self.pair_halves = self._in_units(np.vstack([pair_rows, self.votes[:1]])) / 2
+        self.pair_halves = self._in_units(np.vstack([self.votes[:1], pair_rows])) / 2
         base = weights.arrays["votes.base.weight"][0].astype(np.float32)
         self.base = self.config.label_mean + self.config.label_std * base
 
@@ -123,9 +123,9 @@ class VoteTable:
             passed = np.append(0, self.is_separator[tokens.ids].cumsum())
             field += np.minimum(passed[places] - passed[np.searchsorted(tokens.text, text)], fields - 1)
         heads = kinds[np.maximum.accumulate(np.arange(len(kinds)) * (kinds != TAIL))] if self.has_tails else kinds
-        spread, opens = places + text, np.ones(len(ids) + 1, bool)  # a word goes on only within its text
-        opens[1:-1] = (spread[1:] - spread[:-1] > 1) | ~_CONTINUES[heads[:-1], kinds[1:]]
-        bounds = opens.nonzero()[0]
+        spread, continues = places + text, np.zeros(len(ids) + 1, bool)  # a word goes on only within its text
+        continues[1:-1] = _CONTINUES[heads[:-1], kinds[1:]] & (spread[1:] - spread[:-1] == 1)
+        bounds = (~continues).nonzero()[0]
         edges = (text := text[bounds[:-1]]).searchsorted(np.arange(len(tokens.texts) + 1))
         return FlatWords(ids, places, field, bounds[:-1], bounds[1:] - bounds[:-1], text, edges, tokens.ids)
 
@@ -187,18 +187,17 @@ class VoteTable:
     def _pair_rows(self, words: FlatWords) -> np.ndarray:
         """(2, tokens): the row of each token's pair with the next token, and with the one before."""
         firsts, seconds, keys = self.pairs(words)
-        found, rows = self.pair_keys.searchsorted(keys), np.full((2, len(words.ids)), -1)
-        found[self.pair_keys[found] != keys] = -1
-        rows[0][firsts] = rows[1][seconds] = found
+        found, rows = self.pair_keys.searchsorted(keys), np.zeros((2, len(words.ids)), np.intp)
+        rows[0][firsts] = rows[1][seconds] = (found + 1) * (self.pair_keys[found] == keys)
         return rows
 
     def _votes(
         self, words: FlatWords, weights: np.ndarray, pairs: np.ndarray, labels: slice = slice(None)
     ) -> np.ndarray:
         """(tokens, labels), times the weights."""
-        votes = self.votes[:, labels].take(words.ids, 0)
-        for rows in pairs:
-            votes += self.pair_halves[:, labels].take(rows, 0)
+        votes, halves = self.votes[:, labels].take(words.ids, 0), self.pair_halves[:, labels]
+        votes += halves.take(pairs[0], 0)
+        votes += halves.take(pairs[1], 0)
         votes *= weights[:, None]
         return votes
 
@@ -248,8 +247,8 @@ def _repeats(keys: np.ndarray) -> np.ndarray:
 
 def _changes(values: np.ndarray) -> np.ndarray:
     """Whether each value is the first, or differs from the one before."""
-    changes = np.ones(len(values), bool)
-    np.not_equal(values[1:], values[:-1], out=changes[1:])
+    changes = np.empty(len(values), bool)
+    changes[:1], changes[1:] = True, values[1:] != values[:-1]
     return changes
 
 

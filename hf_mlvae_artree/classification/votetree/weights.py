@@ -1,6 +1,7 @@
 """A vote-tree's config, weights and tokenizer, without torch or transformers."""
 
 import json
+import re
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from ...text.flat_tokens import FlatTokenizer
 from ...training.model_files import MODEL_FILES, TOKENIZER_FILES, naming_damage
 
 _PREFIX = "model.encoder."
+_LAYER = re.compile(r"\.(hidden|output|taps)\.")  # the tables stay as they were saved, since few of their rows are read
 
 
 class VoteWeights(NamedTuple):
@@ -35,7 +37,8 @@ class VoteWeights(NamedTuple):
             return None
         with naming_damage(folder, [*MODEL_FILES, *TOKENIZER_FILES]):
             arrays = {
-                key.removeprefix(_PREFIX): values for key, values in load_file(folder / "model.safetensors").items()
+                key.removeprefix(_PREFIX): values.astype(np.float32) if _LAYER.search(key) else values
+                for key, values in load_file(folder / "model.safetensors").items()
             }
             settings = json.loads((folder / "tokenizer_config.json").read_bytes())
             tokenizer = FlatTokenizer(Tokenizer.from_file(str(folder / "tokenizer.json")), settings)
@@ -70,4 +73,4 @@ class VoteWeights(NamedTuple):
         return np.insert(taps, TAPS, self.arrays["scaler.trust"][ids], axis=1)
 
     def _linear(self, name: str, inputs: np.ndarray) -> np.ndarray:
-        return inputs @ self.arrays[f"{name}.weight"].T.astype(np.float32) + self.arrays[f"{name}.bias"]
+        return inputs @ self.arrays[f"{name}.weight"].T + self.arrays[f"{name}.bias"]
