@@ -117,7 +117,8 @@ class TextKernel:
         grams, pairs = self.features.grams.T @ by_token, self.pairs.T @ flat
         for values, variances in ((grams, self.gram_variances), (pairs, self.pair_variances)):
             values.reshape(len(values), *shape)[:] *= variances
-        return grams, pairs, self.hidden_variance * (self.features.hidden.T @ by_token), flat.sum(0)
+        base = flat.sum(0, dtype=float).astype(np.float32)  # in float32, the sum of many rows would be off
+        return grams, pairs, self.hidden_variance * (self.features.hidden.T @ by_token), base
 
 
 def _matrix(
