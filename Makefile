@@ -6,8 +6,11 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-gpu lint
 
-demo: .venv/installed
-	$(BIN)/python examples/demo.py
+# The writer is a download of 270 MB. `make demo WRITER=` leaves it out.
+WRITER ?= HuggingFaceTB/SmolLM2-135M
+
+demo: .venv/package
+	$(BIN)/python examples/demo.py --writer "$(WRITER)"
 
 test: .venv/installed
 	$(BIN)/python -m pytest -n 2
@@ -28,7 +31,7 @@ lint: .venv/installed
 	$(BIN)/mypy
 
 # PINS adds requirements, as in `make test PINS=transformers==5.18.0`, when .venv is first made.
-.venv/installed: pyproject.toml
+.venv/package .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --no-compile --editable ".[test]" $(PINS)
+	$(BIN)/python -m pip install --quiet --no-compile --editable "$(if $(filter %installed,$@),.[test],.)" $(PINS)
 	touch $@

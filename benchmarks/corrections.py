@@ -77,7 +77,11 @@ def add(bench: Bench) -> None:
         )
         after = trained(bench, "after", list(wanted), model=bench.work / "before")
         old, own = ([row for row in scored if (row[1] == new) == is_new] for is_new in (False, True))
-        print_row(f"{corpus}, {new}", f"{accuracy(before, old):.1f} to {accuracy(after, old):.1f}", f"{accuracy(after, own):.1f}")
+        print_row(
+            f"{corpus}, {new}",
+            f"{accuracy(before, old):.1f} to {accuracy(after, old):.1f}",
+            f"{accuracy(after, own):.1f}",
+        )
 
 
 def audit(bench: Bench) -> None:

@@ -7,10 +7,14 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
+import torch
+
 import hf_mlvae_artree
 
 PAGE = Path(__file__).with_name("api.md")
-FIRST = ("train_artree", "Classifier", "train_mlvae", "LatentSpace", "starter", "load_corpus", "train_tokenizer")
+FIRST = ("train_artree", "Classifier", "ARTreeClassifier", "train_mlvae", "LatentSpace", "starter", "load_corpus")
+MIXED_IN = ("Editing",)  # base classes whose methods are shown with the public class's own
+OF_MODELS = ("forward", "generate", "posterior", "sample_prior")  # their other methods are internal
 OPENING = """# Python API
 
 Each name here is imported from `hf_mlvae_artree`. The models and configs also have all that transformers gives them.
@@ -37,21 +41,30 @@ def signature(name: str, function: ast.FunctionDef) -> str:
     return f"`{name}({ast.unparse(arguments)})`"
 
 
+def source(thing: object) -> ast.AST:
+    return ast.parse(inspect.getsource(thing)).body[0]
+
+
 def section(name: str) -> Iterator[str]:
-    (node,) = ast.parse(inspect.getsource(getattr(hf_mlvae_artree, name))).body
-    methods = [member for member in node.body if isinstance(member, ast.FunctionDef)]
-    called = [node] if isinstance(node, ast.FunctionDef) else [own for own in methods if own.name == "__init__"]
+    node = source(thing := getattr(hf_mlvae_artree, name))
+    bodies = [node.body, *(source(base).body for base in getattr(thing, "__bases__", ()) if base.__name__ in MIXED_IN)]
+    methods: dict[str, ast.FunctionDef] = {}
+    for own in (member for body in bodies for member in body if isinstance(member, ast.FunctionDef)):
+        methods.setdefault(own.name, own)
+    called = (
+        [node] if isinstance(node, ast.FunctionDef) else [own for own in methods.values() if own.name == "__init__"]
+    )
     yield f"## {name}"
     yield from (signature(name, function) for function in called)
     yield from markdown(ast.get_docstring(node))
     fields = [member for member in node.body if isinstance(member, ast.AnnAssign) and member.value]
     if name.endswith("Config"):
-        config = getattr(hf_mlvae_artree, name)()
-        defaults = (f"`{field.target.id}={getattr(config, field.target.id)!r}`" for field in fields)
+        defaults = (f"`{field.target.id}={getattr(thing(), field.target.id)!r}`" for field in fields)
         yield textwrap.fill(f"The defaults are {', '.join(defaults)}.", 120, break_on_hyphens=False)
         return
-    for method in methods:
-        if (docstring := ast.get_docstring(method)) and not method.name.startswith("_"):
+    for method in methods.values():
+        is_shown = method.name in OF_MODELS or not issubclass(thing, torch.nn.Module)
+        if (docstring := ast.get_docstring(method)) and is_shown and not method.name.startswith("_"):
             yield f"### {name}.{method.name}"
             yield signature(method.name, method)
             yield from markdown(docstring)

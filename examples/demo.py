@@ -1,61 +1,49 @@
-"""What `make demo` runs: the starters, then a brief fine-tuning that is saved and loaded again."""
+"""What `make demo` runs: explain, train and correct a classifier, find junk, and write with the writer of --writer."""
 
+import argparse
 import subprocess
 import sys
 import tempfile
 
+import pandas as pd
 from sample_data import LABELS, feedback
-from transformers import (
-    AutoModelForSequenceClassification,
-    AutoTokenizer,
-    Trainer,
-    TrainingArguments,
-    logging,
-    pipeline,
-    set_seed,
-)
+from transformers import logging
 
-from hf_mlvae_artree import LatentSpace, starter
+from hf_mlvae_artree import LatentSpace, train_artree
 
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--writer", help="a causal language model, such as HuggingFaceTB/SmolLM2-135M")
+writer = parser.parse_args().writer
 logging.set_verbosity_error()
 logging.disable_progress_bar()
-set_seed(0)
 
-space = LatentSpace.from_pretrained(starter("abstracts"))
-print("== Two new abstracts", *space.sample(2, seed=0), sep="\n\n")
-galaxies = (
-    "We measure the star formation rates of dwarf galaxies in a nearby cluster. "
-    "Their molecular gas and stellar masses follow the same relation as in massive spiral galaxies at low redshift."
-)
-language = (
-    "Large language models often fail at reasoning in languages other than English. "
-    "We introduce a multilingual benchmark of questions, and show that fine-tuning LLMs improves their answers."
-)
-print("\n== From galaxies to language models", *space.interpolate(galaxies, language, 4, sentences=2), sep="\n\n")
-
-print("\n== A sentence's tree, and each word's share of the result\n", flush=True)
-sentence = "The plot is thin, but the acting is wonderful."
+print("== A sentence's tree, and each word's share of the result\n", flush=True)
+sentence = "The plot is thin, but the acting is not bad."
 subprocess.run(
     [sys.executable, "-m", "hf_mlvae_artree", "artree", "explain", sentence, "-m", "sentiment-votes"], check=True
 )
 
-print("== Fine-tuning the sentiment starter on parcel feedback\n")
-tokenizer = AutoTokenizer.from_pretrained(starter("sentiment"))
-model = AutoModelForSequenceClassification.from_pretrained(
-    starter("sentiment"), id2label=dict(enumerate(LABELS)), label2id={name: i for i, name in enumerate(LABELS)}
-)
-data = feedback().map(lambda batch: tokenizer(batch["text"]), batched=True)
+print("== Train on parcel feedback, and then add a class from two rows\n", flush=True)
+texts = ["The driver was not friendly.", "Do you deliver on Sundays?"]
+questions = pd.DataFrame({"text": ["Do you deliver abroad?", "Can I collect it on Sundays?"], "label": "question"})
 with tempfile.TemporaryDirectory() as folder:
-    trainer = Trainer(
-        model,
-        TrainingArguments(folder, learning_rate=1e-3, num_train_epochs=1, dataloader_pin_memory=False),
-        train_dataset=data["train"],
-        processing_class=tokenizer,
-        compute_metrics=lambda result: {"accuracy": (result.predictions.argmax(1) == result.label_ids).mean()},
-    )
-    before = trainer.predict(data["test"]).metrics["test_accuracy"]
-    trainer.train()
-    print(f"accuracy {before:.2f} before, {trainer.predict(data['test']).metrics['test_accuracy']:.2f} after")
-    trainer.save_model(folder)
-    text = "The driver charged me twice."
-    print(f"saved and loaded again: {text!r} ->", pipeline("text-classification", model=folder)(text)[0])
+    first = train_artree(feedback()["train"], f"{folder}/first", label_names=LABELS)
+    second = train_artree(questions, f"{folder}/second", model=f"{folder}/first")
+for text, before, after in zip(texts, first.predict(texts), second.predict(texts), strict=True):
+    print(f"{text}  {before} -> {after}")
+
+print("\n== Find the rows that do not belong among abstracts\n")
+rows = [
+    "We measure the star formation rates of dwarf galaxies in a nearby cluster. Their molecular gas and stellar masses "
+    "follow the same relation as in massive spiral galaxies at low redshift, which suggests that the cluster has had "
+    "little effect on them so far. We discuss what this implies for models of galaxy evolution.",
+    "Click here to win a free cruise!",
+    "12, 7, 40, 33, 8, 19, 2, 71",
+]
+for text, result in zip(rows, LatentSpace.from_pretrained("abstracts").screen(rows), strict=True):
+    print(f"{result.reason or 'ordinary':>14}: {text[:70]}")
+
+if writer:
+    print(f"\n== Two new abstracts, which ml-VAE plans and {writer} puts into English\n", flush=True)
+    space = LatentSpace.from_pretrained("abstracts", writer=writer, on_text=lambda text: print(end=text, flush=True))
+    space.sample(2, sentences=3, seed=0)

@@ -18,13 +18,14 @@ EXPECTED = {
     "trainer.py": r"accuracy (1\.00|0\.9\d)",
     "accelerate_loop.py": r"epoch 5: .*\n(.+\.\n){3}",
     "pipelines.py": r"(?s)'label': 'positive'.*'parents'.*We study .*a code of 32 numbers",
-    "demo.py": r"saved and loaded again: .*'label': 'complaint'",
+    "demo.py": r"(?s)friendly.  complaint -> complaint.*-> question.* ordinary: We.* numbers: 12",
 }
 
 
 @pytest.mark.parametrize("name", EXPECTED)
 def test_examples_run(name, monkeypatch, capsys):
     monkeypatch.syspath_prepend(ROOT / "examples")
+    monkeypatch.setattr("sys.argv", [name])
     runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
     assert re.search(EXPECTED[name], capsys.readouterr().out)
 
