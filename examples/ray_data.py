@@ -1,7 +1,7 @@
 """Label and score a folder of Parquet files on a Ray cluster: python examples/ray_data.py SHARDS RESULTS
 
-It needs the extra "ray". Without a cluster to join, as `RAY_ADDRESS` names one, Ray starts one on this machine. On several
-hosts, each needs this package, and the models must be Hub ids or folders that all of them can read.
+It needs the extra "ray". Ray joins the cluster that RAY_ADDRESS names, or else starts one on this machine. Each host
+needs this package, and the models must be Hub ids or folders that all hosts can read.
 """
 
 import argparse
