@@ -1,14 +1,10 @@
-"""Train both models on pretrained parts, and compare them with plain fine-tuning and with the parts alone."""
+"""Train AR-Tree on a pretrained backbone, beside plain fine-tuning."""
 
-import math
 import random
 import tempfile
-from statistics import mean
 
-import torch
 from datasets import Dataset
 from transformers import (
-    AutoModelForCausalLM,
     AutoModelForSequenceClassification,
     AutoTokenizer,
     PrinterCallback,
@@ -17,18 +13,13 @@ from transformers import (
     set_seed,
 )
 
-from hf_mlvae_artree import LatentSpace
-from hf_mlvae_artree.modeling.devices import has_bf16
-
 from . import accuracy, generation
 from .corpora import print_header, print_row, print_table, split, write
-from .judges import DISTILBERT, DISTILGPT2, MINILM, topic_figures
+from .judges import DISTILBERT, MINILM
 from .runs import Bench, Figures, evaluate, main
 
-ENCODER, DECODER = MINILM, DISTILGPT2
+ENCODER = MINILM
 LARGER_ENCODER = "distilbert/distilbert-base-uncased"
-DECODER_RUN = "--preset short-run --max-steps 480 --set eval_steps=160"
-_QUICK = torch.autocast("cpu", enabled=has_bf16(torch.device("cpu")))  # for scoring with distilgpt2
 
 
 def backbone(bench: Bench) -> None:
@@ -91,36 +82,6 @@ def fine_tuned(train: list[Figures], test: list[Figures]) -> Figures:
     return {"accuracy": (result.predictions.argmax(1) == result.label_ids).mean()}
 
 
-def decoder(bench: Bench) -> None:
-    texts = generation.first_test_rows(bench, "arxiv-2025", 200)
-    options = f"--encoder-model {ENCODER} --decoder-model {DECODER} {DECODER_RUN}"
-    score = _QUICK(lambda model: evaluate("mlvae", texts, model, "-n 0"))
-    figures = bench.trained("mlvae", "decoder", bench.data / "arxiv-2025", options, score)
-
-    def topics(**sampling: float) -> Figures:
-        return topic_figures(LatentSpace.from_pretrained(bench.work / "decoder", None, **sampling), bench.data, 100)
-
-    rows = {
-        "MiniLM and distilgpt2, `topic_pull=0`": figures | bench.kept("decoder-no-pull", lambda: topics(topic_pull=0)),
-        "With the default pull, which the judge favours": bench.kept("decoder-topics", topics),
-        "distilgpt2, untuned": bench.kept("untuned", lambda: untuned(bench)),
-    }
-    print_table("arxiv-2025", generation.LATENT | {"probe": "Probe", "kept": "Topic kept"}, rows)
-
-
-@_QUICK
-@torch.no_grad()
-def untuned(bench: Bench) -> Figures:
-    """Each abstract stands between two end-of-text tokens, of which the second is scored."""
-    tokenizer, model = AutoTokenizer.from_pretrained(DECODER), AutoModelForCausalLM.from_pretrained(DECODER)
-    texts = [row["text"].split() for row in split(bench.data, "arxiv-2025", "test")[:200]]
-    losses = []
-    for words in texts:
-        ids = torch.tensor([[tokenizer.eos_token_id, *tokenizer.encode(" ".join(words)), tokenizer.eos_token_id]])
-        losses.append(model(ids, labels=ids).loss.item() * (ids.shape[1] - 1))
-    return {"word_perplexity": math.exp(mean(losses) / mean(map(len, texts)))}
-
-
 def sentence_encoders(bench: Bench) -> None:
     rows = {
         "cnn": generation.small_review_model(bench, "weight-1", "--set kl_weight=1", epochs=1),
@@ -129,7 +90,7 @@ def sentence_encoders(bench: Bench) -> None:
     print_table("Sentence encoder", generation.LATENT | {"minutes": "Minutes"}, rows)
 
 
-PARTS = {"backbone": backbone, "few-labels": few_labels, "decoder": decoder, "sentence-encoders": sentence_encoders}
+PARTS = {"backbone": backbone, "few-labels": few_labels, "sentence-encoders": sentence_encoders}
 
 if __name__ == "__main__":
     main(__doc__, PARTS)

@@ -49,8 +49,6 @@ class MLVAEConfig(VersionedConfig):
         mean_path: Give the encoder the paragraph's mean token embedding, beside the CNNs.
         plan_skip: Connect each plan straight to the output layer, beside the word LSTM.
         prefix_rate: Share of training paragraphs of which the encoder sees only the start, as it does of a prompt.
-        opening_rate: Share of training paragraphs of which the decoder reads only the first 32 tokens. The code matters
-            most there, so a short run of a large decoder learns to follow it sooner.
         adversarial_weight: Weight of the adversarial losses of aae and arae.
     """
 
@@ -88,7 +86,6 @@ class MLVAEConfig(VersionedConfig):
     mean_path: bool = True
     plan_skip: bool = True
     prefix_rate: float | int = 0.1
-    opening_rate: float | int = 0.0
     adversarial_weight: float | int = 10.0
     tie_word_embeddings: bool = True
     outline_size: int = 64
@@ -129,7 +126,7 @@ class MLVAEConfig(VersionedConfig):
         self._require_range(
             "vocab_size", "embedding_size", "hidden_size", "plan_size", "encoder_size", "latent_size", low=1
         )
-        self._require_range("dropout", "prefix_rate", "opening_rate", low=0, high=1)
+        self._require_range("dropout", "prefix_rate", low=0, high=1)
         self._require_range("kl_weight", "outline_kl_weight", "free_bits", "bow_weight", "adversarial_weight", low=0)
         self._require_range("lexicon_size", "paragraph_ban", low=0)
         self._require_range("outline_size", low=1, high=65)

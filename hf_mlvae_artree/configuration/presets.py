@@ -42,7 +42,5 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
             "prefix_rate": 0.0,
             "kl_warmup": 0.3,
         },
-        # For a pretrained decoder with time for only a few thousand texts.
-        "short-run": {"opening_rate": 0.9, "freeze_encoder": True, "per_device_train_batch_size": 16},
     },
 }

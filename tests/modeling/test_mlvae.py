@@ -32,23 +32,6 @@ def test_loss_and_every_gradient_equal_the_padded_model(make_mlvae, bodies):
     torch.testing.assert_close(*results)
 
 
-def test_openings_shorten_the_decoders_text_but_not_the_bag_of_words(make_mlvae):
-    model, ids = make_mlvae(prefix_rate=0).train(), torch.randint(4, 50, (2, 60))
-    opening = ids.masked_fill(torch.arange(60) > 32, -100)
-
-    def run(rate, labels, **options):
-        model.config.opening_rate = rate
-        torch.manual_seed(0)
-        output = model(ids, labels=labels, **options)
-        return output.reconstruction, output.loss - output.reconstruction.mean()
-
-    torch.testing.assert_close(run(1, ids)[0], run(0, opening)[0])
-    torch.testing.assert_close(run(1, ids)[1], run(0, ids)[1])
-    torch.testing.assert_close(run(1, ids, output_logits=True), run(0, ids))
-    model.eval()
-    torch.testing.assert_close(run(1, ids, output_logits=False), run(0, ids))
-
-
 @pytest.mark.parametrize("layers", [1, 2, 3])
 def test_kl_matches_monte_carlo(make_mlvae, layers):
     chain, normal = make_mlvae(num_latent_layers=layers).model.latent, torch.distributions.Normal

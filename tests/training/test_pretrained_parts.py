@@ -66,9 +66,9 @@ def test_it_is_pulled_toward_the_topic_unless_the_bag_of_words_is_untrained(untr
     assert not LatentSpace(model, tokenizer).decode(torch.ones(4), sentences=1)[0].startswith("Q")
 
 
-def test_a_short_run_keeps_the_encoder(run, jsonl, rows, corpus, tmp_path):
+def test_a_frozen_encoder_keeps_its_weights(run, jsonl, rows, corpus, tmp_path):
     encoder, decoder = save_encoder("bert", corpus, tmp_path / "e"), save_decoder("gpt2", corpus, tmp_path / "d")
-    options = ["--encoder-model", encoder, "--decoder-model", decoder, "--preset", "short-run", "--max-steps", 3]
+    options = ["--encoder-model", encoder, "--decoder-model", decoder, "--set=freeze_encoder=true", "--max-steps", 3]
     run("mlvae", "train", jsonl(rows[:80]), "-o", tmp_path / "model", *options, "--set=eval_steps=3")
     after = load_file(tmp_path / "model/model.safetensors")
     for name, values in load_file(encoder / "model.safetensors").items():

@@ -27,8 +27,6 @@ from .vocabulary_loss import vocabulary_loss
 
 __all__ = ["MLVAEForCausalLM", "MLVAEModel"]
 
-_OPENING_TOKENS = 32
-
 
 @dataclass
 class MLVAEOutput(ModelOutput):
@@ -223,9 +221,7 @@ class MLVAEForCausalLM(LatentGeneration):
     ) -> Decoded:
         if labels is None:
             self._check_that_labels_are_not_withheld(code)
-        may_cut = self.training and self.config.opening_rate and not wants_features
-        read = self._some_openings(batch.mask) if may_cut else batch.mask
-        text = split_paragraphs(batch.ids, read, self.config.sentence_end_token_ids, markers_open=True)
+        text = split_paragraphs(batch.ids, batch.mask, self.config.sentence_end_token_ids, markers_open=True)
         embeddings = TokenVectors(self.get_input_embeddings(), batch.embeddings).at(text.token_ids, text.places)
         steering, outline_kl = self._with_outlines(code.latent, embeddings, text, scoring=labels is not None)
         features = self.decoder(embeddings, text, steering)
@@ -233,7 +229,7 @@ class MLVAEForCausalLM(LatentGeneration):
         if labels is None:
             return Decoded(padded)
         targets = functional.pad(labels[:, 1:], (0, 1), value=IGNORED_LABEL)
-        total, reconstruction = self._reconstruction(features, text, targets[read], stride)
+        total, reconstruction = self._reconstruction(features, text, targets[batch.mask], stride)
         loss = self._loss(total / len(targets), code, batch.mask, targets, kl_scale)
         if outline_kl is not None:
             loss = loss + (kl_scale * self.config.outline_kl_weight if self.training else 1) * outline_kl.mean()
@@ -287,10 +283,6 @@ class MLVAEForCausalLM(LatentGeneration):
         chosen, exponent = torch.rand(2, len(mask), 1, device=mask.device)
         exponent = torch.where(chosen < self.config.prefix_rate, exponent, 1.0)
         return mask & (mask.cumsum(1) <= (mask.sum(1, keepdim=True) ** exponent) + 1)
-
-    def _some_openings(self, mask: Tensor) -> Tensor:
-        is_whole = torch.rand(len(mask), 1, device=mask.device) >= self.config.opening_rate
-        return mask & (is_whole | (mask.cumsum(1) <= _OPENING_TOKENS))
 
     def _noise(self, like: Tensor, token_ids: Tensor, scoring: bool) -> Tensor:
         if self.training:
