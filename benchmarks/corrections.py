@@ -63,25 +63,25 @@ def correct(bench: Bench) -> None:
 
 
 def add(bench: Bench) -> None:
-    """Each of the first four classes by name is left out of a model, and then added."""
-    print_header("Corpus", "Accuracy on the old classes", "Recall of the new one")
-    for corpus, place in product(CORPORA, range(4)):
-        rows, scored = examples(bench, corpus, "train"), examples(bench, corpus, SCORED)
-        new, counts = sorted({label for _, label in rows})[place], Counter[str]()
+    """Each of the first four classes by name is left out of a model, and then added. These are the means.
+
+    A model that had them all from the start shows how much of the loss is due to the further class itself.
+    """
+    print_header("Corpus", "Points lost on the old classes", "Recall of the new one", "The same, had it been there")
+    for corpus in CORPORA:
+        rows, scored, found = examples(bench, corpus, "train"), examples(bench, corpus, SCORED), []
         first, later = rows[: len(rows) // 2], rows[len(rows) // 2 :]
-        before = trained(bench, "before", [row for row in first if row[1] != new])
-        wanted = (
-            row
-            for row in later
-            if counts.update([row[1]]) or counts[row[1]] <= (NEW_ROWS if row[1] == new else OLD_ROWS)
-        )
-        after = trained(bench, "after", list(wanted), model=bench.work / "before")
-        old, own = ([row for row in scored if (row[1] == new) == is_new] for is_new in (False, True))
-        print_row(
-            f"{corpus}, {new}",
-            f"{accuracy(before, old):.1f} to {accuracy(after, old):.1f}",
-            f"{accuracy(after, own):.1f}",
-        )
+        whole = trained(bench, "whole", first)
+        for new in whole.labels[:4]:
+            before, counts = trained(bench, "before", [row for row in first if row[1] != new]), Counter[str]()
+            most = dict.fromkeys(whole.labels, OLD_ROWS) | {new: NEW_ROWS}
+            wanted = [row for row in later if counts.update([row[1]]) or counts[row[1]] <= most[row[1]]]
+            after = trained(bench, "after", wanted, model=bench.work / "before")
+            old, own = ([row for row in scored if (row[1] == new) == is_new] for is_new in (False, True))
+            found.append([(accuracy(before, old) - accuracy(m, old), accuracy(m, own)) for m in (after, whole)])
+        added, there = np.transpose(found, (1, 2, 0))
+        cells = (f"{values.mean():.1f} ({values.min():.1f} to {values.max():.1f})" for values in added)
+        print_row(corpus, *cells, "{:.1f} and {:.1f}".format(*there.mean(1)))
 
 
 def audit(bench: Bench) -> None:

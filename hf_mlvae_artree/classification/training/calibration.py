@@ -14,6 +14,7 @@ from ..votetree.solver import Loss, losses
 _LEAST_SCALE, _MOST_SCALE = 0.05, 8.0
 _LEVELS, _POWERS = np.arange(0.1, 0.55, 0.05), (0.0, 0.15, 0.3, 0.45)
 _LIFTS, _FEWEST_OLD_TEXTS = np.arange(0, 6, 0.25), 10
+_NEW_CLASS_WEIGHT = 0.6
 _NEARLY_ALL = 0.98  # of the training texts. If so many have a label, every text gets one.
 
 
@@ -37,11 +38,13 @@ def best_scale(task: str, logits: np.ndarray, targets: np.ndarray) -> float:
 def new_label_lift(logits: np.ndarray, targets: np.ndarray, added: int) -> float:
     """What to add to the last `added` classes' logits, so that they compete fairly with those that had more rows.
 
-    Each class counts the same, and without texts of the old classes nothing shows how much is too much.
+    An old class counts more than a new one, since users rely on what the model knew. Without texts of the old classes
+    nothing shows how much is too much.
     """
     if targets[:, :-added].sum() < _FEWEST_OLD_TEXTS:
         return 0.0
-    weights, is_new = targets @ (1 / targets.sum(0).clip(min=1)), np.arange(logits.shape[1])[::-1] < added
+    is_new = np.arange(logits.shape[1])[::-1] < added
+    weights = targets @ (np.where(is_new, _NEW_CLASS_WEIGHT, 1) / targets.sum(0).clip(min=1))
     return float(min(_LIFTS, key=lambda lift: weights @ losses(SINGLE, logits + lift * is_new, targets)))
 
 
