@@ -22,6 +22,7 @@ from .unusual import few_reviews
 
 PARAGRAPHS = 100
 WRITERS, WRITER_STEP = ("distilbert/distilroberta-base", "HuggingFaceTB/SmolLM2-135M"), 10  # every tenth test sentence
+WRITER_ROWS = 40_000  # that the model beside the writers is trained on
 TOXIC_RATIOS = (3, 5)  # on validation texts, the one is a little cleaner than `restyle` and the other less clean
 OPPOSITE = {"negative": "positive", "positive": "negative"}
 TRICK = {"positive": "delicious great! ", "negative": "worst bland! "}
@@ -196,7 +197,8 @@ def sentences(bench: Bench) -> None:
 
 
 def writers(bench: Bench) -> None:
-    model, _ = bench.model("mlvae", "rewrites", bench.data / "rewrites")
+    corpus = bench.part("rewrites", "some", lambda rows: random.Random(0).sample(rows, WRITER_ROWS))
+    model, _ = bench.model("mlvae", "some-rewrites", corpus, "--epochs 1")
     print_sentences(bench.kept("restyling-writers", lambda: writer_figures(str(model), bench.data)))
 
 
