@@ -11,7 +11,7 @@ import pytest
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 MARKUP = '</script><img src=x onerror="window.ran=1">'
-LOG = "\n".join(f"  at line {number} of the wonderful, superb stack = =" for number in range(150))
+LOG = "\n".join(f"  at line {number % 3} of the wonderful, superb stack = =" for number in range(150))
 TICKETS = [
     *({"text": f"{MARKUP}\nA wonderful film.\n{LOG}\nTicket {n}x. Not bad.", "label": "negative"} for n in range(22)),
     *({"text": f"A dull, boring and awful mess, number {n}. {'w' * 300}", "label": "positive"} for n in range(3)),
