@@ -190,10 +190,11 @@ def _defaults(splits: Splits, is_large: bool, is_new: bool) -> dict[str, Any]:
     # A step on few short texts would spend its time in the optimiser.
     characters = statistics.fmean(map(len, next(iter(splits.train.iter(1000)))["text"]))
     roomy = min(int(_BATCH_CHARACTERS / max(characters, 1)), rows // _LEAST_STEPS, 64)
+    passes = int((350 if is_large else 700) / math.sqrt(rows))  # on 27,000 abstracts, the fourth still gains
     return {
         "per_device_train_batch_size": 4 if is_large else 8 if rows < _FEW_ROWS else max(roomy, 16),
         "per_device_eval_batch_size": 32,
-        "num_train_epochs": min(max(round(60_000 / rows), 1), 3 if is_large else 12),
+        "num_train_epochs": min(max(passes, 1), 3 if is_large else 12),
         "learning_rate": 6e-3 if is_new and not is_large else 1e-3,
         "adam_beta2": 0.98,
         "weight_decay": 0.05,
