@@ -7,12 +7,13 @@ import shlex
 from pathlib import Path
 
 import pytest
+from huggingface_hub import try_to_load_from_cache
 
 from docs import write_api
-from hf_mlvae_artree.starters import STARTERS
 
 ROOT = Path(__file__).parent.parent
 README = (ROOT / "README.md").read_text(encoding="utf-8")
+COMMANDS = re.findall(r"```console\n\$ (.*?)\n(.*?)```", README, re.DOTALL)
 WALKTHROUGHS = sorted(path.relative_to(ROOT).as_posix() for path in ROOT.glob("docs/walkthroughs/*.md"))
 EXPECTED = {
     "trainer.py": r"accuracy (1\.00|0\.9\d)",
@@ -38,14 +39,12 @@ def test_snippets_run(page, tmp_path, monkeypatch):
     exec("\n".join(snippets), {})
 
 
-def test_the_readmes_commands_print_what_it_shows(run):
-    """All whose model is a starter. The others need data that is not here."""
-    blocks = "".join(re.findall(r"```console\n(.*?)```", README, re.DOTALL))
-    shown = [(shlex.split(line), output) for line, output in re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)", blocks)]
-    shown = [(words, output) for words, output in shown if "train" not in words and set(words) & set(STARTERS)]
-    assert shown
-    for words, output in shown:
-        assert run(*words).stdout.strip() == output.strip()
+@pytest.mark.parametrize(("line", "output"), COMMANDS, ids=[" ".join(line.split()[:2]) for line, _ in COMMANDS])
+def test_the_readmes_commands_print_what_it_shows(run, line, output):
+    words = shlex.split(line)
+    if "--writer" in words and not try_to_load_from_cache(words[words.index("--writer") + 1], "model.safetensors"):
+        pytest.skip("needs the writer, which `make demo` downloads")
+    assert run(*words).stdout.strip() == output.strip()
 
 
 def test_the_readmes_snippets_give_what_their_comments_show(tmp_path, monkeypatch):
