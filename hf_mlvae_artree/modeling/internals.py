@@ -106,8 +106,3 @@ def save_with_adapters(model: nn.Module, names: list[str], configs: dict[str, An
             config.modules_to_save = list(dict.fromkeys([*(config.modules_to_save or ()), *names]))
             for name in inside:
                 model.set_submodule(name, adapted[name].get_base_layer())
-
-
-def sparse_rows(gradient: Any) -> tuple[Any, Any]:
-    """The rows of a table's sparse gradient, with repeats, and their values. The public way sorts them, slowly."""
-    return gradient._indices()[0], gradient._values()
