@@ -13,7 +13,7 @@ from .runs import Bench, Figures, evaluate, main
 
 ENCODERS = ("ar-tree", "ar-forest", "tfidf-tree", "gumbel-tree", "self-attentive", "bilstm", "cnn")
 POLICIES = ("evidence", "phrase-evidence", "attention", "reinforce-macro", "reinforce-micro", "gumbel")
-EPOCHS = {"sst2-phrases": 0.5, "age": 2, "films": 3}  # the same passes over the same texts for every row of a corpus
+EPOCHS = {"sst2-phrases": 0.5, "age": 1, "films": 3}  # the same passes over the same texts for every row of a corpus
 FREQUENT = 20  # words
 
 
@@ -72,7 +72,7 @@ PARTS = {
     "starter": sentiment,
     "sst2-phrases": lambda bench: encoders(bench, "sst2-phrases"),
     "age": lambda bench: encoders(bench, "age"),
-    "films": lambda bench: encoders(bench, "films", ["ar-forest", "ar-tree", "bilstm"]),
+    "films": lambda bench: encoders(bench, "films", ["ar-forest", "bilstm"]),
     "policies": policies,
 }
 

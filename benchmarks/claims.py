@@ -21,7 +21,7 @@ SIZES = {"embedding_size": 128, "hidden_size": 256, "plan_size": 128, "encoder_s
 SMALL = " ".join(f"--set {name}={size}" for name, size in SIZES.items())
 VARIANTS = {name: f"--variant {name}" for name in ("flat-lm", "ml-lm", "flat-vae", "ml-vae-s", "ml-vae-d", "ml-vae-p")}
 VARIANTS |= {"aae": "--variant aae", "arae": "--variant arae", "paper": "--preset paper"}
-STORY_VARIANTS, STORY_STEPS = ("flat-lm", "ml-lm", "flat-vae", "ml-vae-d"), 3000
+STORY_STEPS = 1500
 NO_AIDS = dict.fromkeys(DECODING_RULES, 0)
 TEXTS = 300  # that are scored, and that are written
 HEADINGS = {
@@ -130,7 +130,7 @@ def abstracts(bench: Bench) -> None:
 def stories(bench: Bench) -> None:
     """Five short sentences, whose order matters."""
     corpus, score = bench.data / "stories", partial(model_figures, data=bench.data, corpus="stories")
-    options = {name: f"{SMALL} --max-steps {STORY_STEPS} {VARIANTS[name]}" for name in STORY_VARIANTS}
+    options = {name: f"{SMALL} --max-steps {STORY_STEPS} {own}" for name, own in VARIANTS.items()}
     rows = {name: bench.trained("mlvae", f"stories-{name}", corpus, own, score) for name, own in options.items()}
     report("stories", rows, bench)
 
