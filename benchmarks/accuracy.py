@@ -13,7 +13,7 @@ from .runs import Bench, Figures, evaluate, main
 
 ENCODERS = ("ar-tree", "ar-forest", "tfidf-tree", "gumbel-tree", "self-attentive", "bilstm", "cnn")
 POLICIES = ("evidence", "phrase-evidence", "attention", "reinforce-macro", "reinforce-micro", "gumbel")
-EPOCHS = {"sst2-phrases": 0.5, "age": 1, "films": 3}  # the same passes over the same texts for every row of a corpus
+EPOCHS = {"sst2-phrases": 1, "age": 2, "films": 3}  # the same passes over the same texts for every row of a corpus
 FREQUENT = 20  # words
 
 
