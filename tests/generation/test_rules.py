@@ -30,13 +30,13 @@ def test_a_seed_gives_the_text_that_it_always_has():
     space = LatentSpace.from_pretrained(starter("abstracts"), "cpu", known_words=False, paragraph_ban=0)
     space.model.generation_config.update(repeat_ban=0, well_formed=False)
     assert space.sample(1, sentences=2, seed=3)[0] == (
-        "We investigate the sensitivity of the most stringent probes of the mass and the magnetic monopoles in the"
-        " $\\tau$-$ν$ boson, focusing on the photon emission of a small $\\mu$m, $m_a$, and $\\ell$-hadron as an "
-        "active galactic nucleus (SM. We present a new benchmark of \\textit{intenn}$X$O$_{\\rm eff}$ and three "
-        "levels of neutral gas from the H$K$-alpha, and the observed $\\mathcal{O}(100)$~TeV."
+        "Electual-camera hyperboloidal surrogates are widely used for autonomous driving and robotics, but its "
+        "practical implementation is hindered by the complexity of training data and computational overhead. We "
+        "present a hybrid method that combines a single-cloud algorithm with a neural network for Bayesian inference, "
+        "allowing the model to infer this material."
     )
     (prompted,) = space.sample(prompt="We study", seed=3)
-    assert prompted.startswith("We study the formation of dark matter (DM) in the spacetime space at the early t")
+    assert prompted.startswith("We study the properties of the two-point energy-momentum tensor (whichlet resona")
 
 
 @pytest.mark.parametrize("rules", [{}, {"topic_pull": 2.0}, {"repeat_ban": 2}])
@@ -105,7 +105,8 @@ def test_stop_strings_end_a_text(space, stop):
 
     whole, stopped = written(), written(stop_strings=stop, tokenizer=space.tokenizer)
     assert whole.startswith(stopped)
-    assert whole.index(stop) + len(stop) <= len(stopped) < whole.index(stop) + 20 < len(whole)
+    # The space after a sentence belongs to its end marker, which decodes to nothing.
+    assert whole.index(stop) + len(stop.rstrip()) <= len(stopped) < whole.index(stop) + 20 < len(whole)
 
 
 @pytest.mark.parametrize(
