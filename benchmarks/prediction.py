@@ -32,7 +32,8 @@ def fast_text(bench: Bench, texts: list[str], labels: list[str]) -> Side:
     """With word pairs, and its default width of 100."""
     lines = (f"__label__{label} {prepared(text)}\n" for text, label in zip(texts, labels, strict=True))
     (path := bench.work / "fasttext.txt").write_text("".join(lines), encoding="utf-8")
-    model = fasttext.train_supervised(str(path), wordNgrams=2, lr=0.5, bucket=200_000, thread=1, verbose=0)
+    # Training on few threads can end in NaN. Prediction always takes one.
+    model = fasttext.train_supervised(str(path), wordNgrams=2, lr=0.5, bucket=200_000, thread=12, verbose=0)
     return lambda batch: model.predict(list(map(prepared, batch)))
 
 

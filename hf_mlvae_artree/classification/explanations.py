@@ -63,8 +63,8 @@ def completed(
         verdict = {"label": rule.labels.values[column], "score": score}
         verdict |= {"labels": prediction} if rule.labels.problem_type == MULTI else {}
         is_empty = not own["words"] or all(map(is_invisible, strings))
-        result = Explanation(dict.fromkeys(verdict) if is_empty else verdict)
-        result |= {key: value for key, value in own.items() if key not in verdict}
+        verdict = dict.fromkeys(verdict) if is_empty else verdict
+        result = Explanation({**verdict, **own, **verdict})  # its keys come first
         result.labels, result.logits, result.truncated = rule.labels, own.logits, own.truncated
         if len(strings) == 1:
             result.texts = strings[0].split(FIELD_SEPARATOR) if fields else strings

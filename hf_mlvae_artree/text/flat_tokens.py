@@ -2,32 +2,36 @@
 
 import unicodedata
 from array import array
-from collections.abc import Callable, Mapping
-from itertools import accumulate, chain, pairwise
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Mapping
+from itertools import accumulate, chain, filterfalse, pairwise
 from typing import Any
 
 import numpy as np
-from tokenizers import Tokenizer
+from tokenizers import Encoding, Tokenizer
 
 from .limits import check_text
 
-_MOST_KEPT, _LONGEST_KEPT = 2**17, 40  # chunks, and characters in one. They bound the memory to a few dozen MB.
+_MOST_BYTES, _ENTRY_BYTES = 2**25, 160  # of a memory, and what Python needs for each chunk in it
+_JOINED = 256  # chunks that the tokenizer gets as one text, since a call costs more than a word
 _WIDTH = 8  # bytes of an integer
 
 
-class ChunkMemory(dict[str, bytes]):
-    """The integers that a function gives for each chunk, packed. Most chunks recur, so they are kept between calls."""
+class ChunkMemory:
+    """The bytes that a function gives for each of some chunks. Most chunks recur, so they are kept between calls."""
 
-    def __init__(self, find: Callable[[str], list[int]]) -> None:
-        self.find = find
+    def __init__(self, find: Callable[[list[str]], Iterator[bytes]]) -> None:
+        self.find, self.kept, self.size = find, dict[str, bytes](), 0
 
-    def __missing__(self, chunk: str) -> bytes:
-        found = array("q", self.find(chunk)).tobytes()
-        if len(chunk) <= _LONGEST_KEPT:
-            if len(self) >= _MOST_KEPT:
-                self.clear()
-            self[chunk] = found
-        return found
+    def holding(self, rows: list[list[str]]) -> Callable[[str], bytes]:
+        """A look-up for all these chunks. A full memory is replaced, not cleared, since a thread may be using it."""
+        kept = self.kept
+        if new := list(dict.fromkeys(filterfalse(kept.__contains__, chain.from_iterable(rows)))):
+            kept.update(zip(new, found := list(self.find(new)), strict=True))
+            self.size += _ENTRY_BYTES * len(new) + sum(map(len, new)) + sum(map(len, found))
+            if self.size > _MOST_BYTES:
+                self.kept, self.size = {}, 0
+        return kept.__getitem__
 
 
 class FlatTokenizer:
@@ -39,12 +43,12 @@ class FlatTokenizer:
         tokenizer.encode_special_tokens = settings.get("split_special_tokens", False)
         tokenizer.no_padding()
         tokenizer.no_truncation()
+        self.size = tokenizer.get_vocab_size()
         self.limit, self.room = limit, limit - tokenizer.num_special_tokens_to_add(is_pair=False)
         # A token that the user has added, such as "not bad", may reach across a space.
         has_added = not all(token.special for token in tokenizer.get_added_tokens_decoder().values())
         self.by_chunks = settings.get("splits_at_spaces", False) and not has_added
-        self._ids = ChunkMemory(lambda chunk: tokenizer.encode(chunk, add_special_tokens=False).ids)
-        self._spans = ChunkMemory(lambda chunk: [*chain(*tokenizer.encode(chunk, add_special_tokens=False).offsets)])
+        self._tokenizer, self._ids, self._spans = tokenizer, ChunkMemory(self._find_ids), ChunkMemory(self._find_spans)
 
     @classmethod
     def of(cls, tokenizer: Any) -> "FlatTokenizer":
@@ -55,15 +59,15 @@ class FlatTokenizer:
 
     def __call__(self, texts: list[str]) -> "FlatTokens":
         """The texts' tokens."""
-        ids_of, most = self._ids.__getitem__, _WIDTH * self.room
-        rows = [b"".join(map(ids_of, self._chunks(check_text(text)))) for text in texts]
+        ids_of, most = self._ids.holding(chunks := self._chunks(texts)), _WIDTH * self.room
+        rows = [b"".join(map(ids_of, row)) for row in chunks]
         truncated = [len(row) > most for row in rows]
         return FlatTokens(self, texts, [row[:most] for row in rows] if any(truncated) else rows, truncated)
 
     def offsets(self, texts: list[str]) -> np.ndarray:
         """(tokens, 2): where each token starts and stops in its text."""
-        chunks = list(map(self._chunks, texts))
-        spans = list(map(self._spans.__getitem__, chain.from_iterable(chunks)))
+        chunks = self._chunks(texts)
+        spans = list(map(self._spans.holding(chunks), chain.from_iterable(chunks)))
         sizes, lengths = (np.fromiter(map(len, parts), int) for parts in (spans, chain.from_iterable(chunks)))
         text, sizes = np.arange(len(texts)).repeat(list(map(len, chunks))), sizes // (2 * _WIDTH)
         starts, first = (lengths + 1).cumsum() - lengths - 1, np.searchsorted(text, text)
@@ -72,22 +76,41 @@ class FlatTokenizer:
         )
         return offsets[np.arange(len(offsets)) - (sizes.cumsum() - sizes)[first].repeat(sizes) < self.room]
 
-    def _chunks(self, text: str) -> list[str]:
-        return text.split(" ") if self.by_chunks else [text]
+    def _chunks(self, texts: list[str]) -> list[list[str]]:
+        return [text.split(" ") if self.by_chunks else [text] for text in map(check_text, texts)]
+
+    def _find_ids(self, chunks: list[str]) -> Iterator[bytes]:
+        for encoding, _, edges in self._encodings(chunks):
+            ids = array("q", encoding.ids).tobytes()
+            yield from [ids[_WIDTH * first : _WIDTH * stop] for first, stop in pairwise(edges)]
+
+    def _find_spans(self, chunks: list[str]) -> Iterator[bytes]:
+        for encoding, starts, edges in self._encodings(chunks):
+            offsets = encoding.offsets
+            for start, (first, stop) in zip(starts, pairwise(edges), strict=True):
+                yield array("q", [place - start for span in offsets[first:stop] for place in span]).tobytes()
+
+    def _encodings(self, chunks: list[str]) -> Iterator[tuple[Encoding, list[int], list[int]]]:
+        """For some chunks at a time: their tokens, each one's first character, and the edges of each one's tokens."""
+        step = _JOINED if self.by_chunks else 1
+        for at in range(0, len(chunks), step):
+            encoding = self._tokenizer.encode(" ".join(some := chunks[at : at + step]), add_special_tokens=False)
+            starts, offsets = [*accumulate(len(chunk) + 1 for chunk in some[:-1])], encoding.offsets if some[1:] else []
+            yield encoding, [0, *starts], [0, *[bisect_left(offsets, (start,)) for start in starts], len(encoding)]
 
 
 class FlatTokens:
-    """The tokens of some texts, end to end: their `ids`, each one's `text`, and which texts were `truncated`."""
+    """The tokens of some texts, end to end: their `ids`, each one's `text`, and the `edges` between texts."""
 
     def __init__(self, tokenizer: FlatTokenizer, texts: list[str], rows: list[bytes], truncated: list[bool]) -> None:
         self._tokenizer, self.texts, self.truncated = tokenizer, texts, np.array(truncated, bool)
-        self.ids, self._counts = np.frombuffer(b"".join(rows), np.int64), [len(row) // _WIDTH for row in rows]
-        self.text = np.arange(len(texts)).repeat(self._counts)
+        self.ids, counts = np.frombuffer(b"".join(rows), np.int64), [len(row) // _WIDTH for row in rows]
+        self.text, self.edges = np.arange(len(texts)).repeat(counts), np.array([0, *accumulate(counts)])
 
     def rows(self) -> list[list[int]]:
         """Each text's ids."""
         ids = self.ids.tolist()
-        return [ids[start:stop] for start, stop in pairwise(accumulate(self._counts, initial=0))]
+        return [ids[start:stop] for start, stop in pairwise(self.edges.tolist())]
 
     def spelled(self, firsts: np.ndarray, lasts: np.ndarray, silent: int) -> tuple[list[str], list[tuple[int, int]]]:
         """The words that run from these tokens to those, as they were typed, and where they start and stop.

@@ -5,6 +5,7 @@ from itertools import pairwise
 import pytest
 from hypothesis import example, given
 
+from hf_mlvae_artree.text import flat_tokens
 from hf_mlvae_artree.text.flat_tokens import FlatTokenizer
 from hf_mlvae_artree.text.word_pieces import END_TOKENS, count_words, learn_tokens, split_words, word_piece_tokenizer
 from tests.classification.strategies import TEXTS
@@ -16,6 +17,19 @@ def test_chunk_by_chunk_gives_the_tokens_of_whole_texts(word_pieces, texts):
     flat = FlatTokenizer.of(word_pieces)
     assert flat.by_chunks
     assert flat(texts).rows() == [ids[1:-1] for ids in word_pieces(texts, truncation=True)["input_ids"]]
+
+
+def test_the_memory_of_chunks_is_bounded_and_changes_nothing(word_pieces, monkeypatch):
+    monkeypatch.setattr(flat_tokens, "_MOST_BYTES", 5000)
+    monkeypatch.setattr(flat_tokens, "_JOINED", 3)
+    flat, sizes = FlatTokenizer.of(word_pieces), []
+    for number in range(40):
+        texts = [f"The  parcel{number}, wasn't", f"naïve-{number // 2} \u200b the{number}."]
+        whole = word_pieces(texts, add_special_tokens=False, return_offsets_mapping=True)
+        assert flat(texts).rows() == whole["input_ids"]
+        assert flat.offsets(texts).tolist() == [list(span) for row in whole["offset_mapping"] for span in row]
+        sizes.append(len(flat._ids.kept))
+    assert 10 < max(sizes) < 32
 
 
 def test_an_added_token_may_reach_across_a_space(word_pieces):

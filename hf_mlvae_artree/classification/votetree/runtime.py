@@ -12,11 +12,13 @@ from ...configuration.votes import NEIGHBOURS, PAIR_BASE, TAPS, TIE_BREAK, VoteC
 from ...data.labels import Labels
 from ...text.flat_tokens import FlatTokens
 from ..explanations import Explanation, add_subtree_votes
-from .trees import FlatTrees
+from .arrays import repeats, weighted_sums
+from .trees import FlatTrees, path_products
 from .weights import VoteWeights
 
-_MOST_NUMBERS = 2**24  # tokens times labels that a prediction holds at once
-_CONTINUES = continues_word(np.arange(NOT_A_WORD)[:, None], np.arange(NOT_A_WORD))  # by two tokens' kinds
+_FILLED = 2048  # tokens at once
+_REACH = max(map(abs, NEIGHBOURS))
+_OPENS = ~continues_word(*np.divmod(np.arange(NOT_A_WORD**2), NOT_A_WORD))  # a word, by two tokens' kinds
 
 
 class FlatWords(NamedTuple):
@@ -29,28 +31,29 @@ class FlatWords(NamedTuple):
     lengths: np.ndarray  # each word's number of tokens
     text: np.ndarray  # each word's text
     edges: np.ndarray  # (texts + 1,): each text's first word
+    token_edges: np.ndarray  # (texts + 1,): each text's first token
     all_ids: np.ndarray  # with the tokens that belong to no word
 
 
 class VoteTable:
-    """Whatever depends on one token alone is worked out when a text first holds that token, and kept in a table."""
+    """Whatever depends on one token alone is worked out once, and kept in a table."""
 
     def __init__(self, weights: VoteWeights) -> None:
         self.weights, self.config, self.labels = weights, weights.config, Labels.of_model(weights.config)
         self.constants, self.max_tokens = VoteConstants.of(self.config), weights.tokenizer.limit
         size = self.config.vocab_size
-        self.kinds = np.frombuffer(self.config.token_kinds.ljust(size, "0").encode(), np.uint8) - ord("0")
+        self.kinds = np.frombuffer(self.config.token_kinds.ljust(size, "0").encode(), np.uint8).astype(int) - ord("0")
         self.is_end = np.isin(np.arange(size), self.config.sentence_end_token_ids)
         self.is_separator = np.isin(np.arange(size), self.constants.separators)
         self.has_tails, self.field_weights = TAIL in self.kinds, np.array(self.constants.field_weights)
-        self.is_known = np.zeros(size + 1, bool)  # the last stands for any token past the model's
+        self.is_filled, self.is_full = np.zeros(size, bool), False
         self.may_scale = np.zeros(size, bool)
-        self.votes = np.zeros((size, self.config.num_labels), np.float32)
         self.taps = np.zeros((size, (TAPS + 1) * self.config.use_factors), np.float32)
-        # After the last key stands one that no text holds. The rows begin with one of zeros, for an unknown pair.
+        # After the last key stands one that no text holds.
         self.pair_keys = np.append(weights.arrays["votes.pair_keys"], np.iinfo(np.int64).max)
-        pair_rows = weights.arrays.get("votes.pair_rows.weight", self.votes[:0])
-        self.pair_halves = self._in_units(np.vstack([self.votes[:1], pair_rows])) / 2
+        # Each token's vote, then half of each pair's, then zeros for an unknown pair.
+        self.votes = np.zeros((size + len(self.pair_keys), self.config.num_labels), np.float32)
+        self.votes[size:-1] = self._in_units(weights.arrays.get("votes.pair_rows.weight", self.votes[:0])) / 2
         base = weights.arrays["votes.base.weight"][0].astype(np.float32)
         self.base = self.config.label_mean + self.config.label_std * base
 
@@ -68,26 +71,25 @@ class VoteTable:
 
     def logits(self, words: FlatWords) -> np.ndarray:
         """(texts, labels)."""
+        self._fill(words.ids)
         weights = self.token_weights(words)
         if self.config.use_factors:
             weights *= self.token_factors(words)
-        edges = np.concatenate([words.firsts, [len(words.ids)]])[words.edges]
-        step, pairs = max(_MOST_NUMBERS // (len(weights) + 1), 1), self._pair_rows(words)
-        some_labels = (slice(start, start + step) for start in range(0, len(self.base), step))
-        sums = [_sums(self._votes(words, weights, pairs, some), edges) for some in some_labels]
-        return np.concatenate(sums, 1) + self.base
+        # Each token brings two rows of the table: its own, and that of its pair with the next, which both tokens weigh.
+        firsts, seconds, pairs = self._known_pairs(words)
+        rows, parts = words.ids.repeat(2), np.zeros(2 * len(weights), np.float32)
+        parts[::2], rows[1::2][firsts], parts[1::2][firsts] = weights, pairs, weights[firsts] + weights[seconds]
+        return weighted_sums(self.votes, rows, parts, 2 * words.token_edges) + self.base
 
     def explanations(self, texts: list[str], pairs: list[str] | None, subtrees: bool) -> list[Explanation]:
         """For each text its words and tree."""
         tokens, most = self.weights.tokenizer(texts), self.constants.most_factor
-        words = self.words(tokens)
-        votes = self._votes(words, self.token_weights(words), self._pair_rows(words))
-        votes = _word_sums(votes, words, np.arange(len(votes)))
+        self._fill((words := self.words(tokens)).ids)
+        votes = self._word_votes(words)
         scores, factors = self._scores_and_factors(words, run := self.runs(words))
-        trees = FlatTrees.of(scores, run)
-        totals = trees.path_products(factors, most)
+        trees, totals = FlatTrees.of(scores, run), path_products(scores, factors, run, most)
         shares, factors = votes * totals[:, None], trees.acting_factors(totals, factors, most)
-        logits = _sums(shares, words.edges) + self.base
+        logits = weighted_sums(votes, np.arange(len(votes)), totals, words.edges) + self.base
 
         # A subtree that scales nothing is ordered by the size of its shares, which changes no share.
         sizes = np.abs(shares[np.arange(len(shares)), logits.argmax(1)[words.text]]) / self.config.label_std
@@ -114,55 +116,57 @@ class VoteTable:
 
     def words(self, tokens: FlatTokens) -> FlatWords:
         """Group the tokens into words and fields, as `find_words` does."""
-        if not (is_known := self.is_known.take(tokens.ids, mode="clip")).all():
-            self._learn(np.unique(tokens.ids[~is_known]))
+        if self.weights.tokenizer.size > len(self.kinds) and tokens.ids.max(initial=0) >= len(self.kinds):
+            raise ValueError("The tokenizer has more tokens than the model: call resize_token_embeddings and save.")
         places = ((kinds := self.kinds.take(tokens.ids)) != NOT_A_WORD).nonzero()[0]
         ids, kinds, text = tokens.ids[places], kinds[places], tokens.text[places]
-        field = text * (fields := len(self.field_weights))
+        field = text
         if self.constants.separators:
-            passed = np.append(0, self.is_separator[tokens.ids].cumsum())
-            field += np.minimum(passed[places] - passed[np.searchsorted(tokens.text, text)], fields - 1)
+            passed, fields = np.append(0, self.is_separator[tokens.ids].cumsum()), len(self.field_weights)
+            field = text * fields + np.minimum(passed[places] - passed[tokens.edges[text]], fields - 1)
         heads = kinds[np.maximum.accumulate(np.arange(len(kinds)) * (kinds != TAIL))] if self.has_tails else kinds
-        spread, continues = places + text, np.zeros(len(ids) + 1, bool)  # a word goes on only within its text
-        continues[1:-1] = _CONTINUES[heads[:-1], kinds[1:]] & (spread[1:] - spread[:-1] == 1)
-        bounds = (~continues).nonzero()[0]
-        edges = (text := text[bounds[:-1]]).searchsorted(np.arange(len(tokens.texts) + 1))
-        return FlatWords(ids, places, field, bounds[:-1], bounds[1:] - bounds[:-1], text, edges, tokens.ids)
+        opens, token_edges = np.empty(len(ids) + 1, bool), places.searchsorted(tokens.edges)
+        opens[1:-1] = _OPENS.take(heads[:-1] * NOT_A_WORD + kinds[1:])
+        if len(ids) < len(tokens.ids):
+            opens[1:-1] |= places[1:] - places[:-1] > 1
+        opens[token_edges] = True
+        firsts = (bounds := opens.nonzero()[0])[:-1]
+        lengths, edges = bounds[1:] - firsts, bounds.searchsorted(token_edges)
+        return FlatWords(ids, places, field, firsts, lengths, text[firsts], edges, token_edges, tokens.ids)
 
     def runs(self, words: FlatWords) -> np.ndarray:
-        """(words,): each word's tree, which is its sentence or a part of that."""
+        """(words,): a rising number for each word's tree, which is its sentence or a part of that."""
         is_end = self.is_end.take(words.all_ids)
         if self.config.join_sentence_ends:
             is_end[:-1] &= ~is_end[1:]
         if self.constants.separators:
             is_end |= self.is_separator[words.all_ids]
-        opens, index = (
-            _changes((is_end.cumsum() - is_end)[words.places[words.firsts]] + words.text),
-            np.arange(len(words.text)),
-        )
-        return ((index - np.maximum.accumulate(index * opens)) % self.constants.longest_run == 0).cumsum() - 1
+        sentence = (is_end.cumsum() - is_end)[words.places[words.firsts]] + words.text
+        longest = self.constants.longest_run
+        if len(late := (sentence[longest:] == sentence[:-longest]).nonzero()[0] + longest):  # past a first run
+            cuts = late[(late - sentence.searchsorted(sentence[late])) % longest == 0]
+            sentence += np.bincount(cuts, minlength=len(sentence)).cumsum()
+        return sentence
 
     def token_weights(self, words: FlatWords) -> np.ndarray:
         """(tokens,): how much each token's vote counts, by its repeats, its word's length and its field's."""
         constants, pieces = self.constants, words.lengths.repeat(words.lengths)
-        counts = words.ids != constants.silent_token
+        counts = (words.ids != constants.silent_token).astype(float)
         if constants.damping:
-            counts = counts / (
-                1 - constants.damping + constants.damping * _repeats(words.field * PAIR_BASE + words.ids)
-            )
-        lengths = np.maximum(np.bincount(words.field, counts / pieces) + constants.extra_length, 1e-6)[words.field]
-        field_weights = self.field_weights.take(words.field % len(self.field_weights) if constants.separators else 0)
-        return (counts * field_weights / np.sqrt(pieces * lengths)).astype(np.float32)
+            counts /= 1 - constants.damping + constants.damping * repeats(words.field * PAIR_BASE + words.ids)
+        lengths = np.maximum(np.bincount(words.field, counts / pieces) + constants.extra_length, 1e-6)
+        counts *= self.field_weights.take(words.field % len(self.field_weights) if constants.separators else 0)
+        return (counts / np.sqrt(pieces * lengths[words.field])).astype(np.float32)
 
     def token_factors(self, words: FlatWords) -> np.ndarray:
         """(tokens,): what the ancestors of each token's word give it together."""
         totals = np.ones(len(words.text), np.float32)
-        if (may_scale := self.may_scale.take(words.ids)).any():  # only the trees that hold such a token are built
+        if (may_scale := self.may_scale.take(words.ids)).any():  # only the runs that hold such a token count
             run = self.runs(words)
             chosen = np.bincount(run.repeat(words.lengths), may_scale)[run].nonzero()[0]
             some, run = words._replace(firsts=words.firsts[chosen], lengths=words.lengths[chosen]), run[chosen]
             scores, factors = self._scores_and_factors(some, run)
-            totals[chosen] = FlatTrees.of(scores, run).path_products(factors, self.constants.most_factor)
+            totals[chosen] = path_products(scores, factors, run, self.constants.most_factor)
         return totals.repeat(words.lengths)
 
     def set_taps(self, ids: np.ndarray | slice, taps: np.ndarray) -> None:
@@ -172,48 +176,57 @@ class VoteTable:
     def pairs(self, words: FlatWords) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each pair of neighbouring tokens in a field: its first token, its second, and its key."""
         places = (words.ids != self.constants.silent_token).nonzero()[0]
-        is_pair = (field := words.field[places])[:-1] == field[1:]
-        firsts, seconds = places[:-1][is_pair], places[1:][is_pair]
-        return firsts, seconds, words.ids[firsts] * PAIR_BASE + words.ids[seconds]
+        ids, field = words.ids[places], words.field[places]
+        pairs = (field[:-1] == field[1:]).nonzero()[0]
+        return places[pairs], places[1:][pairs], (ids[:-1] * PAIR_BASE + ids[1:])[pairs]
 
-    def _learn(self, ids: np.ndarray) -> None:
-        if ids.max() >= len(self.kinds):
-            raise ValueError("The tokenizer has more tokens than the model: call resize_token_embeddings and save.")
-        self.votes[ids] = self._in_units(self.weights.votes(ids))
-        if self.config.use_factors:
-            self.set_taps(ids, self.weights.taps(ids))
-        self.is_known[ids] = True
+    def _fill(self, ids: np.ndarray) -> None:
+        """The first call works out only its own tokens, so that a model starts at once. The next does all the rest."""
+        if self.is_full:
+            return
+        is_later = bool(self.is_filled.any())
+        ids = (~self.is_filled if is_later else np.bincount(ids)).nonzero()[0]
+        for some in (ids[start : start + _FILLED] for start in range(0, len(ids), _FILLED)):
+            self.votes[some] = self._in_units(self.weights.votes(some))
+            if self.config.use_factors:
+                self.set_taps(some, self.weights.taps(some))
+        self.is_filled[ids], self.is_full = True, is_later
 
-    def _pair_rows(self, words: FlatWords) -> np.ndarray:
-        """(2, tokens): the row of each token's pair with the next token, and with the one before."""
+    def _known_pairs(self, words: FlatWords) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each pair that the model has: its first token, its second, and its row of the votes."""
         firsts, seconds, keys = self.pairs(words)
-        found, rows = self.pair_keys.searchsorted(keys), np.zeros((2, len(words.ids)), np.intp)
-        rows[0][firsts] = rows[1][seconds] = (found + 1) * (self.pair_keys[found] == keys)
-        return rows
+        found = self.pair_keys.searchsorted(keys := keys[order := keys.argsort()])  # far faster in order
+        order = order[known := (self.pair_keys[found] == keys).nonzero()[0]]
+        return firsts[order], seconds[order], found[known] + len(self.kinds)
 
-    def _votes(
-        self, words: FlatWords, weights: np.ndarray, pairs: np.ndarray, labels: slice = slice(None)
-    ) -> np.ndarray:
-        """(tokens, labels), times the weights."""
-        votes, halves = self.votes[:, labels].take(words.ids, 0), self.pair_halves[:, labels]
-        votes += halves.take(pairs[0], 0)
-        votes += halves.take(pairs[1], 0)
-        votes *= weights[:, None]
-        return votes
+    def _word_votes(self, words: FlatWords) -> np.ndarray:
+        """(words, labels): the shares before any factor."""
+        firsts, seconds, pairs = self._known_pairs(words)
+        rows, votes = np.full((2, len(words.ids)), -1), self.votes.take(words.ids, 0)
+        rows[0, firsts] = rows[1, seconds] = pairs
+        for side in rows:
+            votes += self.votes.take(side, 0)
+        votes *= self.token_weights(words)[:, None]
+        return _word_sums(votes, words, np.arange(len(votes)))
 
     def _scores_and_factors(self, words: FlatWords, run: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         count, constants = len(run), self.constants
         if not self.config.use_factors:
             return np.zeros(count, np.float32), np.ones((count, 2), np.float32)
-        sums, context = _word_sums(self.taps, words, words.ids), np.zeros((count, 3), np.float32)
+        # Empty columns part the runs, so that a word's neighbours are the columns around it.
+        sums, place = _word_sums(self.taps, words, words.ids), np.arange(count) + _REACH * run
+        sums[:, TAPS] /= words.lengths
+        size = place[-1] + 1 if count else 0
+        spaced = np.zeros((TAPS + 1, size + 2 * _REACH), np.float32)
+        own = spaced[:, _REACH:-_REACH]
+        own[:, place] = sums.T
+        context = np.zeros((3, size), np.float32)
         for tap, step in enumerate(NEIGHBOURS, 1):
-            own, other = (slice(-step), slice(step, None)) if step > 0 else (slice(-step, None), slice(step))
-            context[own] += sums[other, 3 * tap : 3 * tap + 3] * (run[own] == run[other])[:, None]
-        trust = sums[:, TAPS:] / words.lengths[:, None].astype(np.float32)
-        changes = 2 * np.tanh(sums[:, 1:3] * _sigmoid(context[:, 1:]) * trust)
+            context += spaced[3 * tap : 3 * tap + 3, _REACH + step : _REACH + step + size]
+        changes = 2 * np.tanh(own[1:3] * _sigmoid(context[1:]) * own[TAPS])
         changes *= np.abs(changes) > constants.snap
-        scores = sums[:, 0] + context[:, 0] + constants.scaler_lift * (np.abs(changes[:, 0]) + np.abs(changes[:, 1]))
-        return scores.clip(-constants.most_score, constants.most_score), 1 + changes
+        scores = (own[0] + context[0] + constants.scaler_lift * np.abs(changes).sum(0))[place]
+        return scores.clip(-constants.most_score, constants.most_score), 1 + changes.take(place, 1).T
 
     def _in_units(self, votes: np.ndarray) -> np.ndarray:
         """Centred if one class is to be chosen, and in a regression's own units."""
@@ -228,28 +241,6 @@ def _word_sums(table: np.ndarray, words: FlatWords, rows: np.ndarray) -> np.ndar
         sums[longer] += table[rows[words.firsts[longer] + piece]]
         longer = longer[words.lengths[longer] > (piece := piece + 1)]
     return sums
-
-
-def _sums(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """Of the rows between each edge and the next."""
-    sums, filled = np.zeros((len(edges) - 1, values.shape[1]), values.dtype), (edges[:-1] < edges[1:]).nonzero()[0]
-    sums[filled] = np.add.reduceat(values, edges[filled])
-    return sums
-
-
-def _repeats(keys: np.ndarray) -> np.ndarray:
-    """How often each key stands among them."""
-    order, repeats = keys.argsort(), np.empty_like(keys)
-    kind = _changes(keys[order]).cumsum()
-    repeats[order] = np.bincount(kind)[kind]
-    return repeats
-
-
-def _changes(values: np.ndarray) -> np.ndarray:
-    """Whether each value is the first, or differs from the one before."""
-    changes = np.empty(len(values), bool)
-    changes[:1], changes[1:] = True, values[1:] != values[:-1]
-    return changes
 
 
 def _sigmoid(values: np.ndarray) -> np.ndarray:

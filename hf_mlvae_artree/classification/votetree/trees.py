@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+_DIRECTIONS = np.array([[-1], [1]])  # of the left side and the right
+_FACTORS = 2048  # that are followed at once
+
 
 class FlatTrees(NamedTuple):
     """For each word: the first word of its subtree, one past its last, and its parent, which is -1 at a root."""
@@ -11,16 +14,12 @@ class FlatTrees(NamedTuple):
     start: np.ndarray
     stop: np.ndarray
     parent: np.ndarray
-    levels: int  # 2**levels is at least the longest sentence's length
 
     @classmethod
     def of(cls, scores: np.ndarray, sentence: np.ndarray) -> "FlatTrees":
         """The Cartesian trees, by binary search in a table of range maxima. Ties go to the left."""
         levels = int(np.bincount(sentence).max(initial=1) - 1).bit_length()
-        # A wall of infinity stands before each sentence and after the last, so that no search leaves its sentence.
-        place = np.arange(len(scores)) + sentence + 1
-        walled = np.full(place.max(initial=0) + 2**levels + 2, np.inf, scores.dtype)
-        walled[place] = scores
+        walled, place = _walled(scores, sentence, 2**levels)
         maxima = [walled]
         for level in range(levels - 1):
             maxima.append(np.maximum(maxima[-1][: -(2**level)], maxima[-1][2**level :]))
@@ -30,16 +29,7 @@ class FlatTrees(NamedTuple):
             stop += 2**level * (maxima[level].take(stop) <= scores)
         parent = np.where(walled[start - 1] < walled[stop], start - 1, stop)
         parent = np.where(walled[parent] == np.inf, -1, parent - sentence - 1)
-        return cls(start - sentence - 1, stop - sentence - 1, parent, levels)
-
-    def path_products(self, factors: np.ndarray, most: float) -> np.ndarray:
-        """For each word, the bounded product of the factor that each ancestor gives its side."""
-        # The parent -1 is one more row, which stands above the roots.
-        own = np.where(self.parent < 0, 1, factors[self.parent, self._sides])
-        products, above = np.append(own, np.ones(1, own.dtype)), np.append(self.parent, -1)
-        for _ in range(self.levels):
-            products, above = products * products[above], above[above]
-        return products[:-1].clip(-most, most)
+        return cls(start - sentence - 1, stop - sentence - 1, parent)
 
     def acting_factors(self, totals: np.ndarray, factors: np.ndarray, most: float) -> np.ndarray:
         """Those whose plain products are `totals`: smaller where the bound holds, and 1 on a side with no child."""
@@ -58,3 +48,29 @@ class FlatTrees(NamedTuple):
     @property
     def _sides(self) -> np.ndarray:
         return (self.parent < np.arange(len(self.parent))).astype(np.intp)
+
+
+def path_products(scores: np.ndarray, factors: np.ndarray, sentence: np.ndarray, most: float) -> np.ndarray:
+    """For each word, the bounded product of the factor that each ancestor gives its side.
+
+    Few factors are not 1, so no tree is built: each of those reaches as far as the next word that scores higher.
+    """
+    totals, acting = np.ones(len(scores), np.float32), (factors != 1).nonzero()
+    if not len(acting[0]):
+        return totals
+    (walled, place), distances = _walled(scores, sentence, 0), np.arange(1, np.bincount(sentence).max())
+    for start in range(0, len(acting[0]), _FACTORS):
+        words, sides = acting[0][start : start + _FACTORS], acting[1][start : start + _FACTORS]
+        steps = distances * _DIRECTIONS[sides]  # (factors, words)
+        others, own = walled.take(place[words, None] + steps, mode="clip"), scores[words, None]
+        which, step = np.logical_and.accumulate(np.where(sides[:, None], others <= own, others < own), 1).nonzero()
+        np.multiply.at(totals, words[which] + steps[which, step], factors[words, sides][which])
+    return np.minimum(np.maximum(totals, -most), most)
+
+
+def _walled(scores: np.ndarray, sentence: np.ndarray, spare: int) -> tuple[np.ndarray, np.ndarray]:
+    """The scores with infinity around each sentence, so that no search leaves it, and each one's place there."""
+    place = np.arange(1, len(scores) + 1) + sentence
+    walled = np.full(place.max(initial=0) + spare + 2, np.inf, scores.dtype)
+    walled[place] = scores
+    return walled, place

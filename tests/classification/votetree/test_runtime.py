@@ -42,6 +42,14 @@ def test_numpy_gives_what_torch_gives(request, make_artree, tmp_path, name, kind
     check()
 
 
+def test_the_first_call_gives_what_later_ones_give():
+    texts, served = ["Slow, but wonderful.", "Not a dull film."], Classifier.from_pretrained("sentiment-votes")
+    first = Classifier.from_pretrained("sentiment-votes").logits(texts)
+    for earlier in ("", "Dull.", "Quite good."):
+        served.predict([earlier])
+    np.testing.assert_allclose(served.logits(texts), first, atol=1e-5)
+
+
 @pytest.mark.parametrize(
     "command", [["explain", "Not bad."], ["predict", "a.csv"], ["predict", "a.jsonl", "-o", "b.csv"]]
 )
