@@ -13,7 +13,7 @@ demo: .venv/package
 	$(BIN)/python examples/demo.py --writer "$(WRITER)"
 
 test: .venv/installed
-	$(BIN)/python -m pytest -n 2
+	$(BIN)/python -m pytest -n 2 --dist worksteal
 
 # DEVICE is the accelerator unless it is given, as in DEVICE=cuda:1. DATA is the benchmarks' folder of corpora.
 DEVICE ?= $(shell $(BIN)/python -c "import torch; print(torch.accelerator.current_accelerator(check_available=True) or '')")

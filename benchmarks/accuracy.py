@@ -13,7 +13,7 @@ from .runs import Bench, Figures, evaluate, main
 
 ENCODERS = ("ar-tree", "ar-forest", "tfidf-tree", "gumbel-tree", "self-attentive", "bilstm", "cnn")
 POLICIES = ("evidence", "phrase-evidence", "attention", "reinforce-macro", "reinforce-micro", "gumbel")
-EPOCHS = {"sst2-phrases": 1, "age": 2, "films": 3}  # the same passes over the same texts for every row of a corpus
+MINUTES = 5  # that a run may train for, if its default epochs take that long
 FREQUENT = 20  # words
 
 
@@ -37,7 +37,7 @@ def sentiment(bench: Bench) -> None:
 
 
 def one_run(bench: Bench, corpus: str, encoder: str, policy: str = POLICIES[0]) -> tuple[Path, Figures]:
-    name, options = f"{corpus}-{encoder}-{policy}", f"--encoder {encoder} --epochs {EPOCHS[corpus]}"
+    name, options = f"{corpus}-{encoder}-{policy}", f"--encoder {encoder} --max-minutes {MINUTES}"
     return bench.work / name, trained(
         bench, name, bench.data / corpus, options + f" --policy {policy}" * (policy != POLICIES[0])
     )

@@ -1,3 +1,4 @@
+import gc
 import importlib
 import json
 import os
@@ -44,6 +45,13 @@ def with_random_votes(model):
     if encoder.scaler and encoder.scaler.grammar is not None:
         encoder.scaler.grammar.normal_(std=0.3)
     return model
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_collections():
+    """`Trainer` collects garbage on each run, and would walk through all that torch and transformers have imported."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
