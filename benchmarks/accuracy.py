@@ -1,9 +1,12 @@
 """Train the AR-Tree paper's encoders and policies on equal terms, and score them on the test splits."""
 
+import random
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from statistics import mean
+from statistics import mean, median
+
+from scipy.stats import rankdata
 
 from hf_mlvae_artree import Classifier, starter
 
@@ -15,6 +18,7 @@ ENCODERS = ("ar-tree", "ar-forest", "tfidf-tree", "gumbel-tree", "self-attentive
 POLICIES = ("evidence", "phrase-evidence", "attention", "reinforce-macro", "reinforce-micro", "gumbel")
 MINUTES = 5  # that a run may train for, if its default epochs take that long
 FREQUENT = 20  # words
+SEEDS = 3  # for REINFORCE, whose roots differ from run to run
 
 
 def trained(bench: Bench, name: str, corpus: Path, options: str) -> Figures:
@@ -36,11 +40,11 @@ def sentiment(bench: Bench) -> None:
     print_row("`sentiment`", percent(evaluate("artree", bench.data / "sst2-phrases", starter("sentiment")), "accuracy"))
 
 
-def one_run(bench: Bench, corpus: str, encoder: str, policy: str = POLICIES[0]) -> tuple[Path, Figures]:
-    name, options = f"{corpus}-{encoder}-{policy}", f"--encoder {encoder} --max-minutes {MINUTES}"
-    return bench.work / name, trained(
-        bench, name, bench.data / corpus, options + f" --policy {policy}" * (policy != POLICIES[0])
-    )
+def one_run(bench: Bench, corpus: str, encoder: str, policy: str = POLICIES[0], seed: int = 0) -> tuple[Path, Figures]:
+    name = f"{corpus}-{encoder}-{policy}" + f"-{seed}" * bool(seed)
+    options = f"--encoder {encoder} --max-minutes {MINUTES}"
+    options += f" --policy {policy}" * (policy != POLICIES[0]) + f" --seed {seed}" * bool(seed)
+    return bench.work / name, trained(bench, name, bench.data / corpus, options)
 
 
 def encoders(bench: Bench, corpus: str, names: Iterable[str] = ENCODERS) -> None:
@@ -56,16 +60,23 @@ def encoders(bench: Bench, corpus: str, names: Iterable[str] = ENCODERS) -> None
 
 
 def policies(bench: Bench) -> None:
-    """A frequent word is one of the commonest in the test sentences, with the marks of punctuation."""
-    print_header("Policy", "Accuracy", "A frequent word is the root", "Minutes")
-    for policy in POLICIES:
-        folder, run = one_run(bench, "sst2-phrases", "ar-tree", policy)
-        trees = Classifier.from_pretrained(folder).explain(columns(bench.data / "sst2-phrases", "test")[0])
+    """A word's rank is by its count in the test sentences, with the marks of punctuation. Equal counts share a rank."""
+    sentences = columns(bench.data / "sst2-phrases", "test")[0]
+
+    def row(name: str, accuracy: str, ranks: list[float]) -> None:
+        print_row(name, accuracy, f"{mean(rank <= FREQUENT for rank in ranks):.0%}", f"{median(ranks):,.0f}")
+
+    print_header("Policy, and seed", "Accuracy", "A frequent word is the root", "The root's median rank")
+    for policy, seed in ((name, seed) for name in POLICIES for seed in range(SEEDS if "reinforce" in name else 1)):
+        folder, run = one_run(bench, "sst2-phrases", "ar-tree", policy, seed)
+        trees = Classifier.from_pretrained(folder).explain(sentences)
         texts = [[word.lower() for word in tree["words"]] for tree in trees]
-        frequent = dict(Counter(word for words in texts for word in words).most_common(FREQUENT))
-        share = mean(words[tree["parents"].index(-1)] in frequent for words, tree in zip(texts, trees, strict=True))
-        print_row(f"`{policy}`", percent(run, "accuracy"), f"{share:.0%}", f"{run['minutes']:.1f}")
-    print_row("A random word", "", f"{mean(mean(word in frequent for word in words) for words in texts):.0%}", "")
+        counts = Counter(word for words in texts for word in words)
+        rank = dict(zip(counts, rankdata([-count for count in counts.values()]).tolist(), strict=True))
+        roots = (words[tree["parents"].index(-1)] for words, tree in zip(texts, trees, strict=True))
+        row(f"`{policy}`, {seed}", percent(run, "accuracy"), [rank[root] for root in roots])
+    chance = random.Random(0)
+    row("A random word", "", [rank[chance.choice(words)] for words in texts])
 
 
 PARTS = {
