@@ -10,7 +10,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForMaskedLM,
 
 from hf_mlvae_artree import LatentSpace
 from hf_mlvae_artree.generation.writing.follower import Follower
-from hf_mlvae_artree.generation.writing.writer import Continuation, Writer
+from hf_mlvae_artree.generation.writing.writer import Continuation, Writer, likeliest
 from tests.pretrained_models import SIZES, save_decoder, save_encoder, trained
 
 TOPICS = [
@@ -77,7 +77,7 @@ def test_text_is_passed_on_as_it_is_written(space):
 def test_the_code_decides_the_topic_and_each_row_its_sentence(plain_words):
     space = LatentSpace.from_pretrained("abstracts", "cpu", writer=plain_words)
     sky, words = space.decode(space.encode(TOPICS), sentences=2)
-    assert ("galax" in sky, "galax" in words, "language" in words.lower()) == (True, False, True)
+    assert [("galax" in text, "document" in text) for text in (sky, words)] == [(True, False), (False, True)]
 
     space = LatentSpace.from_pretrained("abstracts-outlined", "cpu", writer=plain_words)
     outline = space.outline(" ".join(TOPICS))
@@ -114,6 +114,23 @@ def test_the_processor_gives_each_prompt_its_own_code_and_a_distribution(space):
 
 
 @torch.no_grad()
+@torch.no_grad()
+def test_the_likeliest_ending_has_the_lowest_loss_when_read_alone(space, rows):
+    model, tokenizer = space.writer
+    prompt, start = "Text\n", [] if tokenizer.bos_token_id is None else [tokenizer.bos_token_id]
+
+    def loss(ending):
+        ids = torch.tensor([start + tokenizer.encode(prompt + ending, add_special_tokens=False)])
+        labels = ids.clone()
+        labels[:, : len(start + tokenizer.encode(prompt, add_special_tokens=False))] = -100
+        return model(ids, labels=labels).loss
+
+    for first in range(0, 30, 3):
+        endings = [" ".join(row["text"].split()[: 1 + at]) for at, row in enumerate(rows[first : first + 3])]
+        assert likeliest(space.writer, prompt, ["", *endings]) == min(endings, key=loss)
+    assert likeliest(space.writer, prompt, ["", ""]) == ""
+
+
 def test_following_texts_as_they_grow_and_swap_equals_reading_them_whole(space):
     texts, codes = ["It cost 3.5 pounds. The parcel, e.g. mine, was late!", "真的吗？好。 Oh.\tNo"], torch.randn(2, 8)
     follower = Follower(space.model, space.tokenizer, codes)

@@ -19,11 +19,11 @@ from ..own_decoding import OwnDecoding
 from ..sentence_sampler import gumbel_choice
 from ..sentences import sentence_spans
 from .steering import COMMON_TOKENS, Steering
-from .writer import Continuation, Writer, decoded
+from .writer import Continuation, Writer, decoded, likeliest
 
 _PARAGRAPHS_AT_ONCE = 32
-_PROMPT = "Keywords: {}\n\nText"
 _KEYWORDS, _OPENING_WORDS = 12, 4
+_OPENINGS, _OPENING_KEYWORDS = 3, 5  # that the writer chooses among, and the keywords that it sees for that
 _WHOLE_WORD = re.compile(r" [^\W\d_]{4,}")
 _COOLING = 0.7  # the share of the temperature, since a mix of two models is flatter than either
 _SENTENCE_TOKENS = 256  # of the writer's: a last resort, as steering ends a sentence long before
@@ -46,8 +46,11 @@ class WriterDecoding(OwnDecoding):
         for start in range(0, len(codes), _PARAGRAPHS_AT_ONCE):
             batch = slice(start, start + _PARAGRAPHS_AT_ONCE)
             outlined = with_outlines(self, codes[batch], seeds[batch], sentences)
-            drafts = super().decode(codes[batch], seeds[batch], 1 if self.model.outliner is None else sentences)
-            yield from self._write(outlined, seeds[batch], list(drafts), prompt, sentences)
+            if self.model.outliner is None:
+                drafts = [""] * len(outlined) if prompt else self._first_sentences(codes[batch], seeds[batch])
+            else:
+                drafts = list(super().decode(codes[batch], seeds[batch], sentences))
+            yield from self._write(outlined, seeds[batch], drafts, prompt, sentences)
 
     def write_outlines(self, outlines: list[Tensor], seeds: Tensor) -> list[str]:
         texts, drafts = [""] * len(outlines), super().write_outlines(outlines, seeds)
@@ -79,6 +82,15 @@ class WriterDecoding(OwnDecoding):
         for codes, seeds in draw_codes(self.model, count, source, seed):
             yield from self.decode(codes, seeds, sentences, " ".join(check_text(prompt).split()))
 
+    def _first_sentences(self, codes: Tensor, seeds: Tensor) -> list[str]:
+        """For each code, of some that the decoder drafts, the one whose opening the writer likes best."""
+        many = torch.cat([seeds ^ (number << 24) for number in range(_OPENINGS)])
+        drafts, chosen = list(super().decode(codes.repeat(_OPENINGS, 1), many, 1)), []
+        for row, words in enumerate(self._keywords(codes)):
+            by_opening = {_opening(draft): draft for draft in drafts[row :: len(codes)]}
+            chosen.append(by_opening[likeliest(self.writer, _prompt(words[:_OPENING_KEYWORDS]), list(by_opening))])
+        return chosen
+
     def _spans(self, text: str) -> list[tuple[int, int]]:
         return sentence_spans(self.tokenizer, self.model.config.sentence_end_token_ids, text)
 
@@ -95,10 +107,7 @@ class WriterDecoding(OwnDecoding):
             keywords = list(map(self._uncommon_words, drafts))
             steering.lean_toward(drafts)
         openings = [prompt or _opening(draft) for draft in drafts]
-        prompts = [
-            f"{_PROMPT.format(', '.join(words)) * bool(words)}\n{opening}"
-            for words, opening in zip(keywords, openings, strict=True)
-        ]
+        prompts = [_prompt(words) + opening for words, opening in zip(keywords, openings, strict=True)]
         texts = Continuation(self.writer, prompts)
         start, wanted = texts.ids.shape[1], steering.sentences.tolist()
         steps = _SENTENCE_TOKENS * max(MAX_SENTENCES, *wanted)
@@ -151,6 +160,10 @@ class WriterDecoding(OwnDecoding):
         words = list(dict.fromkeys(_WHOLE_WORD.findall(f" {draft}")))
         encodings = self.tokenizer.backend_tokenizer.encode_batch([f"A{word}" for word in words])
         return [word[1:] for word, found in zip(words, encodings, strict=True) if max(found.ids) > COMMON_TOKENS]
+
+
+def _prompt(keywords: list[str]) -> str:
+    return f"Keywords: {', '.join(keywords)}\n\nText\n" if keywords else "\n"
 
 
 def _opening(draft: str) -> str:

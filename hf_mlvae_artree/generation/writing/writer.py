@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 from transformers import (
     MODEL_FOR_CAUSAL_LM_MAPPING,
     AutoConfig,
@@ -52,16 +54,39 @@ def open_writer(writer: WriterLike, device: torch.device, **hub: Any) -> Writer:
     return Writer(model.to(device), AutoTokenizer.from_pretrained(writer, **hub))
 
 
+@torch.no_grad()
+def likeliest(writer: Writer, prompt: str, endings: list[str]) -> str:
+    """Of some short texts, the one whose tokens a causal writer finds likeliest, on average, after a prompt."""
+    if len(endings := list(dict.fromkeys(filter(None, endings)))) < 2:
+        return "".join(endings)
+    known, *rows = (row[: _limit(writer)] for row in _encoded(writer, [prompt, *(prompt + own for own in endings)]))
+    ids = pad_sequence(list(map(torch.tensor, rows)), True, end_id(writer.tokenizer)).to(writer.model.device)
+    start = max(min(len(known), *(len(row) - 1 for row in rows)), 1)
+    logits = writer.model(ids, attention_mask=torch.ones_like(ids), use_cache=False).logits[:, start - 1 : -1].float()
+    nats = functional.cross_entropy(logits.mT, ids[:, start:], reduction="none")
+    return endings[
+        int(torch.stack([own[: len(row) - start].mean() for own, row in zip(nats, rows, strict=True)]).argmin())
+    ]
+
+
+def _encoded(writer: Writer, texts: list[str]) -> list[list[int]]:
+    tokenizer = writer.tokenizer
+    start = [] if tokenizer.bos_token_id is None else [tokenizer.bos_token_id]
+    encoded = tokenizer(texts, add_special_tokens=False, split_special_tokens=True, verbose=False)["input_ids"]
+    return [start + ids for ids in encoded]
+
+
+def _limit(writer: Writer) -> int:
+    return min(getattr(writer.model.config, "max_position_embeddings", None) or MAX_TOKENS, MAX_TOKENS)
+
+
 class Continuation:
     """A batch of texts that a causal writer extends. Unlike `generate`, it can drop the rows that are finished."""
 
     def __init__(self, writer: Writer, prompts: list[str]) -> None:
         self.model, tokenizer = writer
-        self.limit = min(getattr(self.model.config, "max_position_embeddings", None) or MAX_TOKENS, MAX_TOKENS)
+        self.limit, rows = _limit(writer), _encoded(writer, prompts)
         self.arguments, self.cache_name = inspect.signature(self.model.forward).parameters, cache_argument(self.model)
-        start = [] if tokenizer.bos_token_id is None else [tokenizer.bos_token_id]
-        encoded = tokenizer(prompts, add_special_tokens=False, split_special_tokens=True, verbose=False)["input_ids"]
-        rows = [start + ids for ids in encoded]
         width = max(map(len, rows))
         self.ids = torch.tensor([[end_id(tokenizer)] * (width - len(ids)) + ids for ids in rows])
         self.seen = torch.tensor(list(map(len, rows)))  # how many of each row's last tokens are in view
