@@ -78,15 +78,20 @@ def test_sums_at_repeated_rows_are_right_on_four_threads():
         assert (session.run(None, {"rows": np.arange(20_000)[None] % 2})[0] == 10_000).all()
 
 
-@pytest.mark.parametrize("name, line", [("sentiment-votes", "bad (below "), ("sentiment", "film (")])
-def test_the_example_runs_on_an_exported_starter_without_this_package(run, tmp_path, name, line):
-    run("artree", "export", "-m", name, "-o", tmp_path)
+def example_output(exported, *texts):
+    """What examples/onnx_runtime.py prints, with neither this package nor torch."""
     blocked = "import runpy, sys; sys.modules.update(dict.fromkeys(['torch', 'transformers', 'hf_mlvae_artree']))"
     script = f"{blocked}; runpy.run_path({str(Path(__file__).parents[2] / 'examples' / 'onnx_runtime.py')!r})"
-    command = [sys.executable, "-c", script, tmp_path, "Not bad at all.", "A dull film"]
-    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return subprocess.run(
+        [sys.executable, "-c", script, exported, *texts], capture_output=True, text=True, check=True
+    ).stdout
+
+
+def test_the_example_runs_on_an_exported_starter(run, tmp_path):
+    run("artree", "export", "-m", "sentiment", "-o", tmp_path)
+    printed = example_output(tmp_path, "Not bad at all.", "A dull film")
     assert "negative: A dull film" in printed
-    assert line in printed
+    assert "film (" in printed
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])

@@ -1,13 +1,15 @@
 """The vote-tree's frozen tables and its graph, against the model. Tracing is slow, so one model has every part."""
 
 import numpy as np
+import onnx
 import pytest
 import torch
 
-from hf_mlvae_artree.classification.export.folder import classifier_graph
+from hf_mlvae_artree import Classifier
+from hf_mlvae_artree.classification.torch_model import TorchModel
 from hf_mlvae_artree.classification.votetree.export import FrozenVoteTree
 from tests.classification.strategies import FULL, LONG, TASKS, assert_same_tree
-from tests.classification.test_export import TIES, batches, session_of
+from tests.classification.test_export import TIES, batches, example_output, session_of
 
 
 @torch.no_grad()
@@ -28,9 +30,16 @@ def test_the_frozen_tables_give_what_the_model_gives(make_artree, tokenizer, tex
         assert_as_the_model(model, inputs, FrozenVoteTree(model)(**inputs))
 
 
-def test_the_graph_gives_what_the_model_gives_each_time_on_four_threads(make_artree, word_pieces):
+def test_the_graph_gives_what_the_model_gives_each_time_on_four_threads(run, make_artree, word_pieces, tmp_path):
     model = make_artree(tokenizer=word_pieces, encoder_type="vote-tree", vote_constants=FULL, num_labels=77)
-    graph = classifier_graph(model)
+    TorchModel(model, word_pieces).save_pretrained(tmp_path / "model")
+    run("artree", "export", "-m", tmp_path / "model", "-o", tmp_path / "exported")
+    (expected,) = Classifier.from_pretrained(tmp_path / "model").explain("the parcel")
+    printed = example_output(tmp_path / "exported", "the parcel")
+    assert printed.startswith(f"{expected['label']}: the parcel")
+    assert printed.count("(root)") == printed.count("(below ") == 1
+
+    graph = onnx.load(tmp_path / "exported" / "model.onnx")
     assert b"votetree" not in graph.SerializeToString()  # no path of the machine that made it
     session = session_of(graph, threads=4)
     for number, batch in enumerate([[""], ["", LONG], *TIES, *batches(25), [LONG] * 8]):
