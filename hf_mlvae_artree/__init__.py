@@ -64,7 +64,7 @@ def _register_models(_: object) -> None:
 
 
 def _register_pipeline(_: object) -> None:
-    from .classification import pipeline  # noqa: F401
+    from .classification.neural import pipeline  # noqa: F401
 
 
 _CONFIGS = {f"{__name__}.{_MODULES[name]}": name for name in ("ARTreeConfig", "MLVAEConfig")}

@@ -17,7 +17,7 @@ from .pictures.tree_view import TreeView
 from .scoring import ScoredSplit
 
 if TYPE_CHECKING:
-    from .torch_model import TorchModel
+    from .neural.torch_model import TorchModel
 
 _STRONGEST_WORDS, _MOST_EXPLAINED = 8, 20_000
 _MOST_MISTAKES, _OF_EACH_CONFUSION = 1000, 20  # in a report
@@ -26,7 +26,7 @@ _TRIAL_TOKENS = 1024  # leaving out each word in turn costs the square of a text
 
 def faithfulness(model: "TorchModel", scored: ScoredSplit) -> dict[str, dict[str, float]]:
     """Test the model's ranking of words beside four other methods, on the beginning of each text."""
-    from .faithfulness import RankingTrial
+    from .neural.faithfulness import RankingTrial
 
     _need_classes(scored)
     texts = [row.texts for row in scored.rows]

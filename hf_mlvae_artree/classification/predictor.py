@@ -42,7 +42,7 @@ def open_runtime(folder: Path, device: Any = None) -> Runtime:
     """NumPy for a vote-tree, unless `device` names an accelerator, and torch for all else."""
     if (device is None or str(device) == "cpu") and (table := VoteTable.open(folder)) is not None:
         return table
-    from .torch_model import TorchModel
+    from .neural.torch_model import TorchModel
 
     return TorchModel.from_pretrained(folder, device)
 

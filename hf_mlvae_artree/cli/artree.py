@@ -160,7 +160,7 @@ def evaluate(
     metrics = scored.metrics()
     with counting_truncation() as counted_again:
         if faithfulness:
-            from ..classification.torch_model import TorchModel
+            from ..classification.neural.torch_model import TorchModel
 
             metrics["faithfulness"] = evaluation.faithfulness(TorchModel.from_pretrained(model, device), scored)
         if root_words:
@@ -181,8 +181,8 @@ def evaluate(
 @options.device
 def export(output: Path, overwrite: bool, model: str, device: str | None) -> None:
     """Write a vote-tree or ar-tree as model.onnx and tokenizer.json, and check it against the model."""
-    from ..classification.export.folder import export_model
-    from ..classification.torch_model import TorchModel
+    from ..classification.neural.export.folder import export_model
+    from ..classification.neural.torch_model import TorchModel
 
     export_model(TorchModel.from_pretrained(model, device), output, overwrite)
     logger.info(f"Wrote {output}, whose results agree with the model's.")

@@ -8,8 +8,8 @@ import pytest
 from transformers import pipeline
 
 from hf_mlvae_artree import Classifier, starter
+from hf_mlvae_artree.classification.neural.torch_model import TorchModel
 from hf_mlvae_artree.classification.subtrees import subtree_rows
-from hf_mlvae_artree.classification.torch_model import TorchModel
 from hf_mlvae_artree.classification.word_trees import WordTree
 from tests.classification.strategies import TASKS
 from tests.hub_server import Handler

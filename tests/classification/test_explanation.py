@@ -6,8 +6,8 @@ import torch
 from transformers import pipeline
 
 from hf_mlvae_artree import starter
-from hf_mlvae_artree.classification.faithfulness import RankingTrial
-from hf_mlvae_artree.classification.torch_model import TorchModel
+from hf_mlvae_artree.classification.neural.faithfulness import RankingTrial
+from hf_mlvae_artree.classification.neural.torch_model import TorchModel
 from hf_mlvae_artree.configuration.names import ENCODERS
 from hf_mlvae_artree.text.parent_lists import spans
 

@@ -10,9 +10,9 @@ import onnxruntime
 import pytest
 import torch
 
-from hf_mlvae_artree.classification.export import folder
-from hf_mlvae_artree.classification.export.graph import FLOAT, Graph, Value
-from hf_mlvae_artree.classification.torch_model import TorchModel
+from hf_mlvae_artree.classification.neural.export import folder
+from hf_mlvae_artree.classification.neural.export.graph import FLOAT, Graph, Value
+from hf_mlvae_artree.classification.neural.torch_model import TorchModel
 from tests.classification.strategies import LONG, PIECES, TASKS
 
 SETUPS = TASKS | {

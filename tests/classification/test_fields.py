@@ -6,7 +6,7 @@ import pytest
 from transformers import pipeline
 
 from hf_mlvae_artree import Classifier
-from hf_mlvae_artree.classification.torch_model import TorchModel
+from hf_mlvae_artree.classification.neural.torch_model import TorchModel
 from hf_mlvae_artree.text.fields import join_fields
 
 TICKETS = [

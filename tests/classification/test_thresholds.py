@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 from hf_mlvae_artree import Classifier
-from hf_mlvae_artree.classification.torch_model import TorchModel
+from hf_mlvae_artree.classification.neural.torch_model import TorchModel
 from hf_mlvae_artree.classification.verdicts import DecisionRule
 from hf_mlvae_artree.configuration.names import MULTI
 from hf_mlvae_artree.data.labels import Labels

@@ -8,8 +8,8 @@ from safetensors.torch import load_file
 from transformers import AutoModel, AutoModelForSequenceClassification, pipeline
 
 from hf_mlvae_artree import ARTreeConfig
+from hf_mlvae_artree.classification.neural.distillation import ClassifierTeacher
 from hf_mlvae_artree.classification.options import ARTreeOptions
-from hf_mlvae_artree.classification.training.distillation import ClassifierTeacher
 from hf_mlvae_artree.classification.training.embeddings import as_text, spellings
 from hf_mlvae_artree.classification.training.settings import ARTreeSettings
 from hf_mlvae_artree.classification.training.start import new_classifier, on_backbone

@@ -14,15 +14,15 @@ from ...data.source import is_labelled
 from ...data.summary import describe_labels
 from ...training.examples import Examples, Table
 from ...training.run import Fit, Run, process_count
+from ..neural.distillation import ClassifierTeacher
+from ..neural.teachers import EncoderTeacher
+from ..neural.torch_model import TorchModel
 from ..options import ARTreeOptions
-from ..torch_model import TorchModel
 from ..verdicts import DecisionRule
 from ..votetree.fitting import VoteFit
-from .distillation import ClassifierTeacher
 from .settings import ARTreeSettings, check_config, check_fields, choose_encoder
 from .start import saved_classifier, starting_classifier
 from .targets import Targets, as_targets, find_labels, label_column
-from .teachers import EncoderTeacher
 
 logger = logging.getLogger(__name__)
 
@@ -79,7 +79,7 @@ def train_classifier(run: Run, options: ARTreeOptions) -> dict[str, float]:
         if saved is not None and solving.is_correction and not any(examples.held_out):
             _log_changes(saved, classifier, examples.validation)
     if by_steps:
-        from .trainer import fit_by_steps  # `Trainer` and `datasets` take seconds to import
+        from ..neural.trainer import fit_by_steps  # `Trainer` and `datasets` take seconds to import
 
         if labeller is not None:
             taught = config.label_mean + config.label_std * labeller(np.ones((len(train["text"]), 1), bool))[:, 0]

@@ -22,9 +22,9 @@ from ...text.limits import MAX_CHARACTERS, MAX_TOKENS
 from ...training.examples import Table
 from ...training.loading import load
 from ...training.pretrained_parts import load_encoder
+from ..neural.distillation import ClassifierTeacher
+from ..neural.torch_model import TorchModel
 from ..options import ARTreeOptions
-from ..torch_model import TorchModel
-from .distillation import ClassifierTeacher
 from .embeddings import (
     PackageTable,
     PretrainedVectors,

@@ -12,7 +12,7 @@ from ...configuration.votes import PAIR_BASE
 from ...text.flat_tokens import FlatTokenizer, FlatTokens
 from ...text.private import without_private
 from ...training.examples import Table, rank
-from ..torch_model import TorchModel
+from ..neural.torch_model import TorchModel
 from ..training.calibration import best_scale, fit_thresholds, new_label_lift, validation_metrics
 from ..training.embeddings import polarities, spellings
 from ..training.settings import ARTreeSettings

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from hf_mlvae_artree import Classifier
-from hf_mlvae_artree.classification.torch_model import TorchModel
-from hf_mlvae_artree.classification.votetree.export import FrozenVoteTree
+from hf_mlvae_artree.classification.neural.export.vote_graph import FrozenVoteTree
+from hf_mlvae_artree.classification.neural.torch_model import TorchModel
 from tests.classification.strategies import FULL, LONG, TASKS, assert_same_tree
 from tests.classification.test_export import TIES, batches, example_output, session_of
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import example, given
 
 from hf_mlvae_artree import Classifier
-from hf_mlvae_artree.classification.torch_model import TorchModel
+from hf_mlvae_artree.classification.neural.torch_model import TorchModel
 from hf_mlvae_artree.classification.votetree.runtime import VoteTable
 from tests.classification.strategies import FULL, LONG, TASKS, TEXTS, assert_same_tree
 

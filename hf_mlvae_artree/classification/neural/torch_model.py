@@ -8,20 +8,20 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedTokenizerFast
 
-from ..configuration.artree import ARTreeConfig
-from ..configuration.names import MULTI, SINGLE
-from ..configuration.votes import VoteConstants
-from ..data.labels import Labels
-from ..modeling.artree.models import ARTreeForSequenceClassification
-from ..modeling.artree.words import find_words
-from ..modeling.batching import by_length, map_by_length, pad
-from ..text.limits import check_text
-from ..text.truncation import encode_truncated
-from ..training.loading import load
-from .explanations import Explanation, add_subtree_votes
-from .subtrees import subtree_rows
-from .verdicts import verdicts
-from .word_trees import TypedText, WordTree, unpad
+from ...configuration.artree import ARTreeConfig
+from ...configuration.names import MULTI, SINGLE
+from ...configuration.votes import VoteConstants
+from ...data.labels import Labels
+from ...modeling.artree.models import ARTreeForSequenceClassification
+from ...modeling.artree.words import find_words
+from ...modeling.batching import by_length, map_by_length, pad
+from ...text.limits import check_text
+from ...text.truncation import encode_truncated
+from ...training.loading import load
+from ..explanations import Explanation, add_subtree_votes
+from ..subtrees import subtree_rows
+from ..verdicts import verdicts
+from ..word_trees import TypedText, WordTree, unpad
 
 # Words of subtrees that one explanation may run through the model, which takes a second or two.
 _SUBTREE_WORDS, _SUBTREE_WORDS_ON_A_BACKBONE = 32_768, 4096

@@ -18,11 +18,11 @@ from ...training.examples import Examples, Table
 from ...training.run import Fit, Run, is_main_process
 from ...training.splits import Splits
 from ...training.trainer import BudgetTrainer
-from ..torch_model import TorchModel
-from .calibration import best_scale, fit_thresholds, validation_metrics
+from ..training.calibration import best_scale, fit_thresholds, validation_metrics
+from ..training.settings import ARTreeSettings
+from ..training.targets import as_targets
 from .schedules import BackboneSchedule, StepSchedule, VoteSchedule
-from .settings import ARTreeSettings
-from .targets import as_targets
+from .torch_model import TorchModel
 
 _TREES_LOGGED = 128
 

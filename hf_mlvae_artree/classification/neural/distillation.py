@@ -19,7 +19,7 @@ from ...data.labels import Labels
 from ...data.rows import Row
 from ...text.truncation import counting_truncation
 from ...training.examples import Examples
-from .embeddings import ModelTable, principal_components
+from ..training.embeddings import ModelTable, principal_components
 from .teachers import CACHED_TOGETHER, Teacher
 
 logger = logging.getLogger(__name__)

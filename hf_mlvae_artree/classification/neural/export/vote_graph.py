@@ -9,8 +9,8 @@ import torch
 from onnxscript import opset18 as op
 from torch import Tensor, nn
 
-from ...modeling.artree.objectives import in_label_units
-from ...modeling.artree.words import find_words
+from ....modeling.artree.objectives import in_label_units
+from ....modeling.artree.words import find_words
 
 
 class FrozenVoteTree(nn.Module):

@@ -11,8 +11,8 @@ from ...configuration.names import MULTI, REGRESSION, SINGLE
 from ...modeling.artree.words import find_words
 from ...modeling.batching import pad
 from ...training.trainer import Rate
-from ..torch_model import TorchModel
-from .settings import ARTreeSettings
+from ..training.settings import ARTreeSettings
+from .torch_model import TorchModel
 
 Optimizer = tuple[type[torch.optim.Optimizer], dict[str, Any]]
 

@@ -7,13 +7,13 @@ import torch
 from transformers import AutoModelForSequenceClassification
 from transformers.pipelines import PIPELINE_REGISTRY, Pipeline
 
-from ..configuration.artree import ARTreeConfig
-from ..text.truncation import count_truncated
-from .explanations import Explanation, Explanations, completed
-from .inputs import InputForm
+from ...configuration.artree import ARTreeConfig
+from ...text.truncation import count_truncated
+from ..explanations import Explanation, Explanations, completed
+from ..inputs import InputForm
+from ..verdicts import DecisionRule
+from ..word_trees import unpad
 from .torch_model import TorchModel
-from .verdicts import DecisionRule
-from .word_trees import unpad
 
 
 class TreeExplanationPipeline(Pipeline):

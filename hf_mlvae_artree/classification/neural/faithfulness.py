@@ -9,12 +9,12 @@ from collections.abc import Callable, Collection, Iterable
 import torch
 from torch import Tensor
 
-from ..metrics.faithfulness import Faithfulness
-from ..modeling.artree.words import find_words
-from ..modeling.batching import by_length, pad
-from ..text.batches import chunks
+from ...metrics.faithfulness import Faithfulness
+from ...modeling.artree.words import find_words
+from ...modeling.batching import by_length, pad
+from ...text.batches import chunks
+from ..word_trees import WordTree
 from .torch_model import TorchModel
-from .word_trees import WordTree
 
 SHARES = (0.01, 0.05, 0.1, 0.2, 0.5)
 

@@ -12,12 +12,12 @@ import onnxruntime
 import torch
 from tokenizers import Tokenizer
 
-from ...configuration.votes import VOTE_TREE
-from ...data.atomic import check_output_path, replacing
-from ...data.labels import Labels
+from ....configuration.votes import VOTE_TREE
+from ....data.atomic import check_output_path, replacing
+from ....data.labels import Labels
 from ..torch_model import TorchModel
-from ..votetree.export import vote_graph
 from .tree_graph import tree_graph
+from .vote_graph import vote_graph
 from .words import INPUTS
 
 _GRAPHS = {VOTE_TREE: vote_graph, "ar-tree": tree_graph}

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...configuration.token_kinds import IS_OPEN, JOINS, NOT_A_WORD, TAIL
+from ....configuration.token_kinds import IS_OPEN, JOINS, NOT_A_WORD, TAIL
 from .graph import BOOL, FLOAT, INTEGER, Graph, Value
 
 INPUTS = ("input_ids", "attention_mask")

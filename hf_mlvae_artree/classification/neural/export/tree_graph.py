@@ -5,10 +5,10 @@ from typing import Any
 import onnx
 import torch
 
-from ...configuration.names import REGRESSION, SINGLE
-from ...data.labels import Labels
-from ...modeling.artree.evidence import SIZE_SHARE, Evidence, PhraseEvidence
-from ...modeling.artree.ties import token_hashes
+from ....configuration.names import REGRESSION, SINGLE
+from ....data.labels import Labels
+from ....modeling.artree.evidence import SIZE_SHARE, Evidence, PhraseEvidence
+from ....modeling.artree.ties import token_hashes
 from .bilstm import word_states
 from .composition import composed_roots
 from .graph import FLOAT, Graph, Value
