@@ -1,16 +1,19 @@
 """How long a text may be, and tokenizing within that."""
 
+import logging
 import re
 from typing import TYPE_CHECKING
 
-from .truncation import count_truncated, encode_truncated
-
 if TYPE_CHECKING:
+    from tokenizers import Encoding
     from transformers import PreTrainedTokenizerFast
 
-MAX_TOKENS = 4096  # a longer text is cut
+logger = logging.getLogger(__name__)
+
+MAX_TOKENS = 4096  # a longer text is truncated
 MAX_CHARACTERS = 2_000_000  # a longer text is refused
 
+_SPARE_TOKENS = 64  # read past the limit, so that a word which is cut in two is not among those that stay
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
@@ -23,10 +26,40 @@ def check_text(text: str, where: str = "A text") -> str:
     return text
 
 
+def encode_truncated(
+    tokenizer: "PreTrainedTokenizerFast", texts: list[str], pairs: list[str] | None = None
+) -> tuple[list["Encoding"], list[bool]]:
+    """Check and tokenize the texts. Returns each one's encoding, and whether it lost tokens. Logs nothing."""
+    if not texts:
+        return [], []
+    sides = [texts] if pairs is None else [texts, pairs]
+    beginnings = [[_beginning(tokenizer, check_text(text)) for text in side] for side in sides]
+    encodings = tokenizer(*beginnings, truncation=True, return_attention_mask=False).encodings
+    return encodings, [bool(encoding.overflowing) for encoding in encodings]
+
+
+def warn_of_truncation(truncated: int, total: int, limit: int) -> None:
+    """Say how many of `total` texts were truncated to `limit` tokens, if any were. Call it once for a whole job."""
+    if truncated:
+        logger.warning(f"{truncated:,} of {total:,} texts were truncated to {limit:,} tokens.")
+
+
 def tokenize(tokenizer: "PreTrainedTokenizerFast", texts: list[str], pairs: list[str] | None = None) -> list[list[int]]:
-    """Each text's ids, cut to the tokenizer's limit with a warning."""
-    for text in (*texts, *(pairs or ())):
-        check_text(text)
-    encodings, truncated = encode_truncated(tokenizer, texts, pairs)
-    count_truncated(truncated, tokenizer.model_max_length)
+    """Each text's ids, with a warning if some were truncated. A job in batches uses `encode_truncated` instead."""
+    from .truncation import count_truncated
+
+    encodings, is_truncated = encode_truncated(tokenizer, texts, pairs)
+    count_truncated(is_truncated, tokenizer.model_max_length)
     return [encoding.ids for encoding in encodings]
+
+
+def _beginning(tokenizer: "PreTrainedTokenizerFast", text: str) -> str:
+    """Enough to pass the limit. A tokenizer keeps all that overflows, and of a pair every combination of its parts."""
+    enough = tokenizer.model_max_length + _SPARE_TOKENS
+    size = 4 * enough
+    while size < len(text) and tokenizer.truncation_side == "right":
+        (encoding,) = tokenizer(text[:size], add_special_tokens=False, verbose=False).encodings
+        if len(encoding) > enough:
+            return text[: encoding.offsets[enough][1]]
+        size *= 4
+    return text

@@ -5,21 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+
+from .limits import encode_truncated as encode_truncated
 
 logger = logging.getLogger(__name__)
 
-_SPARE_TOKENS = 64  # past the limit, so that a word which is cut in two is not among those that stay
 _counts: ContextVar[dict[int, Counter[bool]] | None] = ContextVar("counts", default=None)  # by the limit
-
-
-def encode_truncated(tokenizer: Any, texts: list[str], pairs: list[str] | None = None) -> tuple[list[Any], list[bool]]:
-    """Each text's `tokenizers.Encoding` under a transformers tokenizer, and whether it lost tokens."""
-    if not texts:
-        return [], []
-    sides = [[_beginning(tokenizer, text) for text in side] for side in (texts, pairs) if side is not None]
-    encodings = tokenizer(*sides, truncation=True, return_attention_mask=False).encodings
-    return encodings, [bool(encoding.overflowing) for encoding in encodings]
 
 
 def count_truncated(truncated: Iterable[bool], limit: int) -> None:
@@ -43,15 +34,3 @@ def counting_truncation() -> Iterator[dict[int, Counter[bool]]]:
     for limit, marks in counts.items():
         if marks[True]:
             logger.warning(f"{marks[True]:,} of {marks.total():,} texts were truncated to {limit:,} tokens.")
-
-
-def _beginning(tokenizer: Any, text: str) -> str:
-    """Enough to pass the limit. A tokenizer keeps all that overflows, and of a pair every combination of its parts."""
-    enough = tokenizer.model_max_length + _SPARE_TOKENS
-    size = 4 * enough
-    while size < len(text) and tokenizer.truncation_side == "right":
-        (encoding,) = tokenizer(text[:size], add_special_tokens=False, verbose=False).encodings
-        if len(encoding) > enough:
-            return text[: encoding.offsets[enough][1]]
-        size *= 4
-    return text

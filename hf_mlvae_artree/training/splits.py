@@ -1,5 +1,6 @@
 """The examples of a run as the datasets that `Trainer` takes."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,11 +10,13 @@ import dill
 
 from ..data.corpus import GROUPS, STREAM_SAMPLE
 from ..data.source import Source
+from ..text.limits import warn_of_truncation
 from ..text.messages import without_progress_bars
 from ..text.truncation import counting_truncation
 from .examples import Encode, Examples, Table, rank
 
 _SHUFFLE_BUFFER = 50_000
+_COUNTED_OF_A_STREAM = 1000  # rows, to tell the user before training whether texts are truncated
 
 
 class Splits(NamedTuple):
@@ -42,15 +45,32 @@ class Splits(NamedTuple):
     @counting_truncation()
     @without_progress_bars(datasets)
     def encoded(self, encode: Callable[[Table], Table]) -> "Splits":
-        """Replace the columns, but for the groups, by what `encode` makes of them, a batch at a time."""
+        """Replace the columns, but for the groups, by what `encode` makes of them, a batch at a time.
+
+        Under "truncated_to", `encode` gives for each text the number of tokens to which it was truncated, or 0.
+        """
+        lengths: list[int] = []
+
+        def encode_batch(batch: Table) -> Table:
+            columns = encode(batch)
+            lengths.extend(columns.pop("truncated_to", []))
+            return columns
+
+        def encode_streamed_batch(batch: Table) -> Table:
+            return {name: values for name, values in encode(batch).items() if name != "truncated_to"}
 
         def mapped(split: Any) -> Any:
-            # Nothing is cached, so no time goes into hashing `encode` with its tokenizer.
-            unhashed = {"new_fingerprint": "encoded"} if isinstance(split, datasets.Dataset) else {}
             replaced = [name for name in split.features if name != GROUPS]
-            return split.map(encode, batched=True, remove_columns=replaced, **unhashed)
+            if isinstance(split, datasets.IterableDataset):
+                encode_batch(next(split.iter(_COUNTED_OF_A_STREAM)))
+                return split.map(encode_streamed_batch, batched=True, remove_columns=replaced)
+            # Nothing is cached, so no time goes into hashing `encode` with its tokenizer.
+            return split.map(encode_batch, batched=True, remove_columns=replaced, new_fingerprint="encoded")
 
-        return Splits(mapped(self.train), mapped(self.validation), self.rows)
+        splits = Splits(mapped(self.train), mapped(self.validation), self.rows)
+        for limit, truncated in Counter(filter(None, lengths)).items():
+            warn_of_truncation(truncated, len(lengths), limit)
+        return splits
 
 
 @without_progress_bars(datasets)

@@ -6,7 +6,7 @@ import pytest
 from transformers import AutoTokenizer
 
 from hf_mlvae_artree import starter
-from hf_mlvae_artree.text.truncation import encode_truncated
+from hf_mlvae_artree.text.limits import encode_truncated
 
 
 @pytest.mark.parametrize(
