@@ -16,14 +16,17 @@ def subtree_rows(tree: WordTree, pad_id: int, most_words: int) -> list[tuple[int
     roots = [word for word, parent in enumerate(tree.parents) if parent < 0]
 
     def cost(most: int) -> int:
+        """The words in all rows, if a subtree keeps this many."""
         others = sum(min(sizes[root], most) * (len(sizes) - sizes[root]) for root in roots)
         return others + sum(min(size, most) for size in sizes)
 
     most = max(bisect_right(range(1, len(sizes) + 1), most_words, key=cost), 1)
     rank = {word: place for place, word in enumerate(tree.ranking())}
-    order, tops = top_down(tree.parents), [[word] for word in range(len(sizes))]
+    order = top_down(tree.parents)
+    tops = [[word] for word in range(len(sizes))]  # the top-ranked words of each subtree
     for word in reversed(order):
-        if (parent := tree.parents[word]) >= 0:
+        parent = tree.parents[word]
+        if parent >= 0:
             tops[parent] = sorted(tops[parent] + tops[word], key=rank.__getitem__)[:most]
     root_of: dict[int, int] = {}
     for word in order:

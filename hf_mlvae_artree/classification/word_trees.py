@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ..text.flat_tokens import typed_word
+from ..text.flat_tokens import Span, typed_spans
 from ..text.parent_lists import ranked_words
 
-_FOR_EACH_TEXT, _FOR_EACH_WORD = ("logits", "base"), ("shares", "votes", "factors")
+# The model's outputs that a tree keeps.
+_FOR_EACH_TEXT = ("logits", "base", "text_states")
+_FOR_EACH_WORD = ("shares", "votes", "factors")
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,10 @@ class WordTree:
         kept: list[int] = []
         last = -1
         for place in sorted(chain(self._places[-1], *(self._places[word] for word in words))):
-            for token in [pad_id] * (place > last + 1) + [self.token_ids[place]]:
-                if token != pad_id or kept[-1:] != [pad_id]:
+            follows_gap = place > last + 1
+            for token in [pad_id, self.token_ids[place]] if follows_gap else [self.token_ids[place]]:
+                repeats_pad = token == pad_id and kept[-1:] == [pad_id]
+                if not repeats_pad:
                     kept.append(token)
             last = place
         return kept or [pad_id]
@@ -53,20 +57,31 @@ class TypedText:
     """The texts as they were typed. As an object of our own, it passes through the pipeline's batching unchanged."""
 
     def __init__(self, texts: Sequence[str], encoding: Any, truncated: bool = False) -> None:
-        self.texts, self.token_ids, self.truncated = texts, encoding.ids, truncated
-        self.offsets, self.sides = encoding.offsets, encoding.sequence_ids
+        self.texts = texts  # one, or the two of a pair
+        self.token_ids = encoding.ids
+        self.offsets = encoding.offsets
+        self.sides = encoding.sequence_ids  # each token's text
+        self.truncated = truncated
 
-    def words(self, tree: WordTree, padding_side: str, silent: int) -> tuple[list[str], list[tuple[int, int]]]:
-        """Each word's spelling, and where it starts and stops, as `FlatTokens.spelled` gives them."""
+    def words(self, tree: WordTree, padding_side: str, silent: int) -> tuple[list[str], list[Span]]:
+        """Return each word's spelling, and where it starts and stops, as `FlatTokens.spelled` gives them."""
         word_ids = tree.word_ids[-len(self.offsets) :] if padding_side == "left" else tree.word_ids
-        places: dict[int, tuple[int, int, int]] = {}
-        for word, token, side, (start, stop) in zip(word_ids, self.token_ids, self.sides, self.offsets, strict=False):
+        first_token: dict[int, int] = {}
+        last_token: dict[int, int] = {}
+        for token, word in enumerate(word_ids):
             if word >= 0:
-                before = places.get(word - 1, (None, 0, 0))
-                start = start if token != silent else before[2] * (before[0] == side)
-                places[word] = (side, places[word][1] if word in places else start, stop)
-        found = [typed_word(self.texts[side], start, stop) for side, start, stop in places.values()]
-        return [word for word, _ in found], [offsets for _, offsets in found]
+                first_token.setdefault(word, token)
+                last_token[word] = token
+        words: list[str] = []
+        spans: list[Span] = []
+        for side, text in enumerate(self.texts):
+            own = [word for word, token in first_token.items() if self.sides[token] == side]
+            token_spans = [(self.offsets[first_token[word]][0], self.offsets[last_token[word]][1]) for word in own]
+            is_silent = [self.token_ids[first_token[word]] == silent for word in own]
+            for start, stop in typed_spans(text, token_spans, is_silent):
+                words.append(text[start:stop])
+                spans.append((start, stop))
+        return words, spans
 
 
 def unpad(input_ids: Any, output: Mapping[str, Any]) -> Iterator[WordTree]:

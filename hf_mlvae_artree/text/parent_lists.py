@@ -26,7 +26,8 @@ def spans(parents: list[int]) -> list[range]:
     """The words of each word's subtree."""
     found = [range(word, word + 1) for word in range(len(parents))]
     for word in reversed(top_down(parents)):
-        if (parent := parents[word]) >= 0:
+        parent = parents[word]
+        if parent >= 0:
             own, above = found[word], found[parent]
             found[parent] = range(min(own.start, above.start), max(own.stop, above.stop))
     return found

@@ -8,7 +8,7 @@ from transformers import AutoModelForSequenceClassification
 from transformers.pipelines import PIPELINE_REGISTRY, Pipeline
 
 from ...configuration.artree import ARTreeConfig
-from ...text.truncation import count_truncated
+from ...text.limits import warn_of_truncation
 from ..explanations import Explanation, Explanations, completed
 from ..inputs import InputForm
 from ..verdicts import DecisionRule
@@ -35,7 +35,8 @@ class TreeExplanationPipeline(Pipeline):
                 f"tree-explanation needs an AR-Tree, not a model of type {self.model.config.model_type!r}."
             )
         self._runtime = TorchModel(self.model, self.tokenizer)
-        self._form, self._rule = InputForm.of_model(self.model.config), DecisionRule.of_model(self.model.config)
+        self._form = InputForm.of_model(self.model.config)
+        self._rule = DecisionRule.of_model(self.model.config)
 
     def save_pretrained(self, save_directory: Any, **kwargs: Any) -> None:
         """Save the model and tokenizer. The stock method would also copy this class's source."""
@@ -47,11 +48,12 @@ class TreeExplanationPipeline(Pipeline):
             return super().__call__(inputs, **kwargs)
         items = list(self._form.items(inputs))
         results = Explanations(super().__call__(items, **kwargs) if items else [])
-        count_truncated((result.truncated for result in results), self._runtime.max_tokens)
+        warn_of_truncation(sum(result.truncated for result in results), len(results), self._runtime.max_tokens)
         return results[0] if isinstance(inputs, str | Mapping) else results
 
     def _sanitize_parameters(self, **settings: Any) -> tuple[dict, dict, dict]:
-        if unknown := settings.keys() - {"subtrees", "threshold"}:
+        unknown = settings.keys() - {"subtrees", "threshold"}
+        if unknown:
             raise TypeError(f"tree-explanation has no argument {min(unknown)!r}.")
         return {}, {}, settings
 
@@ -65,7 +67,8 @@ class TreeExplanationPipeline(Pipeline):
     def postprocess(
         self, outputs: dict[str, Any], subtrees: bool = False, threshold: float | None = None
     ) -> Explanation:
-        (tree,), typed = unpad(outputs["input_ids"], outputs), outputs["source"]
+        (tree,) = unpad(outputs["input_ids"], outputs)
+        typed = outputs["source"]
         found = self._runtime.explanation(typed, tree, self.tokenizer.padding_side, subtrees)
         return completed([found], [typed.texts], self._rule.at(threshold), self._form.fields)[0].with_lists()
 
