@@ -6,6 +6,7 @@ continues a word if it `JOINS` and the token before it `IS_OPEN`, or if it is th
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from typing import Any
 
 JOINS = 1  # starts with a letter or digit, and no word-start mark
@@ -15,8 +16,8 @@ NOT_A_WORD = 8  # special tokens, markers and white space
 
 # Thai, Lao, Burmese, Khmer, kana and Han. They are written without spaces, so each token is a word.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff"
+UNSPACED_LETTER = re.compile(f"[{UNSPACED}]")
 
-_UNSPACED = re.compile(f"[{UNSPACED}]")
 _ENDING = re.compile(r" ?(n't|['’](?i:s|t|d|m|re|ve|ll))")
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
 # Byte-level BPE spells a printable byte as itself, and the others, in order, as the characters from U+0100.
@@ -32,8 +33,12 @@ def continues_word(before: Any, kinds: Any) -> Any:
 
 
 def token_kinds(tokenizer: Any) -> str:
-    """Make the table for a byte-level BPE, WordPiece or SentencePiece tokenizer."""
-    backend = tokenizer.backend_tokenizer
+    """Make the table for a transformers tokenizer: byte-level BPE, WordPiece or SentencePiece."""
+    return backend_token_kinds(tokenizer.backend_tokenizer, tokenizer.all_special_ids, tokenizer.unk_token_id)
+
+
+def backend_token_kinds(backend: Any, special_ids: Iterable[int], unknown_id: int | None) -> str:
+    """The same for a `tokenizers.Tokenizer`. Of its special tokens, only the unknown one is a word."""
     byte_level = "ByteLevel" in repr(backend.decoder)
     continuing = getattr(backend.model, "continuing_subword_prefix", None)
 
@@ -45,14 +50,17 @@ def token_kinds(tokenizer: Any) -> str:
         byte = _BYTE_TOKEN.fullmatch(token)
         return bytes.fromhex(byte[1]) if byte else token.replace("▁", " ").encode()
 
-    kinds = [NOT_A_WORD] * len(tokenizer)
-    for token, token_id in backend.get_vocab().items():
-        if continuing and (stem := token.removeprefix(continuing)).isalnum() and not _UNSPACED.search(stem):
-            kinds[token_id] = IS_OPEN + JOINS * (stem != token)  # the commonest case by far, as `_kind` would give it
+    vocabulary = backend.get_vocab()
+    kinds = [NOT_A_WORD] * len(vocabulary)
+    for token, token_id in vocabulary.items():
+        stem = token.removeprefix(continuing or "")
+        if continuing and stem.isalnum() and not UNSPACED_LETTER.search(stem):
+            # The commonest case by far, as `_kind` would give it.
+            kinds[token_id] = IS_OPEN if stem == token else IS_OPEN | JOINS
         else:
             kinds[token_id] = _kind(spelling(token))
-    for token_id in tokenizer.all_special_ids:
-        kinds[token_id] = 0 if token_id == tokenizer.unk_token_id else NOT_A_WORD
+    for token_id in special_ids:
+        kinds[token_id] = 0 if token_id == unknown_id else NOT_A_WORD
     return "".join(map(str, kinds))
 
 
@@ -61,13 +69,16 @@ def _kind(spelling: bytes) -> int:
         return NOT_A_WORD
     # A character that is cut short is judged by its first byte: these lead the alphabets that write with spaces.
     text = spelling.decode(errors="surrogateescape")
-    if 0x80 <= spelling[0] < 0xC0 or (_UNSPACED.match(text) and unicodedata.category(text[0]).startswith("M")):
+    if 0x80 <= spelling[0] < 0xC0 or (UNSPACED_LETTER.match(text) and unicodedata.category(text[0]).startswith("M")):
         return TAIL
     last = text.rstrip("".join(map(chr, range(0xDC80, 0xDCC0))))[-1]
-    return JOINS * (_is_letter(text[0]) or bool(_ENDING.fullmatch(text))) + IS_OPEN * _is_letter(last)
+    kind = IS_OPEN if _is_letter(last) else 0
+    if _is_letter(text[0]) or _ENDING.fullmatch(text):
+        kind |= JOINS
+    return kind
 
 
 def _is_letter(character: str) -> bool:
     is_mark = unicodedata.category(character).startswith("M")
     is_cut_short = "\udcc3" <= character <= "\udce1" or "\udcea" <= character <= "\udced"
-    return ((character.isalnum() or is_mark) and not _UNSPACED.match(character)) or is_cut_short
+    return ((character.isalnum() or is_mark) and not UNSPACED_LETTER.match(character)) or is_cut_short

@@ -21,10 +21,11 @@ def check_output_path(path: Path, overwrite: bool) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, overwrite: bool = True) -> Iterator[Path]:
     """Give a temporary path with the same ending to write to, which takes the place of `path` if no error is raised.
 
-    A file that is replaced keeps its permissions, and a link keeps pointing at it.
+    A file that is replaced keeps its permissions, and a link keeps pointing at it. Without `overwrite`, a file that
+    has appeared in the meantime stays: the new one then gets another name, which a `ValueError` gives.
     """
     target = path.resolve()
     unfinished = target.with_name(f".unfinished-{secrets.token_hex(4)}{path.suffix}")
@@ -33,7 +34,9 @@ def replacing(path: Path) -> Iterator[Path]:
         yield unfinished
         with unfinished.open("rb+") as file:
             os.fsync(file.fileno())
-        if target.exists():
+        if not overwrite:
+            _claim(target, unfinished)
+        elif target.exists():
             shutil.copymode(target, unfinished)
         unfinished.replace(target)
     except OSError as error:
@@ -44,7 +47,19 @@ def replacing(path: Path) -> Iterator[Path]:
         unfinished.unlink(missing_ok=True)
 
 
-def write_file(path: Path, content: str | bytes) -> None:
+def write_file(path: Path, content: str | bytes, overwrite: bool = True) -> None:
     """Write bytes, or text as UTF-8, through `replacing`."""
-    with replacing(path) as unfinished:
+    with replacing(path, overwrite) as unfinished:
         unfinished.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def _claim(target: Path, unfinished: Path) -> None:
+    """Make the file, in the one step that fails if it exists."""
+    try:
+        target.touch(exist_ok=False)
+    except FileExistsError:
+        aside = target.with_stem(f"{target.stem}-{secrets.token_hex(4)}")
+        unfinished.replace(aside)
+        raise ValueError(
+            printable(f"{target} appeared in the meantime, and stays. The result is in {aside}.")
+        ) from None

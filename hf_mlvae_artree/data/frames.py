@@ -3,13 +3,20 @@
 import json
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..configuration.names import MULTI, SINGLE
 from .rows import SPLIT_WORDS, Declared, Records, SplitReader
 
 _FIXED_COLUMNS = {"text", "text_pair", "condition", "label"}  # those of `load_corpus`
 _NOTE_START = '{"problem_type": '
+
+
+class RowList(NamedTuple):
+    """Rows as dicts, for a caller that has neither pandas nor `datasets`."""
+
+    rows: list[dict[str, Any]]
+    declared: Declared | None = None  # of the column "label", which then holds names, ids or lists of either
 
 
 def splits_in(data: Any, name: str) -> dict[str, SplitReader]:
@@ -56,13 +63,24 @@ def declared_by(features: dict[str, Any]) -> dict[str, Declared]:
 
 
 def _split(table: Any, name: str) -> SplitReader:
+    if isinstance(table, list) and all(isinstance(row, dict) for row in table):
+        table = RowList(table)
+    if isinstance(table, RowList):
+        declared = {"label": table.declared} if table.declared else {}
+        return SplitReader(partial(_listed_rows, table.rows, name), declared.copy)
     if hasattr(table, "itertuples"):
         return SplitReader(partial(_frame_rows, table, name))
     if hasattr(table, "with_format"):
         return dataset_split(table, name)
     raise TypeError(
-        f"The data is a {type(table).__name__}, but must be a path, a Hub id, a Dataset, a DatasetDict or a DataFrame."
+        f"The data is a {type(table).__name__}, but must be a path, a Hub id, a Dataset, a DatasetDict, a DataFrame "
+        "or a list of dicts."
     )
+
+
+def _listed_rows(rows: list[dict[str, Any]], name: str) -> Records:
+    for number, row in enumerate(rows, 1):
+        yield f"{name}, row {number}", row
 
 
 def _dataset_rows(dataset: Any, name: str, classes: dict[str, Declared], noted: Declared | None) -> Records:

@@ -95,7 +95,7 @@ class Labels:
         """A row's label as the model takes it. A row without a label is refused."""
         if self.problem_type == SINGLE and isinstance(row.label, str) and row.label in self._ids:
             return self._ids[row.label]
-        names = _names(row, self.problem_type == MULTI, is_whole=label_key(str(row.label).strip()) in self._ids)
+        names = self._names_of(row)
         if self.problem_type == REGRESSION:
             return _number(names[0], row.where)
         ids = [self._id(name, row) for name in names]
@@ -106,7 +106,25 @@ class Labels:
         is_missing = row.label is Withheld or is_blank(row.label) or (row.label == [] and self.problem_type != MULTI)
         return None if is_missing else self.encode(row)
 
+    def lacks(self, row: Row) -> bool:
+        """Return True if the row has labels, and none of them is one of these."""
+        if self.problem_type == REGRESSION or row.label is Withheld or is_blank(row.label) or row.label == []:
+            return False
+        names = self._names_of(row)
+        return bool(names) and all(self._find_id(name, row) is None for name in names)
+
+    def _names_of(self, row: Row) -> list[str]:
+        return _names(row, self.problem_type == MULTI, is_whole=label_key(str(row.label).strip()) in self._ids)
+
     def _id(self, name: str, row: Row) -> int:
+        index = self._find_id(name, row)
+        if index is None:
+            raise ValueError(
+                f"{row.where}: the label {name!r} was not seen in training, which had {listed(self.names)}."
+            )
+        return index
+
+    def _find_id(self, name: str, row: Row) -> int | None:
         index = self._ids.get(name, self._ids.get(label_key(name)))
         if index is not None:
             return index
@@ -118,11 +136,7 @@ class Labels:
             )
         if number is None and row.declared and self._ids_by_number.keys() == set(range(len(self.names))):
             number = row.declared.names.index(name) if name in row.declared.names else None
-        if number not in self._ids_by_number:
-            raise ValueError(
-                f"{row.where}: the label {name!r} was not seen in training, which had {listed(self.names)}."
-            )
-        return self._ids_by_number[number]
+        return self._ids_by_number.get(number)
 
     @cached_property
     def _ids(self) -> dict[str | float, int]:

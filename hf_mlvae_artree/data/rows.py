@@ -43,6 +43,7 @@ class Row(NamedTuple):
     has_label_column: bool
     declared: Declared | None = None
     is_typed: bool = True  # whether the format tells the number 1 from the text "1", as JSON does and CSV does not
+    number: int = 0  # its place among the rows of its split, from 0
 
 
 class SplitReader(NamedTuple):

@@ -16,7 +16,7 @@ from .columns import Columns
 from .files import DataFile, kept_copy, plain_ending
 from .folders import DataFolder
 from .formats.choice import READERS, split_of
-from .frames import fixed_columns, splits_in
+from .frames import RowList, fixed_columns, splits_in
 from .hub import hub_splits, known_dataset
 from .label_cells import as_list, is_blank, label_key, names_in
 from .label_columns import declared_by_marks, from_columns, from_ids, from_marks, renamed
@@ -80,6 +80,8 @@ class Source:
     @property
     def name(self) -> str:
         """What messages call it: the path or Hub id as it was given, "standard input", or such as "the DataFrame"."""
+        if isinstance(self.data, RowList):
+            return "the data"
         if not isinstance(self.data, str):
             return f"the {type(self.data).__name__}"
         return "standard input" if self.data == "-" else printable(self.data)
@@ -143,7 +145,7 @@ class Source:
         """Read a split. Its first row settles the columns, though a label's may come later."""
         reader, columns, keys = self.splits[split], None, None
         is_typed, is_settled, declared, read_label = reader.is_typed(), False, None, None
-        for where, values in reader.read():
+        for number, (where, values) in enumerate(reader.read()):
             if columns is None or tuple(values) != keys:
                 check_width(len(keys := tuple(values)), where)
                 columns = (columns or self._columns(values, where)).respelled(keys, where, self.is_local)
@@ -156,7 +158,8 @@ class Source:
                     is_settled, (declared, read_label) = True, self._label_reader(split, columns.labels[0], label)
                 if read_label and declared and not is_blank(label):
                     label = read_label(label, declared, where)
-            row = Row(where, values, columns.texts_of(values, where), label, bool(columns.labels), declared, is_typed)
+            texts = columns.texts_of(values, where)
+            row = Row(where, values, texts, label, bool(columns.labels), declared, is_typed, number)
             if self._names and is_labelled(row):
                 named = Declared(declared.problem_type if declared else None, self._names)
                 row = row._replace(label=renamed(label, declared, self._names, where), declared=named)

@@ -37,7 +37,7 @@ def check_table_path(path: Path, overwrite: bool = True) -> None:
     check_output_path(path, overwrite)
 
 
-def write_table(path: Path, rows: Iterable[tuple[Cells, Cells]], new_columns: list[str]) -> int:
+def write_table(path: Path, rows: Iterable[tuple[Cells, Cells]], new_columns: list[str], overwrite: bool = True) -> int:
     """Write each row's own cells and then its new ones, and return how many. The file appears only once it is whole.
 
     A later row may bring a column of its own, so the rows wait on disk until the header is known. Where a new column's
@@ -47,7 +47,7 @@ def write_table(path: Path, rows: Iterable[tuple[Cells, Cells]], new_columns: li
     check_table_path(path)
     own: Cells = {}
     count = 0
-    with replacing(path) as unfinished, tempfile.TemporaryFile(dir=path.parent) as waiting:
+    with replacing(path, overwrite) as unfinished, tempfile.TemporaryFile(dir=path.parent) as waiting:
         for row in rows:
             own |= row[0]
             check_width(len(own), "The table")
@@ -64,7 +64,8 @@ def write_table(path: Path, rows: Iterable[tuple[Cells, Cells]], new_columns: li
 def _free_name(name: str, taken: Cells) -> str:
     lower, free, number = {str(column).strip().lower() for column in taken}, name, 1
     while free in lower:
-        free = f"{name}_{(number := number + 1)}"
+        number += 1
+        free = f"{name}_{number}"
     if free != name:
         logger.warning(f"The data has a column {name!r} of its own, so the new one is {free!r}.")
     return free
@@ -129,7 +130,8 @@ def _excel_cell(sheet: Any, value: Any) -> Any:
     if not str(value):
         return None
     text = _EXCEL_ESCAPED.sub(lambda found: f"_x{ord(found[0]):04X}_", str(value))
-    if (length := len(text.encode("utf-16-le")) // 2) > _EXCEL_CHARACTERS:
+    length = len(text.encode("utf-16-le")) // 2
+    if length > _EXCEL_CHARACTERS:
         raise ValueError(f"A cell has {length:,} characters, and Excel holds {_EXCEL_CHARACTERS:,}: write CSV.")
     cell = WriteOnlyCell(sheet, text)
     cell.data_type = "s"  # never a formula

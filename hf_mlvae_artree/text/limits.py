@@ -2,6 +2,8 @@
 
 import logging
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -26,6 +28,20 @@ def check_text(text: str, where: str = "A text") -> str:
     return text
 
 
+@contextmanager
+def naming_panics() -> Iterator[None]:
+    """Turn a panic of `tokenizers`, which `except Exception` would miss, into a `ValueError`."""
+    try:
+        yield
+    except BaseException as error:
+        if type(error).__name__ != "PanicException":  # its class cannot be imported
+            raise
+        raise ValueError(
+            f"The model's tokenizer gave up on a text ({error}). If it was trained with an --ignore pattern, that is "
+            "too slow for this text: train it again with a simpler one."
+        ) from None
+
+
 def encode_truncated(
     tokenizer: "PreTrainedTokenizerFast", texts: list[str], pairs: list[str] | None = None
 ) -> tuple[list["Encoding"], list[bool]]:
@@ -33,8 +49,9 @@ def encode_truncated(
     if not texts:
         return [], []
     sides = [texts] if pairs is None else [texts, pairs]
-    beginnings = [[_beginning(tokenizer, check_text(text)) for text in side] for side in sides]
-    encodings = tokenizer(*beginnings, truncation=True, return_attention_mask=False).encodings
+    with naming_panics():
+        beginnings = [[_beginning(tokenizer, check_text(text)) for text in side] for side in sides]
+        encodings = tokenizer(*beginnings, truncation=True, return_attention_mask=False).encodings
     return encodings, [bool(encoding.overflowing) for encoding in encodings]
 
 

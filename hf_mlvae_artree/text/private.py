@@ -2,13 +2,15 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
+from ..configuration.token_kinds import UNSPACED
 from .fields import FIELD_SEPARATOR
 
 _SHORTEST_CODE = 8
 _LONG_NUMBER = re.compile(rf"\d(?:(?:[^\w{FIELD_SEPARATOR}]|_){{0,3}}+\d){{5,}}")  # also in groups, as on a card
-# A chunk ends at a space, or at a letter of a script that has no spaces.
-_INSIDE = r"[^\s\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3000-\u9fff\uff66-\uff9f]"
+# A chunk ends at a space, or at a letter of a script that has no spaces, with its punctuation and half-width forms.
+_INSIDE = rf"[^\s{UNSPACED}\u3000-\u303f\uff66-\uff9f]"
 _SPACED_AT = rf"{_INSIDE}++ (?:@|\[at\]|\(at\)) (?={_INSIDE}{{1,64}}\.\w)"
 _CHUNK = re.compile(rf"(?<!{_INSIDE})(?:{_SPACED_AT}|(?={_INSIDE}*?[\d@.:＠．：])){_INSIDE}++")
 _ADDRESS = re.compile(
@@ -18,8 +20,8 @@ _ADDRESS = re.compile(
 )
 
 
-def without_private(text: str) -> str:
-    """Put a line break in place of each secret, and leave the rest of the text as it is.
+def without_private(text: str, other_spans: Iterable[tuple[int, int]] = ()) -> str:
+    """Put a line break in place of each secret and of `other_spans`, and leave the rest of the text as it is.
 
     The secrets are numbers of six or more digits, mail and web addresses, and codes that mix eight or more letters and
     digits.
@@ -28,8 +30,9 @@ def without_private(text: str) -> str:
     ['Card', ',', 'password', 'or', 'in', '2024']
     """
     secrets = [found.span() for found in _CHUNK.finditer(text) if _is_private(found[0])]
+    secrets += [found.span() for found in _LONG_NUMBER.finditer(text)]
     kept, done = [], 0
-    for start, end in sorted(secrets + [found.span() for found in _LONG_NUMBER.finditer(text)]):
+    for start, end in sorted([*secrets, *other_spans]):
         if start >= done:
             kept.append(text[done:start])
         done = max(done, end)

@@ -5,11 +5,11 @@ import unicodedata
 
 import numpy as np
 
-from ..configuration.token_kinds import UNSPACED
+from ..configuration.token_kinds import UNSPACED_LETTER
 from .word_pieces import CONTINUES
 
 _LONGEST = 5
-_UNSPACED, _ACCENTS = re.compile(f"[{UNSPACED}]"), re.compile("[\u0300-\u036f]")
+_ACCENTS = re.compile("[\u0300-\u036f]")
 
 
 def without_accents(text: str) -> str:
@@ -26,8 +26,13 @@ def character_grams(tokens: list[str], longest: int = _LONGEST) -> tuple[np.ndar
     spellings, owners, shortest = [], [], []
     for owner, token in enumerate(tokens):
         stem = token.removeprefix(CONTINUES) or token
-        is_unspaced = not stem.isascii() and _UNSPACED.match(stem) is not None
-        spelling = stem if is_unspaced or not stem else f" {stem} " if stem == token else f"{stem} "
+        is_unspaced = not stem.isascii() and UNSPACED_LETTER.match(stem) is not None
+        if is_unspaced or not stem:
+            spelling = stem
+        elif stem == token:
+            spelling = f" {stem} "
+        else:
+            spelling = f"{stem} "
         for version in {spelling, without_accents(spelling)}:
             spellings.append(version)
             owners.append(owner)

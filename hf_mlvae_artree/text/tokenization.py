@@ -7,9 +7,9 @@ from typing import Literal
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 from transformers import PreTrainedTokenizerFast
 
+from ..configuration.sentence_ends import SENTENCE_ENDS
 from .limits import MAX_TOKENS
 from .private import without_private
-from .sentence_ends import SENTENCE_ENDS
 from .word_pieces import classifier_tokenizer_for
 
 PAD, BOS, EOS = "[PAD]", "[BOS]", "[EOS]"

@@ -9,18 +9,20 @@ import re
 import string
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from itertools import chain, repeat
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from rich.cells import cell_len
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
-from ..configuration.token_kinds import UNSPACED
+from ..configuration.sentence_ends import ABBREVIATIONS, END_MARKS
+from ..configuration.token_kinds import UNSPACED, UNSPACED_LETTER, backend_token_kinds
 from .fields import FIELD_SEPARATOR
 from .limits import MAX_TOKENS
 from .private import without_private
-from .sentence_ends import ABBREVIATIONS, END_MARKS
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerFast
@@ -31,13 +33,13 @@ IGNORED = "\ufdd0"  # takes the place of what a model ignores. It never gets a t
 END_TOKENS = (LINE_BREAK, FIELD_SEPARATOR, *dict.fromkeys(unicodedata.normalize("NFKC", END_MARKS)))
 # A contraction is a word and one of these, so that "isn't" and "don't" share what makes them negative.
 ENDINGS = {"'t": "not", "'s": "s", "'d": "would", "'m": "am", "'re": "are", "'ve": "have", "'ll": "will", ".": "."}
+SPACED_LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]&&[^{UNSPACED}]]"  # or digit, for the tokenizer's engine
 
-_LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]&&[^{UNSPACED}]]"
 _ABBREVIATION = "|".join(sorted({re.escape(words.split()[-1].lower()) for words in ABBREVIATIONS}))
 _WORDS = "|".join(
     [
         rf"(?:{_ABBREVIATION})\.|\d{{1,12}}\.\d{{1,12}}",  # a dot that ends no sentence
-        rf"{_LETTER}{{1,48}}(?:'(?:[tsdm]|re|ve|ll)\b)?",
+        rf"{SPACED_LETTER}{{1,48}}(?:'(?:[tsdm]|re|ve|ll)\b)?",
         r"[[\p{L}\p{M}]&&[UNSPACED]]{1,48}",  # which the vocabulary cuts into words
         rf"[^\s\p{{Cc}}]|{FIELD_SEPARATOR}",
         r"\n(?=[\r\n\t \-*•]|\d{1,2}[.)]|\z)",  # before a blank line, an indented one or a list item
@@ -48,9 +50,11 @@ _LOST_APOSTROPHE = r"\b(?:is|are|was|were|do|does|did|has|have|had|could|would|s
 _SAME_MARKS = {"…": ".", "‼": "!", "[⁇⁉⁈]": "?"}
 _SAME_LETTERS = {"i\u0307|ı": "i", "ς": "σ", "ß": "ss"}  # as their capitals are typed
 _KEPT_WHOLE = "\u0e33\u0eb3\u0edc\u0edd"  # Thai and Lao letters that NFKC takes apart
-_UNSPACED = re.compile(f"[{UNSPACED}]")
 _WORD_START = "▁"
-_LEAST_COUNT = 3
+_LEAST_COUNT = 3  # of a piece that is learned, so that one text alone gives none
+_MOST_REPEATS = 100  # of a word for the learner. Its pieces are learned by then, and more would only take time.
+_WIDEST_UNSPACED = 8  # columns: four Han characters or eight Thai letters. Longer tokens cost no accuracy to leave out.
+_SPECIAL_TOKENS = {"pad_token": PAD, "bos_token": BOS, "eos_token": EOS, "unk_token": UNKNOWN}
 
 
 @cache
@@ -81,35 +85,66 @@ def word_piece_tokenizer(tokens: Iterable[str] = ()) -> Tokenizer:
     tokenizer.normalizer = _folding()
     # One unknown letter would make all of its run unknown, so a run ends there.
     pieces = (token[-1] for token in ordered if len(token) == len(CONTINUES) + 1 and token.startswith(CONTINUES))
-    letters = "".join(letter for letter in pieces if letter in ordered and _UNSPACED.match(letter))
+    letters = "".join(letter for letter in pieces if letter in ordered and UNSPACED_LETTER.match(letter))
     tokenizer.pre_tokenizer = _word_splitter(letters or "一")
     tokenizer.decoder = decoders.WordPiece()
     tokenizer.post_processor = processors.TemplateProcessing(
         single=f"{BOS} $A {EOS}", pair=f"{BOS} $A {EOS} $B:1 {EOS}:1", special_tokens=[(BOS, 1), (EOS, 2)]
     )
+    tokenizer.add_special_tokens(list(_SPECIAL_TOKENS.values()))
+    tokenizer.encode_special_tokens = True  # or a user's "[PAD]" would be padding
     return tokenizer
 
 
+@cache
 def _word_splitter(unspaced_letters: str) -> pre_tokenizers.PreTokenizer:
     return pre_tokenizers.Split(Regex(_WORDS.replace("UNSPACED", unspaced_letters)), "removed", invert=True)
 
 
-def classifier_tokenizer(tokens: Iterable[str], limit: int = MAX_TOKENS) -> "PreTrainedTokenizerFast":
-    """The same for transformers. It truncates a text at `limit` tokens."""
+def tokenizer_settings(limit: int = MAX_TOKENS) -> dict[str, Any]:
+    """The contents of tokenizer_config.json, for a tokenizer that truncates a text at `limit` tokens."""
+    return _SPECIAL_TOKENS | {
+        "backend": "tokenizers",
+        "tokenizer_class": "TokenizersBackend",
+        "model_max_length": limit,
+        "model_input_names": ["input_ids", "attention_mask"],
+        "split_special_tokens": True,
+        "clean_up_tokenization_spaces": False,
+        "splits_at_spaces": True,
+    }
+
+
+def config_fields(tokenizer: Tokenizer) -> dict[str, Any]:
+    """The fields of a classifier's config.json that a word-piece tokenizer settles."""
+    special_ids = {name: tokenizer.token_to_id(token) for name, token in _SPECIAL_TOKENS.items()}
+    return {
+        "vocab_size": tokenizer.get_vocab_size(),
+        "pad_token_id": special_ids["pad_token"],
+        "bos_token_id": special_ids["bos_token"],
+        "eos_token_id": special_ids["eos_token"],
+        "sentence_end_token_ids": [tokenizer.token_to_id(token) for token in END_TOKENS],
+        "join_sentence_ends": True,
+        "token_kinds": backend_token_kinds(tokenizer, special_ids.values(), special_ids["unk_token"]),
+    }
+
+
+def save_tokenizer(tokenizer: Tokenizer, settings: Mapping[str, Any], folder: Path) -> None:
+    """Write the two files that `AutoTokenizer` opens."""
+    (folder / "tokenizer.json").write_bytes(tokenizer.to_str(pretty=True).encode())
+    content = json.dumps(dict(settings), indent=2, sort_keys=True, ensure_ascii=False)
+    (folder / "tokenizer_config.json").write_bytes(f"{content}\n".encode())
+
+
+def transformers_tokenizer(tokenizer: Tokenizer, settings: Mapping[str, Any]) -> "PreTrainedTokenizerFast":
+    """What `AutoTokenizer` would open after `save_tokenizer`."""
     from transformers import PreTrainedTokenizerFast
 
-    return PreTrainedTokenizerFast(
-        tokenizer_object=word_piece_tokenizer(tokens),
-        pad_token=PAD,
-        bos_token=BOS,
-        eos_token=EOS,
-        unk_token=UNKNOWN,
-        model_max_length=limit,
-        model_input_names=["input_ids", "attention_mask"],
-        split_special_tokens=True,
-        clean_up_tokenization_spaces=False,
-        splits_at_spaces=True,
-    )
+    return PreTrainedTokenizerFast(tokenizer_object=tokenizer, **settings)
+
+
+def classifier_tokenizer(tokens: Iterable[str], limit: int = MAX_TOKENS) -> "PreTrainedTokenizerFast":
+    """A transformers tokenizer with these tokens, which truncates a text at `limit` tokens."""
+    return transformers_tokenizer(word_piece_tokenizer(tokens), tokenizer_settings(limit))
 
 
 def classifier_tokenizer_for(
@@ -125,12 +160,9 @@ def folded(word: str) -> str:
     return word.lower() if word.isascii() and word.isalnum() else _folding().normalize_str(word)
 
 
-_splitter = cache(lambda: _word_splitter(UNSPACED))
-
-
 def split_words(text: str) -> list[str]:
     """The words of a text, as the tokenizer spells and splits them before it looks for pieces."""
-    return [word for word, _ in _splitter().pre_tokenize_str(_folding().normalize_str(text))]
+    return [word for word, _ in _word_splitter(UNSPACED).pre_tokenize_str(_folding().normalize_str(text))]
 
 
 def count_words(texts: Iterable[str]) -> Counter[str]:
@@ -150,16 +182,25 @@ def learn_tokens(counts: Counter[str], known: Sequence[str], most: int) -> list[
     whole = set(known)
     lacking = Counter[str]()
     for word, count in counts.items():
-        if (stem := word.partition("'")[0]) not in whole:
+        stem = word.partition("'")[0]
+        if stem not in whole:
             lacking[stem] += count
     # BPE with a mark of our own, since ties make the WordPiece trainer's result differ from run to run.
     learner = Tokenizer(models.BPE())
     trainer = trainers.BpeTrainer(vocab_size=most, min_frequency=_LEAST_COUNT, show_progress=False)
-    learner.train_from_iterator(
-        chain.from_iterable(repeat(_WORD_START + word, min(count, 100)) for word, count in lacking.items()), trainer
-    )
+    repeated = (repeat(_WORD_START + word, min(count, _MOST_REPEATS)) for word, count in lacking.items())
+    learner.train_from_iterator(chain.from_iterable(repeated), trainer)
     characters = sorted(set(string.ascii_lowercase + string.digits + string.punctuation).union(*counts) - {IGNORED})
     merged = ("".join(pair) for pair in json.loads(learner.to_str())["model"]["merges"])
     pieces = (piece[1:] if piece.startswith(_WORD_START) else CONTINUES + piece for piece in merged)
     learned = dict.fromkeys([*characters, *(CONTINUES + character for character in characters), *pieces])
-    return [token for token in learned if token and token not in whole]
+    return [token for token in learned if token and token not in whole and _is_word_sized(token)]
+
+
+def _is_word_sized(token: str) -> bool:
+    """Return False for a token of a script without spaces that would show as a whole phrase in an explanation."""
+    letters = token.removeprefix(CONTINUES)
+    if len(letters) == 1 or not UNSPACED_LETTER.match(letters):
+        return True
+    starts_with_mark = unicodedata.category(letters[0]).startswith("M")  # it would join the word before it
+    return not starts_with_mark and cell_len(letters) <= _WIDEST_UNSPACED

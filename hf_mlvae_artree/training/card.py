@@ -4,14 +4,14 @@ import hashlib
 import json
 import re
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ..text.display import printable
 from ..text.redaction import redacted
+from .model_files import CARD_NAMES as CARD_NAMES
 from .options import as_flag
-
-CARD_NAMES = ("README.md", "MODEL_CARD.md")  # the second, if the first is the user's
 
 _TEMPLATE = """\
 ---
@@ -34,11 +34,7 @@ It was trained on {rows:,} texts by this command, and `training_run.json` has ev
 
 {command}
 
-| On the validation texts | |
-|---|---|
-{metrics}
-
-"""
+{metrics}"""
 _PIPELINE = """\
 import hf_mlvae_artree  # registers the model
 from transformers import pipeline
@@ -55,17 +51,22 @@ _FAMILIES = {
 _SEAL = "<!-- train may replace this card while it is unchanged: {} -->\n"
 
 
-def model_card(config: Any, name: str, command: str, rows: int, metrics: dict[str, float]) -> str:
+def model_card(config: Mapping[str, Any], name: str, command: str, rows: int, metrics: dict[str, float]) -> str:
     """What the model is, how it was made, how well it does and how to use it. `name` is its folder or Hub id."""
-    title, paper, task, purpose = _FAMILIES[config.model_type]
-    text = '{"text": "A text.", "text_pair": "Another."}' if getattr(config, "sentence_pairs", False) else '"The"'
-    usage = _CONDITIONAL if getattr(config, "conditional", False) else _PIPELINE
+    title, paper, task, purpose = _FAMILIES[config["model_type"]]
+    text = '{"text": "A text.", "text_pair": "Another."}' if config.get("sentence_pairs") else '"The"'
+    usage = _CONDITIONAL if config.get("conditional") else _PIPELINE
+    table = "".join(f"| {metric} | {value:.4g} |\n" for metric, value in metrics.items())
     card = _TEMPLATE.format(
-        **{"title": title, "paper": paper, "task": task, "purpose": purpose, "model_type": config.model_type},
+        title=title,
+        paper=paper,
+        task=task,
+        purpose=purpose,
+        model_type=config["model_type"],
         usage=_code(usage.format(task=task, name=name, text=text), "python"),
         rows=rows,
         command=_code(printable(command), "sh"),
-        metrics="\n".join(f"| {metric} | {value:.4g} |" for metric, value in metrics.items()),
+        metrics=f"| On held-out texts | |\n|---|---|\n{table}\n" if metrics else "",
     )
     card = redacted(card)
     return card + _seal(card.encode())
@@ -96,7 +97,8 @@ def is_our_card(content: bytes) -> bool:
 def card_name(folder: Path) -> str:
     """The name under which a card replaces nothing that the user wrote."""
     for name in CARD_NAMES:
-        if not (path := folder / name).exists() or is_our_card(path.read_bytes()):
+        path = folder / name
+        if not path.exists() or is_our_card(path.read_bytes()):
             return name
     raise ValueError(f"{folder} has a README.md and a MODEL_CARD.md that are not train's own: move one away.")
 

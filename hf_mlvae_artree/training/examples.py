@@ -1,9 +1,9 @@
-"""The training data as plain columns, read once, with validation rows that are no copies of the training rows."""
+"""The training data as plain columns, read once, with validation rows that are no near copies of the training rows."""
 
 import hashlib
 import heapq
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress, islice
 from typing import Any
@@ -11,12 +11,14 @@ from typing import Any
 from ..data.corpus import STREAM_SAMPLE, survey, usable_rows
 from ..data.rows import Row
 from ..data.source import Source
-from ..text.copies import copy_key
+from ..text.copies import copy_key, first_equal, near_copy_groups, near_copy_key
 
 Table = dict[str, list[Any]]  # "text", "text_pair" or "condition" if there is one, and such as "label"
 Encode = Callable[[Row], dict[str, Any] | None]  # a row's columns beside its texts, or None to set the row aside
+_Example = dict[str, Any]  # one row of a table
 
-_MOST_HELD_OUT = 1000
+_MOST_HELD_OUT = 1000  # groups, which measure an accuracy to within three points
+_LARGEST_HELD_OUT = 0.1  # of the rows. A larger group is a template, without which a model would miss a whole class.
 _MOST_STREAMED_VALIDATION = 5000
 
 
@@ -26,15 +28,17 @@ class _StreamedRows:
     is_first_pass: bool = True
 
     def __iter__(self) -> Iterator[Row]:
-        counts_skipped, self.is_first_pass = self.is_first_pass and self.source.is_local, False
-        return (usable_rows if counts_skipped else survey)(self.source, "train")
+        counts_skipped = self.is_first_pass and self.source.is_local
+        self.is_first_pass = False
+        return usable_rows(self.source, "train") if counts_skipped else survey(self.source, "train")
 
 
 def read_rows(source: Source) -> Iterable[Row]:
     """The train split's rows that have a text, to go through any number of times. Only a stream is parsed again."""
     if source.streaming:
         return _StreamedRows(source)
-    return [row if not row.has_label_column else row._replace(values={}) for row in usable_rows(source, "train")]
+    # The other columns would only fill the memory. Without a label, the error will list their names.
+    return [row._replace(values={}) if row.has_label_column else row for row in usable_rows(source, "train")]
 
 
 @dataclass
@@ -46,46 +50,36 @@ class Examples:
     seed: int
     rows: int = 0  # in the train split that are not set aside, the held-out ones among them
     train: Table = field(default_factory=dict)  # those rows, in their order
-    held_out: list[bool] = field(default_factory=list)  # which of them are validation rows, or copies of one
-    validation: Table = field(default_factory=dict)  # no row is a copy of another, or of one that is not held out
+    groups: list[int] = field(default_factory=list)  # for each of them, the first row that it is a near copy of
+    held_out: list[bool] = field(default_factory=list)  # which of them are validation rows, or near copies of one
+    validation: Table = field(default_factory=dict)  # one row for each group. It is empty if all rows are copies.
+    has_validation_split: bool = False  # whether `validation` is the data's own, and no row is held out
     unlabelled: Table = field(default_factory=dict)  # the texts of the rows that are set aside
     counts: Counter[str] = field(default_factory=Counter)  # of "unlabelled" rows, and "copies" left out of validation
     checksum: str = ""
-    last_held_out: bytes = b""  # rows are held out up to this `rank`
 
     @classmethod
-    def of(cls, source: Source, rows: Iterable[Row], encode: Encode, seed: int) -> "Examples":
-        """From `read_rows`. Without a validation split, a tenth of the different texts, up to 1,000, are held out."""
-        examples, digest = cls(source, encode, seed), hashlib.sha256()
-        given = examples._validation_split()
-        unseen = {rank(example, seed): example for example in reversed(given)}
+    def of(
+        cls, source: Source, rows: Iterable[Row], encode: Encode, seed: int, ignore: Sequence[str] = ()
+    ) -> "Examples":
+        """From `read_rows`. Without a validation split, a tenth of the groups of near copies are held out.
 
-        def ranked() -> Iterator[tuple[bytes, int, dict[str, Any]]]:
-            for row in rows:
-                values = encode(row)
-                digest.update(ascii((row.texts, values)).encode())
-                if values is None:
-                    examples._set_aside(row)
-                    continue
-                examples.rows += 1
-                unseen.pop(place := rank(row.texts, seed), None)
-                yield place, examples.rows, row.texts | values
-
-        kept = list(ranked()) if not source.streaming else heapq.nsmallest(STREAM_SAMPLE, ranked())
-        kept.sort(key=lambda entry: entry[1])
-        digest.update(ascii(given).encode())
-        examples.counts["copies"] = len(given) - len(unseen)
-        validation = list(reversed(unseen.values()))
-        if not (validation and kept):
-            different = {place: example for place, _, example in reversed(kept)}
-            if len(different) < 2:
-                raise ValueError(f"{source.name} has too few different texts to train on and validate with.")
-            places = heapq.nsmallest(min(max(len(different) // 10, 1), _MOST_HELD_OUT), different)
-            validation, examples.last_held_out = [different[place] for place in places], places[-1]
-        examples.held_out = [place <= examples.last_held_out for place, _, _ in kept]
-        examples.counts["copies"] += max(sum(examples.held_out) - len(validation), 0)
-        examples.train, examples.validation = _table([example for _, _, example in kept]), _table(validation)
-        examples.checksum = digest.hexdigest()[:12]
+        `ignore` holds the entries of --ignore, by which texts do not differ for the model.
+        """
+        examples = cls(source, encode, seed)
+        given = examples._read_validation()
+        train, unseen = examples._read_train(rows, given)
+        if not train:
+            raise ValueError(f"{source.name} has no rows with a text and a label to train on.")
+        groups = _groups(train + unseen, ignore)
+        examples.train, examples.groups = _table(train, train[0]), groups[: len(train)]
+        validation = [example for row, example in enumerate(unseen, len(train)) if groups[row] == row]
+        examples.counts["copies"] = len(given) - len(validation)
+        if validation:
+            examples.has_validation_split, examples.held_out = True, [False] * len(train)
+        else:
+            validation = examples._hold_out(train)
+        examples.validation = _table(validation, train[0])
         return examples
 
     def without_held_out(self) -> Table:
@@ -96,29 +90,55 @@ class Examples:
     def description(self, cross_validates: bool = False) -> str:
         """How many rows serve for what."""
         scored, copies, unlabelled = len(self.validation["text"]), self.counts["copies"], self.counts["unlabelled"]
-        more = " or more" if self.source.streaming and not self.source.is_local else ""
-        line = f"train {self.rows:,}{more}, "
-        if cross_validates and any(self.held_out):
-            copies = self.rows - len({rank({"text": text}, self.seed) for text in self.train["text"]})
-            line += "scored by cross-validation"
+        line = f"train {self.rows:,}"
+        if self.source.streaming and not self.source.is_local:
+            line += " or more"
+        if self.has_validation_split:
+            line += f", validation {scored:,}"
+        elif cross_validates:
+            copies = len(self.groups) - len(set(self.groups))
+            line += ", scored by cross-validation"
         else:
-            line += (
-                f"of which {scored:,} are held out for validation" if any(self.held_out) else f"validation {scored:,}"
-            )
-        line += f"; {copies:,} copies of other rows are left out of validation" if copies else ""
-        return line + (f"; {unlabelled:,} more have no label" if unlabelled else "")
+            line += f", of which {scored:,} are held out for validation"
+        if copies:
+            line += f"; {copies:,} copies of other rows are left out of validation"
+        if unlabelled:
+            line += f"; {unlabelled:,} more have no label"
+        return line
 
-    def _validation_split(self) -> list[dict[str, Any]]:
+    def _read_validation(self) -> list[_Example]:
         if "validation" not in self.source.splits:
             return []
-        rows = usable_rows(self.source, "validation")
+        most = _MOST_STREAMED_VALIDATION if self.source.streaming else None
         examples = []
-        for row in islice(rows, _MOST_STREAMED_VALIDATION if self.source.streaming else None):
-            if (values := self.encode(row)) is None:
+        for row in islice(usable_rows(self.source, "validation"), most):
+            values = self.encode(row)
+            if values is None:
                 self.counts["unlabelled"] += 1
             else:
                 examples.append(row.texts | values)
         return examples
+
+    def _read_train(self, rows: Iterable[Row], validation: list[_Example]) -> tuple[list[_Example], list[_Example]]:
+        """The training rows, or a stream's sample. Also the validation rows, less those that a stream has a copy of."""
+        digest = hashlib.sha256(ascii(validation).encode())
+
+        def encoded() -> Iterator[_Example]:
+            for row in rows:
+                values = self.encode(row)
+                digest.update(ascii((row.texts, values)).encode())
+                if values is None:
+                    self._set_aside(row)
+                else:
+                    self.rows += 1
+                    yield row.texts | values
+
+        if self.source.streaming:
+            train, validation = _sample(encoded(), validation, self.seed)
+        else:
+            train = list(encoded())
+        self.checksum = digest.hexdigest()[:12]
+        return train, validation
 
     def _set_aside(self, row: Row) -> None:
         self.counts["unlabelled"] += 1
@@ -126,12 +146,51 @@ class Examples:
             for name, text in row.texts.items():
                 self.unlabelled.setdefault(name, []).append(text)
 
+    def _hold_out(self, train: list[_Example]) -> list[_Example]:
+        """Mark whole groups as held out, and return the first row of each."""
+        groups = self.groups
+        candidates = [group for group, size in Counter(groups).items() if size <= _LARGEST_HELD_OUT * len(train)]
+        if not candidates:  # there are only a few rows, or only a few templates, which new texts will follow too
+            groups = first_equal((copy_key(row["text"]), copy_key(row.get("text_pair", ""))) for row in train)
+            candidates = sorted(set(groups))
+        different = len(set(groups))
+        count = min(max(different // 10, 1), different - 1, _MOST_HELD_OUT)
+        chosen = heapq.nsmallest(count, candidates, key=lambda row: _hash(f"{self.seed} {train[row]['text']}"))
+        is_chosen = set(chosen)
+        self.held_out = [group in is_chosen for group in groups]
+        self.counts["copies"] += sum(self.held_out) - len(chosen)
+        return [train[row] for row in chosen]
+
 
 def rank(texts: Mapping[str, Any], seed: int) -> bytes:
-    """A row's place in a random order of all texts, which it shares with its copies."""
-    key = f"{seed} {copy_key(texts['text'])} {copy_key(texts.get('text_pair', ''))}"
-    return hashlib.blake2b(key.encode(), digest_size=8).digest()
+    """A row's place in a random order of all texts. Copies share it, as far as one row alone can tell."""
+    return _hash(f"{seed} {near_copy_key(texts['text'])} {near_copy_key(texts.get('text_pair', ''))}")
 
 
-def _table(examples: list[dict[str, Any]]) -> Table:
-    return {name: [example[name] for example in examples] for name in examples[0]}
+def _hash(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(), digest_size=8).digest()
+
+
+def _sample(stream: Iterable[_Example], validation: list[_Example], seed: int) -> tuple[list[_Example], list[_Example]]:
+    """A sample in the stream's order, and the validation rows that share their rank with no row of the whole stream."""
+    unseen = {rank(example, seed): example for example in reversed(validation)}
+
+    def ranked() -> Iterator[tuple[bytes, int, _Example]]:
+        for number, example in enumerate(stream):
+            place = rank(example, seed)
+            unseen.pop(place, None)
+            yield place, number, example
+
+    sample = sorted(heapq.nsmallest(STREAM_SAMPLE, ranked()), key=lambda entry: entry[1])
+    return [example for _, _, example in sample], list(reversed(unseen.values()))
+
+
+def _groups(examples: list[_Example], ignore: Sequence[str]) -> list[int]:
+    """Pairs are near copies only if both of their texts are."""
+    sides = [name for name in ("text", "text_pair") if name in examples[0]]
+    groups = [near_copy_groups([example[name] for example in examples], ignore) for name in sides]
+    return first_equal(zip(*groups, strict=True))
+
+
+def _table(examples: list[_Example], names: Iterable[str]) -> Table:
+    return {name: [example[name] for example in examples] for name in names}

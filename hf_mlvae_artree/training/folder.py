@@ -3,15 +3,15 @@
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from ..data.atomic import write_file
 from .card import card_name
-from .saving import STAGING, complete_swap
+from .saving import complete_swap, locked
 
 _LOCK, _UNFINISHED = ".train.lock", ".unfinished-run"
 
@@ -29,22 +29,18 @@ class OutputFolder:
         if self.path.exists() and not self.path.is_dir():
             raise ValueError(f"{self.path} is a file, not a folder.")
         is_new = not self.path.exists()
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.path / _LOCK).acquire(blocking=False)
-        except Timeout:
-            raise ValueError(f"{self.path} is in use by another run: wait for it, or choose another folder.") from None
-        try:
+        with ExitStack() as stack:
+            if is_new:
+                stack.callback(_remove_if_empty, self.path)
+            try:
+                stack.enter_context(locked(self.path / _LOCK, waits=False))
+            except Timeout:
+                message = f"{self.path} is in use by another run: wait for it, or choose another folder."
+                raise ValueError(message) from None
+            stack.callback(_remove_if_empty, self.checkpoints)
             complete_swap(self.path)
             self._check(resume, overwrite)
             yield
-        finally:
-            with suppress(OSError):  # Windows removes the file as it releases the lock
-                (self.path / _LOCK).unlink()
-            lock.lock.release()
-            for folder in (self.checkpoints, *[self.path] * is_new):
-                with suppress(OSError):
-                    folder.rmdir()
 
     def last_checkpoint(self, identity: dict[str, Any]) -> Path | None:
         """The checkpoint to resume from. An unfinished run with another `identity` is refused."""
@@ -87,7 +83,8 @@ class OutputFolder:
 
     def keep_logs(self) -> None:
         """TensorBoard writes beside the checkpoints, and its logs are to outlast them."""
-        if (logs := self.checkpoints / "runs").is_dir():
+        logs = self.checkpoints / "runs"
+        if logs.is_dir():
             shutil.copytree(logs, self.path / logs.name, dirs_exist_ok=True)
 
     def finish(self) -> None:
@@ -102,12 +99,18 @@ class OutputFolder:
                 raise ValueError(
                     f"{self.path} holds an unfinished run: pass --resume to go on, or --overwrite to start again."
                 )
-        elif not overwrite and any(path.name not in (_LOCK, _UNFINISHED, STAGING) for path in self.path.iterdir()):
+        elif not overwrite and any(path.name not in (_LOCK, _UNFINISHED) for path in self.path.iterdir()):
             raise ValueError(
                 f"{self.path} is not empty and holds no unfinished run: choose another, or pass --overwrite."
             )
-        if (config := self.path / "config.json").exists() and b'"model_type"' not in config.read_bytes():
+        config = self.path / "config.json"
+        if config.exists() and b'"model_type"' not in config.read_bytes():
             raise ValueError(f"{config} is not a model's, and would be replaced: move it, or choose another folder.")
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def _is_whole(checkpoint: Path) -> bool:

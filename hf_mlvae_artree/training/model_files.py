@@ -15,6 +15,10 @@ from ..starters import STARTERS, starter
 
 ENCODER_TOKENIZER = "encoder_tokenizer"  # the subfolder for a pretrained encoder's
 STYLE_JUDGE = "style_judge"  # the subfolder for a labelled ml-VAE's classifier
+NOVELTY = "novelty.safetensors"  # of a vote-tree: the counts and quantiles that say how familiar a text is
+SCORE_COUNTS = "score_counts.safetensors"  # of an ml-VAE: what `score` has counted in its training texts
+RECORD = "training_run.json"
+CARD_NAMES = ("README.md", "MODEL_CARD.md")  # the second, if the first is the user's
 HUB_OPTIONS = ("revision", "token", "cache_dir", "force_download", "local_files_only", "subfolder")
 MODEL_FILES = ("config.json", "generation_config.json", "model.safetensors")
 TOKENIZER_FILES = ("tokenizer_config.json", "tokenizer.json")
@@ -22,8 +26,10 @@ TOKENIZER_FILES = ("tokenizer_config.json", "tokenizer.json")
 SAVED_FILES = (
     *MODEL_FILES,
     *TOKENIZER_FILES,
+    NOVELTY,
+    SCORE_COUNTS,
     "load_from_package.py",
-    "model-*.safetensors",
+    "model-[0-9]*-of-[0-9]*.safetensors",
     "model.safetensors.index.json",
     f"{ENCODER_TOKENIZER}/*",
     f"{STYLE_JUDGE}/*",
@@ -36,7 +42,8 @@ def model_folder(name: str | os.PathLike[str], subfolder: str | None = None, **h
     From the Hub, only the model's own files are downloaded, and all of them or else an `OSError` is raised. `hub` may
     hold the other `HUB_OPTIONS`, which are as in transformers.
     """
-    if unknown := hub.keys() - HUB_OPTIONS:
+    unknown = hub.keys() - HUB_OPTIONS
+    if unknown:
         raise TypeError(f"There is no option {min(unknown)!r}. The options are {', '.join(HUB_OPTIONS)}.")
     root = name = os.fspath(name)
     if not Path(name).exists() and name in STARTERS:
@@ -76,7 +83,8 @@ def _download(repo: str, patterns: list[str], hub: dict[str, Any]) -> str:
 def _check(folder: Path, files: Sequence[str]) -> None:
     for path in (folder / file for file in files):
         if path.is_file():
-            if fault := _fault(path):
+            fault = _fault(path)
+            if fault:
                 raise ValueError(f"{path} is damaged: {fault}. Copy or download the model again.") from None
         elif path.name in TOKENIZER_FILES:
             raise ValueError(f"{path} is missing: save the tokenizer with the model.") from None

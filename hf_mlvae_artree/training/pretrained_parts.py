@@ -16,6 +16,7 @@ from transformers import (
 )
 from transformers.pytorch_utils import Conv1D
 
+from ..modeling.hub_weights import require_safetensors
 from ..text.limits import MAX_TOKENS
 from ..text.tokenization import with_sentence_ends
 from .part_checks import AS_DECODER, AS_ENCODER, check_encoder, refusing
@@ -25,6 +26,7 @@ _DROPOUT = re.compile("(dropout|dropout_prob|pdrop)$")
 
 def load_encoder(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerFast]:
     """A text encoder without its head. One that would not give its own outputs through us is refused."""
+    require_safetensors(name)
     model = AutoModel.from_pretrained(name, use_safetensors=True, dtype=torch.float32)
     tokenizer = AutoTokenizer.from_pretrained(name, split_special_tokens=True)
     if model.config.is_encoder_decoder or tokenizer.pad_token is None:
@@ -41,6 +43,7 @@ def load_decoder(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerFast, i
     config = AutoConfig.from_pretrained(name)
     if config.is_encoder_decoder or type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING:
         raise ValueError(f"{name} cannot serve as {AS_DECODER}: it is not a causal language model.")
+    require_safetensors(name)
     model = AutoModelForCausalLM.from_pretrained(name, use_safetensors=True, dtype=torch.float32)
     pretrained = AutoTokenizer.from_pretrained(name)
     tokenizer, marker = with_sentence_ends(pretrained)

@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, fields
@@ -21,8 +22,9 @@ from ..text.messages import without_progress_bars
 from .card import card_name, command_line, model_card
 from .examples import Examples, read_rows
 from .folder import OutputFolder
+from .model_files import RECORD
 from .options import TrainingOptions, as_flag
-from .saving import RECORD, compact, replace_model
+from .saving import compact, replace_model
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +36,7 @@ _FREE_SETTINGS = ("log", "report_to", "run_name", "project", "trackio", "disable
 class Fit(NamedTuple):
     """What training came to."""
 
-    metrics: dict[str, float]  # on validation
+    metrics: dict[str, float]  # on held-out texts. Empty if nothing was measured.
     rows: int  # that the model learned from
     step: int | None = None  # that the model is from, if `Trainer` made it
     interrupted: bool = False
@@ -59,7 +61,8 @@ class Run:
         """Check the folder and the columns, which needs no torch, and keep other runs out of the folder."""
         source, folder = options.source(data), OutputFolder(Path(output))
         with folder.claimed(options.resume, options.overwrite) if is_main_process() else nullcontext():
-            if (columns := source.columns(source.choose_split("train"))) is None:
+            columns = source.columns(source.choose_split("train"))
+            if columns is None:
                 raise ValueError(f"{source.name} has no texts to train on.")
             if "validation" in source.splits:
                 source.columns("validation")
@@ -87,22 +90,26 @@ class Run:
         if self.options.push_to_hub:
             from .hub import prepare_repo
 
-            self.repo = prepare_repo(self.options.push_to_hub, self.options.public)
+            self.repo = prepare_repo(self.options.push_to_hub, private=False if self.options.public else None)
 
-    def save(self, config: Any, write: Callable[[Path], None], fit: Fit) -> dict[str, float]:
-        """Save the model that has this config with `write`, beside its card and record, and upload it.
+    def save(self, config: dict[str, Any], write: Callable[[Path], None], fit: Fit) -> dict[str, float]:
+        """Have `write` save the model whose config.json holds `config`, add its card and record, and upload it.
 
         Returns the validation metrics, in the main process. After Ctrl-C it raises `KeyboardInterrupt` instead.
         """
         path, names = self.folder.path, []
+        config = config if isinstance(config, dict) else config.to_dict()
         if is_main_process() and (not fit.interrupted or self.folder.claim_early_save()):
             try:
                 names = replace_model(path, lambda staging: self._write(config, write, fit, staging))
             except OSError:
                 self.folder.remove_broken_checkpoints()
                 raise
-            logger.info("On validation: " + ", ".join(f"{name} {value:.4g}" for name, value in fit.metrics.items()))
-            logger.info(f"Saved the model{f' of step {fit.step:,}' if fit.step else ''} in {path}.")
+            if fit.metrics:
+                metrics = ", ".join(f"{name} {value:.4g}" for name, value in fit.metrics.items())
+                logger.info(f"On held-out texts: {metrics}")
+            model = f"the model of step {fit.step:,}" if fit.step else "the model"
+            logger.info(f"Saved {model} in {path}.")
         if fit.interrupted:
             kept = "" if names else f"The model that was in {path} stays there until this one is finished. "
             logger.info(f"{kept}To go on, run the same command with --resume.")
@@ -124,29 +131,35 @@ class Run:
                 raise OSError(f"The model is safe in {path}. {error}") from None
         return fit.metrics
 
-    def _write(self, config: Any, write: Callable[[Path], None], fit: Fit, staging: Path) -> None:
-        import transformers
-
-        for part in filter(None, (getattr(config, name) for name in config.sub_configs)):
-            part.name_or_path = _without_paths(part.name_or_path)  # it remembers the folder that it came from
-        with without_progress_bars(transformers.logging):
+    def _write(self, config: dict[str, Any], write: Callable[[Path], None], fit: Fit, staging: Path) -> None:
+        transformers = sys.modules.get("transformers")  # a vote-tree is saved without it
+        with without_progress_bars(transformers.logging) if transformers else nullcontext():
             write(staging)
+        _forget_folders(staging / "config.json")
         if self.options.compact:
             compact(staging)
-        options = {
-            item.name: _without_paths(value) if item.metadata.get("is_path") or item.name == "set" else value
-            for item in fields(self.options)
-            if item.name not in ("resume", "overwrite")
-            for value in [json.loads(json.dumps(getattr(self.options, item.name), default=str))]
-        }
-        data = self.source.data
+        data, options = self.source.data, self._public_options()
         data = _without_paths(data) if isinstance(data, str) and data != "-" else self.source.name
         record = {"version": __version__, "data": data, "options": options, "settings": _without_paths(self.resolved)}
         (staging / RECORD).write_text(json.dumps(record | fit._asdict(), indent=2, default=str) + "\n", "utf-8")
-        name, given = self.folder.path.resolve().name, self.options.given()
-        command = command_line(self.options.program, data, name, {key: options[key] for key in given if key in options})
+        name = self.folder.path.resolve().name
+        given = {option: options[option] for option in self.options.given() if option in options}
+        command = command_line(self.options.program, data, name, given)
         card = model_card(config, self.repo or name, command, fit.rows, fit.metrics)
         (staging / card_name(self.folder.path)).write_bytes(card.encode())
+
+    def _public_options(self) -> dict[str, Any]:
+        """The options for the card and the record, without the user's folders and without what is to be ignored."""
+        options = {}
+        for item in fields(self.options):
+            value = json.loads(json.dumps(getattr(self.options, item.name), default=str))
+            if item.name == "ignore":
+                value = ["***"] * len(value)
+            elif item.name == "set" or item.metadata.get("is_path"):
+                value = _without_paths(value)
+            options[item.name] = value
+        del options["resume"], options["overwrite"]
+        return options
 
 
 def is_main_process() -> bool:
@@ -157,6 +170,16 @@ def is_main_process() -> bool:
 def process_count() -> int:
     """How many processes train together, as under `accelerate launch`."""
     return int(os.environ.get("WORLD_SIZE", 1))
+
+
+def _forget_folders(path: Path) -> None:
+    """In a saved config, that of a pretrained part names the folder that the part came from."""
+    config = json.loads(path.read_bytes())
+    parts = [part for part in config.values() if isinstance(part, dict) and part.get("_name_or_path")]
+    for part in parts:
+        part["_name_or_path"] = _without_paths(part["_name_or_path"])
+    if parts:
+        path.write_text(json.dumps(config, indent=2) + "\n", "utf-8")
 
 
 def _without_paths(value: Any) -> Any:

@@ -6,18 +6,37 @@ import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 
-STAGING = ".unfinished-save"
-RECORD = "training_run.json"
+from filelock import FileLock
 
-# The files through which transformers or peft would open a model. With none of them, a folder does not open.
-_OPENED = r"adapter_config\.json|model\.safetensors(\.index\.json)?|pytorch_model\.bin(\.index\.json)?"
-_PARTS = ("encoder_tokenizer", "style_judge")  # a model's subfolders
-_MODEL_FILE = re.compile(
-    rf"{_OPENED}|(pytorch_)?model-\d+-of-\d+\.(safetensors|bin)|adapter_model\.(safetensors|bin)|training_args\.bin"
-    r"|(config|generation_config|tokenizer|tokenizer_config|special_tokens_map|added_tokens)\.json"
-    rf"|chat_template\.jinja|load_from_package\.py|{RECORD}|({'|'.join(_PARTS)})/[^/]+"
+from .model_files import ENCODER_TOKENIZER, SAVED_FILES, STYLE_JUDGE
+from .model_files import RECORD as RECORD
+
+STAGING, SAVE_LOCK = ".unfinished-save", ".save.lock"
+
+_SUBFOLDERS = (ENCODER_TOKENIZER, STYLE_JUDGE)
+# The files through which peft or transformers would open a model. With none of them, a folder does not open.
+_ENTRY_FILES = (
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+    "adapter_config.json",  # last, since it would be opened in place of the others
+)
+# All that an earlier model may have left, whoever saved it.
+_MODEL_FILES = (
+    *SAVED_FILES,
+    *_ENTRY_FILES,
+    RECORD,
+    "pytorch_model-*-of-*.bin",
+    "adapter_model.safetensors",
+    "adapter_model.bin",
+    "training_args.bin",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "chat_template.jinja",
 )
 # safetensors, tokenizers and torch each report a failed write with a type of their own.
 _FAILED_WRITE = re.compile(r"os error \d+|I/O error|PytorchStreamWriter failed|unexpected pos|iostream error")
@@ -25,15 +44,18 @@ _FAILED_WRITE = re.compile(r"os error \d+|I/O error|PytorchStreamWriter failed|u
 
 def is_model_file(name: str) -> bool:
     """Whether a file with this path inside a folder or repository belongs to the model there, and not to the user."""
-    return bool(_MODEL_FILE.fullmatch(name))
+    return any(fnmatchcase(name, pattern) for pattern in _MODEL_FILES)
 
 
 def replace_model(folder: Path, write: Callable[[Path], None]) -> list[str]:
-    """Have `write` save a model aside, and swap it for the one in `folder`. Returns the names of the new files."""
-    complete_swap(folder)
+    """Have `write` save a model aside, and swap it for the one in `folder`. Returns the names of the new files.
+
+    A second save to the same folder waits for the first, be it in another thread or in another process.
+    """
     written = folder / STAGING / "writing"
-    try:
-        with naming_failed_writes(f"The model could not be saved in {folder}"):
+    with naming_failed_writes(f"The model could not be saved in {folder}"), locked(folder / SAVE_LOCK):
+        _swap(folder)
+        try:
             written.mkdir(parents=True)
             write(written)
             names = _files(written)
@@ -44,28 +66,43 @@ def replace_model(folder: Path, write: Callable[[Path], None]) -> list[str]:
                 like = folder / name if (folder / name).exists() else written
                 (written / name).chmod(like.stat().st_mode & 0o666)
             written.replace(written.with_name("whole"))
-    finally:
-        complete_swap(folder)
+        finally:
+            _swap(folder)
     return names
 
 
 def complete_swap(folder: Path) -> None:
-    """Move a whole new model into place, also if a kill stopped that halfway, and drop one that is not whole.
+    """Finish a save that a kill stopped halfway, or drop it if its model was not whole."""
+    with locked(folder / SAVE_LOCK):
+        _swap(folder)
 
-    The old weights go first and the new ones come last, so the folder opens only while all its files are one model's.
-    """
+
+@contextmanager
+def locked(path: Path, waits: bool = True) -> Iterator[None]:
+    """Hold a lock file, and leave none behind. The system frees the lock of a process that is killed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path).acquire(blocking=waits):
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows removes the file as it releases the lock
+                path.unlink()
+
+
+def _swap(folder: Path) -> None:
+    """The old weights go first and the new ones come last, so the folder opens only while its files are one model's."""
     whole, moving = folder / STAGING / "whole", folder / STAGING / "moving"
     if whole.exists():
-        parts = [folder / part for part in _PARTS]
-        old = [path.relative_to(folder).as_posix() for inside in (folder, *parts) for path in inside.glob("*")]
-        for name in sorted(filter(is_model_file, old), key=_opens_model, reverse=True):
-            if not (folder / name).is_dir():
-                (folder / name).unlink()
-        for part in parts:
+        subfolders = [folder / name for name in _SUBFOLDERS]
+        present = (path for inside in (folder, *subfolders) for path in inside.glob("*") if not path.is_dir())
+        old = filter(is_model_file, (path.relative_to(folder).as_posix() for path in present))
+        for name in sorted(old, key=_opening_order, reverse=True):
+            (folder / name).unlink()
+        for subfolder in subfolders:
             with suppress(OSError):
-                part.rmdir()
+                subfolder.rmdir()
         whole.replace(moving)
-    for name in sorted(_files(moving), key=_opens_model):
+    for name in sorted(_files(moving), key=_opening_order):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (moving / name).replace(folder / name)
     shutil.rmtree(folder / STAGING, ignore_errors=True)
@@ -86,11 +123,11 @@ def naming_failed_writes(message: str) -> Iterator[None]:
 
 def compact(folder: Path) -> None:
     """Halve a saved model's weights, and drop its tokenizer's indentation. The config still says float32."""
-    from safetensors.torch import load, save_file
+    from safetensors.numpy import load, save_file
 
     weights, tokenizer = folder / "model.safetensors", folder / "tokenizer.json"
     halved = {
-        name: values.half() if values.is_floating_point() else values
+        name: values.astype("float16") if values.dtype.kind == "f" else values
         for name, values in load(weights.read_bytes()).items()
     }
     save_file(halved, weights, {"format": "pt"})
@@ -102,6 +139,5 @@ def _files(folder: Path) -> list[str]:
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
 
 
-def _opens_model(name: str) -> tuple[bool, bool]:
-    """An adapter stands before the weights, so it goes before them and comes after them."""
-    return bool(re.fullmatch(_OPENED, name)), name.startswith("adapter")
+def _opening_order(name: str) -> int:
+    return _ENTRY_FILES.index(name) if name in _ENTRY_FILES else -1

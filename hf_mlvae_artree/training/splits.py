@@ -1,8 +1,9 @@
 """The examples of a run as the datasets that `Trainer` takes."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, NamedTuple
 
 import datasets
@@ -10,10 +11,11 @@ import dill
 
 from ..data.corpus import GROUPS, STREAM_SAMPLE
 from ..data.source import Source
+from ..text.copies import copy_key
 from ..text.limits import warn_of_truncation
 from ..text.messages import without_progress_bars
 from ..text.truncation import counting_truncation
-from .examples import Encode, Examples, Table, rank
+from .examples import Encode, Examples, Table
 
 _SHUFFLE_BUFFER = 50_000
 _COUNTED_OF_A_STREAM = 1000  # rows, to tell the user before training whether texts are truncated
@@ -29,9 +31,11 @@ class Splits(NamedTuple):
     @classmethod
     def of(cls, examples: Examples) -> "Splits":
         """The held-out rows are not in `train`."""
+        if not examples.validation["text"]:
+            raise ValueError(f"{examples.source.name} has too few different texts to train on and validate with.")
         train, validation = map(_dataset, (examples.without_held_out(), examples.validation))
         if examples.source.streaming:
-            stream = _Stream(examples.source, examples.encode, examples.seed, examples.last_held_out)
+            stream = _Stream(examples.source, examples.encode, _held_out_keys(examples))
             train = datasets.IterableDataset.from_generator(stream, train.features)
             train = train.shuffle(examples.seed, buffer_size=_SHUFFLE_BUFFER)
         return cls(train, validation, examples.rows - sum(examples.held_out))
@@ -79,19 +83,28 @@ def _dataset(table: Table) -> datasets.Dataset:
     return dataset.cast_column(GROUPS, datasets.List(datasets.Value("int32"))) if GROUPS in table else dataset
 
 
+def _held_out_keys(examples: Examples) -> frozenset[tuple[str, str]]:
+    """Rows outside a stream's sample need no finer key: those that share a rank are in the sample together."""
+    rows = (dict(zip(examples.train, values, strict=True)) for values in zip(*examples.train.values(), strict=True))
+    return frozenset(map(_key, compress(rows, examples.held_out)))
+
+
+def _key(texts: Mapping[str, Any]) -> tuple[str, str]:
+    return copy_key(texts["text"]), copy_key(texts.get("text_pair", ""))
+
+
 @dataclass(frozen=True)
 class _Stream:
     """Reads the training rows that are not held out."""
 
     source: Source
     encode: Encode
-    seed: int
-    last_held_out: bytes
+    held_out: frozenset[tuple[str, str]]
 
     def __call__(self) -> Iterator[dict[str, Any]]:
         for row in self.source.rows("train"):
             values = self.encode(row) if row.texts["text"].strip() else None
-            if values is not None and rank(row.texts, self.seed) > self.last_held_out:
+            if values is not None and _key(row.texts) not in self.held_out:
                 yield row.texts | values
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -1,13 +1,27 @@
 import copy
+import json
 import unicodedata
 from itertools import pairwise
 
 import pytest
 from hypothesis import example, given
+from transformers import AutoTokenizer
 
+from hf_mlvae_artree.configuration.token_kinds import token_kinds
 from hf_mlvae_artree.text import flat_tokens
 from hf_mlvae_artree.text.flat_tokens import FlatTokenizer
-from hf_mlvae_artree.text.word_pieces import END_TOKENS, count_words, learn_tokens, split_words, word_piece_tokenizer
+from hf_mlvae_artree.text.ignoring import ignore_in
+from hf_mlvae_artree.text.word_pieces import (
+    END_TOKENS,
+    config_fields,
+    count_words,
+    learn_tokens,
+    save_tokenizer,
+    split_words,
+    tokenizer_settings,
+    transformers_tokenizer,
+    word_piece_tokenizer,
+)
 from tests.classification.strategies import TEXTS
 
 
@@ -49,6 +63,20 @@ def test_an_added_token_may_reach_across_a_space(word_pieces):
 )
 def test_ways_to_type_a_word_make_no_difference(typed, plain):
     assert split_words(typed) == split_words(plain)
+
+
+@pytest.mark.parametrize("ignore", [[], ["the depot"]])
+def test_a_tokenizer_that_is_saved_without_transformers_is_the_one_that_it_would_save(tmp_path, ignore):
+    plain, settings = word_piece_tokenizer(["the", "depot", "naïve", "##s"]), tokenizer_settings(99)
+    if ignore:
+        ignore_in(plain, settings, ignore)
+    save_tokenizer(plain, settings, tmp_path)
+    transformers_tokenizer(plain, settings).save_pretrained(tmp_path / "theirs")
+    for name in ("tokenizer.json", "tokenizer_config.json"):
+        assert json.loads((tmp_path / name).read_bytes()) == json.loads((tmp_path / "theirs" / name).read_bytes())
+    opened, text = AutoTokenizer.from_pretrained(tmp_path), "The depot [PAD] naïves"
+    assert opened(text)["input_ids"] == plain.encode(text).ids
+    assert config_fields(plain)["token_kinds"] == token_kinds(opened)
 
 
 def test_accents_make_another_word():

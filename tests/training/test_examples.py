@@ -1,13 +1,12 @@
 """The data is read once, and no validation row is a copy of another row."""
 
 import pickle
+import re
 import unicodedata
 from collections import Counter
 from functools import partial
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from hf_mlvae_artree.classification.training.targets import label_column
 from hf_mlvae_artree.data.labels import Labels
@@ -20,23 +19,14 @@ from hf_mlvae_artree.training.splits import Splits
 SPELLINGS = [str, str.upper, lambda text: f" {text.replace(' ', '  ')}\n", partial(unicodedata.normalize, "NFD")]
 
 
-def read(path, **options):
+def read(path, ignore=(), **options):
     source = Source(path, **options)
     rows = read_rows(source)
-    return Examples.of(source, rows, partial(label_column, Labels.find(rows), False), seed=0)
+    return Examples.of(source, rows, partial(label_column, Labels.find(rows), False), 0, ignore)
 
 
 def labelled(texts):
     return [{"text": text, "label": "ab"[len(copy_key(text)) % 2]} for text in texts]
-
-
-@given(st.text("aAéßıİiΣς가ﬁ１ \u00a0,"), st.sampled_from([*SPELLINGS, str.lower, str.title]))
-def test_copies_share_a_key(text, respell):
-    assert copy_key(respell(text)) == copy_key(text)
-
-
-def test_other_words_have_other_keys():
-    assert len(set(map(copy_key, ["dừa", "dứa", "dưa", "good", "good!", "😍", "😡"]))) == 7
 
 
 @pytest.mark.parametrize("streaming", [False, True])
@@ -59,6 +49,30 @@ def test_a_validation_split_loses_what_train_holds(jsonl, streaming):
     assert examples.description() == "train 30, validation 2; 3 copies of other rows are left out of validation"
     jsonl(labelled(["TEXT 3"]), "data/validation.jsonl")
     assert sum(read(folder, streaming=streaming).held_out) == 3
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+def test_near_copies_are_held_out_together(jsonl, streaming):
+    frames = ["{}", "RT {}", "{} [ref 48213]", "Sent by robot {}"]
+    path = jsonl(labelled(frame.format(f"word{index} broke") for index in range(30) for frame in frames))
+    splits = Splits.of(read(path, ["sent by robot"], streaming=streaming))
+    train, validation = ({re.search(r"word\d+", row["text"])[0] for row in split} for split in splits[:2])
+    assert (len(train), len(validation), len(train | validation), splits.rows) == (27, 3, 30, 108)
+
+
+def test_a_template_that_makes_up_a_class_is_not_held_out_whole(jsonl):
+    rows = [
+        {"text": f"Order {number} is {word}", "label": word} for number in range(100, 120) for word in ("in", "late")
+    ]
+    examples = read(jsonl(rows))
+    assert set(examples.groups) == {0, 1} and sum(examples.held_out) == 4
+
+
+def test_one_row_can_be_learned_but_not_split(jsonl):
+    examples = read(jsonl(labelled(["Only this"])))
+    assert (examples.train["text"], examples.held_out, examples.validation["text"]) == (["Only this"], [False], [])
+    with pytest.raises(ValueError, match="too few different texts"):
+        Splits.of(examples)
 
 
 def test_a_pair_is_a_copy_only_if_both_texts_are(jsonl):

@@ -1,17 +1,18 @@
 """A folder holds the old model or the new one, or does not open, wherever the swap is cut off."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from transformers import AutoModelForSequenceClassification
 
 from hf_mlvae_artree import ARTreeForSequenceClassification, Classifier
-from hf_mlvae_artree.training.saving import STAGING, complete_swap, replace_model
+from hf_mlvae_artree.training.saving import SAVE_LOCK, STAGING, complete_swap, replace_model
 
 
 def contents(folder):
-    files = (path for path in folder.rglob("*") if path.is_file() and STAGING not in path.parts)
+    files = (path for path in folder.rglob("*") if path.is_file() and not {STAGING, SAVE_LOCK} & set(path.parts))
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
@@ -64,6 +65,19 @@ def test_a_kill_at_any_step_of_the_swap_leaves_no_mix_that_opens(writers, tmp_pa
         complete_swap(copy)
         assert contents(copy) in ([new] if copy in mixed else [old, new])
         assert not (copy / STAGING).exists()
+
+
+def test_saves_at_the_same_time_leave_one_whole_model(tmp_path):
+    def save(number):
+        def write(folder):
+            for name in ("config.json", "model.safetensors", "tokenizer.json"):
+                (folder / name).write_text(str(number))
+
+        return replace_model(tmp_path, write)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(len(names) == 3 for names in pool.map(save, range(24)))
+    assert len(list(tmp_path.iterdir())) == 3 and len(set(contents(tmp_path).values())) == 1
 
 
 def test_replaced_files_keep_their_permissions(writers, tmp_path):
