@@ -1,62 +1,77 @@
 """Fit the classifier by which `restyle` and `style` judge the labels of an ml-VAE."""
 
+import logging
 import random
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 
-from transformers import logging as transformers_logging
+from accelerate.utils import patch_environment
+from datasets import Dataset
 
 from ...classification.classifier import Classifier
-from ...classification.options import ARTreeOptions
-from ...classification.training.settings import ARTreeSettings
-from ...classification.training.start import starting_classifier
-from ...classification.training.targets import Targets
-from ...classification.votetree.fitting import VoteFit
-from ...configuration.artree import ARTreeConfig
-from ...configuration.names import MULTI, SINGLE
-from ...configuration.votes import VOTE_TREE
+from ...classification.training.entry import train_artree
 from ...data.corpus import GROUPS
-from ...data.labels import Labels
-from ...text.messages import without_progress_bars
 from ...training.examples import Examples, Table
-from ...training.saving import compact
 from ..latent_space import LatentSpace
 from ..restyling.judges import StyleClassifier
 from .groups import Groups
 
+logger = logging.getLogger(__name__)
+
+LabelledTexts = list[tuple[str, list[str]]]  # each text with the names of its labels
+
 _MOST_LABELS = 100  # more are no styles, and would make the classifier larger than the model
-_WORDS_A_ROW, _MOST_WORDS = 10, 30_000  # that get a pretrained vector, which is most of its size
-_MOST_CHARACTERS = 3_000_000  # that are learned from
+_MOST_CHARACTERS = 3_000_000  # that are learned from, which keeps the fit far shorter than the model's
+_WORDS_A_ROW = 10  # that get a pretrained vector. Those vectors are most of the classifier's size.
+_MOST_WORDS = 30_000  # that get one, however many rows there are
 
 
 def save_style_classifier(space: LatentSpace, examples: Examples, groups: Groups) -> None:
-    """Give the space a classifier of the labels that have a direction."""
-    directions = {name: own for name, own in space.model.config.attributes.items() if name in groups.names}
-    if directions and len(groups.names) <= _MOST_LABELS:
-        space.style_classifier = StyleClassifier(
-            fit_classifier(examples.train, groups.names, examples.seed), directions
-        )
+    """Give the space a classifier of the labels that have a direction, and measure it on the validation texts."""
+    rows = _sample(_labelled(examples.without_held_out(), groups), examples.seed)
+    learned = {label for _, labels in rows for label in labels}
+    directions = {label: direction for label, direction in space.model.config.attributes.items() if label in learned}
+    if not directions or not 2 <= len(learned) <= _MOST_LABELS:
+        return
+    logger.info("Fitting the judge of styles.")
+    judge = StyleClassifier(_fit(rows, examples.seed), directions, accuracies={})
+    judge = judge.measured_on(_labelled(examples.validation, groups))
+    judge.warn_if_poor(list(directions))
+    space.style_classifier = judge
 
 
-def fit_classifier(table: Table, names: tuple[str, ...], seed: int) -> Classifier:
-    """A vote-tree, as `artree train --balanced` would make it from a sample of the rows that have labels."""
-    rows = [(text, ids) for text, ids in zip(table["text"], table[GROUPS], strict=True) if ids]
-    affordable = max(len(rows) * _MOST_CHARACTERS // sum(len(text) for text, _ in rows), _MOST_LABELS)
-    rows = random.Random(seed).sample(rows, min(affordable, len(rows)))
-    is_single = all(len(ids) == 1 for _, ids in rows)
-    encoded = [ids[0] if is_single else [float(label in ids) for label in range(len(names))] for _, ids in rows]
-    train = {"text": [text for text, _ in rows], "label": encoded}
+def _labelled(table: Table, groups: Groups) -> LabelledTexts:
+    rows = zip(table["text"], table[GROUPS], strict=True)
+    return [(text, [groups.names[index] for index in indices]) for text, indices in rows if indices]
 
-    options = ARTreeOptions(
-        seed=seed, balanced=True, set={"pretrained_words": min(_WORDS_A_ROW * len(rows), _MOST_WORDS)}
-    )
-    settings, targets = (
-        ARTreeSettings.of(options, ARTreeConfig),
-        Targets.of(Labels(SINGLE if is_single else MULTI, names), encoded),
-    )
-    model = starting_classifier(options, settings, VOTE_TREE, train, (), targets)
-    VoteFit(model, settings, train, None, seed).run()
-    with TemporaryDirectory() as folder, without_progress_bars(transformers_logging):
-        model.save_pretrained(Path(folder))
-        compact(Path(folder))
-        return Classifier.from_pretrained(folder)
+
+def _sample(rows: LabelledTexts, seed: int) -> LabelledTexts:
+    characters = sum(len(text) for text, _ in rows)
+    if characters <= _MOST_CHARACTERS:
+        return rows
+    count = max(len(rows) * _MOST_CHARACTERS // characters, _MOST_LABELS)
+    return random.Random(seed).sample(rows, min(count, len(rows)))
+
+
+def _fit(rows: LabelledTexts, seed: int) -> Classifier:
+    """A vote-tree, as `artree train --balanced --compact` makes it."""
+    is_single = all(len(labels) == 1 for _, labels in rows)
+    task = "single-label" if is_single else "multi-label"
+    data = Dataset.from_list([{"text": text, "label": labels[0] if is_single else labels} for text, labels in rows])
+    settings = {"pretrained_words": min(_WORDS_A_ROW * len(rows), _MOST_WORDS)}
+    # Of several processes the first alone gets here, so the run must not wait for the others.
+    with TemporaryDirectory() as folder, patch_environment(world_size=1), _only_errors():
+        return train_artree(data, folder, task=task, balanced=True, compact=True, seed=seed, set=settings)
+
+
+@contextmanager
+def _only_errors() -> Iterator[None]:
+    """Hide the inner run's messages, which name a folder and options that the user never gave."""
+    package = logging.getLogger("hf_mlvae_artree")
+    level = package.level
+    package.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        package.setLevel(level)
