@@ -35,9 +35,10 @@ def load_corpus(
     """Read a file, a folder, a Hub dataset or a table in memory.
 
     Args:
-        data: A JSONL, JSON, CSV, TSV, Excel, Parquet or text file, "-" for standard input, a `Dataset` or a DataFrame,
-            each of which becomes the split "train"; a `DatasetDict`; a folder of files named for their splits, or of
-            text files for each class; or a Hub id. "sst2", "sst5", "snli", "yelp" and "arxiv" are the papers' datasets.
+        data: A JSONL, JSON, CSV, TSV, Excel, Parquet or text file, "-" for standard input, a `Dataset`, a DataFrame
+            or a list of dicts, each of which becomes the split "train"; a `DatasetDict`; a folder of files named for
+            their splits, or of text files for each class; or a Hub id. "sst2", "sst5", "snli", "yelp" and "arxiv" are
+            the papers' datasets.
         text_column: Becomes "text". By default a usual name, such as "text" or "sentence". "a,b" joins several
             columns as the fields of one text.
         label_column: Becomes "label": a `ClassLabel`, a number, or a 0 or 1 for each label. A split without labels

@@ -19,6 +19,7 @@ from .rows import DEFAULT_ENCODING, listed
 
 MAX_LINE = 25_000_000  # characters: the longest text fits even as JSON's escapes for emoji
 MAX_EMPTY_ROWS = 2**20  # all the rows of an Excel sheet
+_MOST_PACKING = 50  # real tables shrink to a fifth or a tenth, and files made to fill the memory to a thousandth
 
 
 class DataFile(NamedTuple):
@@ -96,7 +97,8 @@ class DataFile(NamedTuple):
     @property
     def _most_unpacked(self) -> int:
         is_packed = self.path.suffix.lower() in (".gz", ".zip", ".xlsx", ".parquet")
-        return MAX_LINE + self.path.stat().st_size * (50 if is_packed else 1)
+        size = self.path.stat().st_size
+        return MAX_LINE + (_MOST_PACKING * size if is_packed else size)
 
     def _unzipped(self, stream: IO[bytes]) -> IO[bytes]:
         archive = ZipFile(stream)

@@ -66,7 +66,7 @@ class DataFolder:
 
     def _by_split(self, files: list[Path]) -> dict[str, list[Path]]:
         splits: dict[str, list[Path]] = {}
-        exact = {named[0] for file in files if len(named := _splits_named(file)) == 1 and _is_exact(file)}
+        exact = {_splits_named(file)[0] for file in files if len(_splits_named(file)) == 1 and _is_exact(file)}
         for file in files:
             named = _splits_named(file)
             if len(named) == 1:
@@ -80,7 +80,8 @@ class DataFolder:
     def _chosen(self, split: str, files: list[Path]) -> list[Path]:
         """A file with the split's exact name wins. Failing that, shards and the split's own folder do."""
         exact = [file for file in files if _is_exact(file) and not _splits_named(file.parent)]
-        nearest = [file for file in exact if len(file.parts) == min(len(other.parts) for other in exact)]
+        depth = min((len(file.parts) for file in exact), default=0)
+        nearest = [file for file in exact if len(file.parts) == depth]
         chosen = nearest or [file for file in files if _SHARD.fullmatch(_stem(file)) or _splits_named(file.parent)]
         if not chosen and len({re.sub(r"\d+", "0", _stem(file)) for file in files}) > 1:
             raise ValueError(f"{self.name} has {listed(map(str, files))}: rename the one to read as {split}.")
@@ -110,14 +111,16 @@ def _documents(files: list[Path]) -> dict[str, Documents]:
     loose: dict[str, Documents] = {}
     for file in texts:
         for depth, part in enumerate(file.parts[:-1], 1):
-            if len(named := _splits_named(Path(part))) == 1:
+            named = _splits_named(Path(part))
+            if len(named) == 1:
                 if named[0] not in tabled:
                     label = file.parts[depth] if depth < len(file.parts) - 1 else None
                     (loose if label is None else classed).setdefault(named[0], []).append((file, label))
                 break
     if classed:
         return classed | {split: documents for split, documents in loose.items() if split not in classed}
-    if tabled or "train" in loose or 2 * sum(bool(_splits_named(file)) for file in texts) >= len(texts):
+    named_for_splits = [file for file in texts if _splits_named(file)]
+    if tabled or "train" in loose or len(named_for_splits) >= len(texts) / 2:
         return {}
     return {"train": [(file, file.parts[0]) for file in texts]}
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ..configuration.names import MULTI, SINGLE
-from .rows import SPLIT_WORDS, Declared, Records, SplitReader
+from .rows import SPLIT_WORDS, Declared, Records, SplitReader, distinct_names
 
 _FIXED_COLUMNS = {"text", "text_pair", "condition", "label"}  # those of `load_corpus`
 _NOTE_START = '{"problem_type": '
@@ -101,9 +101,7 @@ def _named(value: Any, names: tuple[str, ...]) -> Any:
 def _frame_rows(frame: Any, name: str) -> Records:
     if any(level is not None for level in frame.index.names) and not set(frame.index.names) & set(frame.columns):
         frame = frame.reset_index()
-    columns = list(map(str, frame.columns))
-    if len(set(columns)) < len(columns):
-        raise ValueError(f"{name} has two columns named {max(columns, key=columns.count)!r}.")
+    columns = distinct_names(map(str, frame.columns))
     rows = zip(frame.itertuples(index=False, name=None), frame.isna().to_numpy(), strict=True)
     for number, (cells, gaps) in enumerate(rows, 1):
         values = (None if is_gap else _python(cell) for cell, is_gap in zip(cells, gaps, strict=True))

@@ -14,7 +14,8 @@ DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+")
 _WHOLE = re.compile(r"[+-]?(0|[1-9]\d{0,14})(\.0*)?")
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _NUMPY_LIST = re.compile(rf"\[(?:\s*+(?:{_QUOTED}))++\s*\]")  # printed without commas
-_SEPARATOR = re.compile(r"[,;|\n]|(?<=\S)#(?=\w)")  # doccano joins labels with "#"
+_STRONG_SEPARATOR = re.compile(r"[;|\n]")  # beside one of these, a comma belongs to a label's name
+_HASH = r"(?<=\S)#(?=\w)"  # doccano's separator
 _MARKS = {0.0: False, 1.0: True, "false": False, "true": True, "no": False, "yes": True}
 
 
@@ -62,7 +63,8 @@ def as_list(value: Any) -> list[Any] | None:
     (['late'], ['lost'])
     """
     if isinstance(value, str):
-        value = _parsed(cell) if (cell := value.strip())[:1] + cell[-1:] in ("[]", "()", "{}") else None
+        cell = value.strip()
+        value = _parsed(cell) if cell[:1] + cell[-1:] in ("[]", "()", "{}") else None
     if not isinstance(value, dict):
         return value if isinstance(value, list) else None
     if isinstance(value.get("choices"), list):  # Label Studio's
@@ -71,12 +73,28 @@ def as_list(value: Any) -> list[Any] | None:
     return [value] if None in marks.values() else [name for name, mark in marks.items() if mark]
 
 
-def names_in(label: Any, several: bool) -> list[str]:
-    """The names in a cell. Where there may be several, a list is read as one, and separators part a string."""
-    values = as_list(label) if several or not isinstance(label, str) else None
-    if values is None and several and isinstance(label, str):
-        values = _SEPARATOR.split(re.sub(r"^[\[{](.*)[]}]$", r"\1", label.strip()))
-    return [str(value).strip() for value in ([label] if values is None else values) if not is_blank(value)]
+def has_strong_separator(label: Any) -> bool:
+    """Whether the cell holds a line break, a bar or a semicolon."""
+    return isinstance(label, str) and _STRONG_SEPARATOR.search(label.strip()) is not None
+
+
+def names_in(label: Any, several: bool, keeps_commas: bool = False) -> list[str]:
+    """The names in a cell. Where there may be several, a list is read as one, and separators part a string.
+
+    >>> names_in("late, lost", several=True), names_in("Goods (size, colour); Delivery", several=True)
+    (['late', 'lost'], ['Goods (size, colour)', 'Delivery'])
+    """
+    if not isinstance(label, str):
+        items = as_list(label)
+        items = [label] if items is None else items
+    elif not several:
+        items = [label]
+    else:
+        items = as_list(label)
+        if items is None:
+            separator = _STRONG_SEPARATOR.pattern if keeps_commas or has_strong_separator(label) else ","
+            items = re.split(f"{separator}|{_HASH}", re.sub(r"^[\[{](.*)[]}]$", r"\1", label.strip()))
+    return [str(item).strip() for item in items if not is_blank(item)]
 
 
 @lru_cache(maxsize=4096)

@@ -1,4 +1,4 @@
-"""Turn labels as people write them into class ids, multi-hot vectors or numbers."""
+"""Turn labels as people write them into class ids, multi-hot vectors or numbers, and refuse ambiguous ones."""
 
 import re
 from collections import Counter
@@ -8,14 +8,17 @@ from functools import cached_property
 from typing import Any
 
 from ..configuration.names import MULTI, REGRESSION, SINGLE, TASKS
-from .label_cells import DECIMAL_COMMA, as_id, as_list, as_number, is_blank, label_key, names_in
-from .label_doubts import check_lists, task_of
+from .label_cells import DECIMAL_COMMA, as_id, as_list, as_number, has_strong_separator, is_blank, label_key, names_in
 from .rows import Declared, Row, Withheld, listed, missing_column
 
 MAX_LABELS = 1_000  # each adds about 0.1 MB to a vote-tree
 
 _INTEGER = re.compile(r"[+-]?(0|[1-9][0-9]*)(\.0*)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_MISSING = re.compile(r"n[./]?a\.?|<na>|nan|null|none|nil|missing|[+-]?inf|\\n|[-–—?.]+|#[a-z/0]+[!?]|#n/a", re.I)
+_CODE = re.compile(r"\d+(\.\d+)*[a-z]?", re.I)  # such as 3.2.1 or 4b
+
+_Places = dict[str, str]  # each label, and where it first stands
 
 
 @dataclass(frozen=True)
@@ -46,22 +49,16 @@ class Labels:
         problem_type = TASKS.get(task or "") or next((found.problem_type for found in declared), None)
         if problem_type is None and any(as_list(row.label) is not None for row, _ in cells):
             problem_type = MULTI
-        spellings: Counter[str] = Counter()
-        places: dict[str, str] = {}
-        has_lists = any(as_list(row.label) for row, _ in cells)  # then any other cell is one label, commas and all
-        for row, count in cells:
-            for name in _names(row, problem_type == MULTI, is_whole=has_lists) if row.label != [] else ():
-                spellings[name] += count
-                places.setdefault(name, row.where)
-        problem_type = problem_type or task_of(places)
+        spellings, places = _spellings(cells, several=problem_type == MULTI)
+        problem_type = problem_type or _task_of(places)
         if problem_type == REGRESSION:
             return cls(REGRESSION, ("value",))
         if problem_type == MULTI and not declared:
-            check_lists(places)
+            _check_lists(places)
         names = dict.fromkeys(name for found in declared if found.problem_type != REGRESSION for name in found.names)
-        taken = set(map(label_key, names))
-        keys = {label_key(spelling): spelling for spelling, _ in reversed(spellings.most_common())}
-        ordered = (*names, *sorted((keys[key] for key in keys.keys() - taken), key=_numbers_first))
+        commonest = {label_key(spelling): spelling for spelling, _ in reversed(spellings.most_common())}
+        undeclared = (commonest[key] for key in commonest.keys() - set(map(label_key, names)))
+        ordered = (*names, *sorted(undeclared, key=_numbers_first))
         if len(ordered) > MAX_LABELS:
             raise ValueError(
                 f"The data has {len(ordered):,} labels, such as {listed(ordered[:3])}. The limit is {MAX_LABELS:,}: "
@@ -99,7 +96,12 @@ class Labels:
         if self.problem_type == REGRESSION:
             return _number(names[0], row.where)
         ids = [self._id(name, row) for name in names]
-        return ids[0] if self.problem_type == SINGLE else [float(index in ids) for index in range(len(self.names))]
+        if self.problem_type == SINGLE:
+            return ids[0]
+        marks = [0.0] * len(self.names)
+        for index in ids:
+            marks[index] = 1.0
+        return marks
 
     def encode_or_none(self, row: Row) -> int | float | list[float] | None:
         """As `encode`, but None for a row without a label."""
@@ -181,7 +183,22 @@ def _distinct_cells(rows: Iterable[Row]) -> tuple[list[tuple[Row, int]], list[De
     return [(row, counts[cell]) for cell, row in first.items()], declared
 
 
-def _names(row: Row, several: bool, is_whole: bool) -> list[str]:
+def _spellings(cells: list[tuple[Row, int]], several: bool) -> tuple[Counter[str], _Places]:
+    """How often each spelling of a label stands in the column, and where first."""
+    has_lists = any(as_list(row.label) for row, _ in cells)  # then any other cell is one label, commas and all
+    keeps_commas = any(has_strong_separator(row.label) for row, _ in cells)
+    counts: Counter[str] = Counter()
+    places: _Places = {}
+    for row, count in cells:
+        if row.label == []:
+            continue
+        for name in _names(row, several, has_lists, keeps_commas):
+            counts[name] += count
+            places.setdefault(name, row.where)
+    return counts, places
+
+
+def _names(row: Row, several: bool, is_whole: bool, keeps_commas: bool = False) -> list[str]:
     """The labels of a row. With `is_whole`, a cell that is not in brackets is one label."""
     if not row.has_label_column:
         raise ValueError(missing_column(row.where, "label", "label", row.values))
@@ -193,7 +210,8 @@ def _names(row: Row, several: bool, is_whole: bool) -> list[str]:
         if len(items) != 1:
             raise ValueError(f"{row.where}: the label is a list of {len(items)}, where one label is expected.")
         return names_in(items, several)
-    names = names_in(row.label, several and not (is_whole and items is None and str(row.label)[:1] not in "[{"))
+    is_bracketed = items is not None or str(row.label)[:1] in "[{"
+    names = names_in(row.label, several and (is_bracketed or not is_whole), keeps_commas)
     if is_blank(row.label):
         raise ValueError(f"{row.where} has no label.")
     if len(names) > 2 and {label_key(name) for name in names} <= {0.0, 1.0}:
@@ -213,3 +231,61 @@ def _number(name: str, where: str) -> float:
 def _numbers_first(name: str) -> tuple[bool, float, str]:
     number = as_number(name)
     return number is None, number or 0.0, str(label_key(name))
+
+
+def _task_of(places: _Places) -> str:
+    """Of single labels: numbers that are not all whole mean regression, and anything else means classes."""
+    parsed = {name: as_number(name) for name in places}
+    numbers = {name: number for name, number in parsed.items() if number is not None}
+    words = [name for name in places if name not in numbers]
+    has_fractions = not all(map(float.is_integer, numbers.values()))
+    if not words:
+        if has_fractions:
+            _check_for_codes(numbers, places)
+        return REGRESSION if has_fractions else SINGLE
+    commas = [name for name in words if DECIMAL_COMMA.fullmatch(name)]
+    others = [name for name in words if not DECIMAL_COMMA.fullmatch(name)]
+    if not others:
+        raise ValueError(
+            f"{places[commas[0]]}: the label {commas[0]!r} holds a comma. Give --task regression if that is a decimal "
+            "comma, --task multi-label if it parts labels, or --task single-label if this is a class's name."
+        )
+    marks_gaps = len(others) < len(places) and all(map(_MISSING.fullmatch, others))
+    is_mostly_amounts = (has_fractions or commas) and len(others) < len(places) / 2
+    if marks_gaps or (is_mostly_amounts and not any(map(_CODE.fullmatch, others))):
+        raise ValueError(
+            f"{places[others[0]]}: the label is {others[0]!r}, among labels that are numbers. "
+            "Fill it in or empty the cell, or give --task single-label to make it a class."
+        )
+    _check_for_lists(words, places)
+    return SINGLE
+
+
+def _check_lists(places: _Places) -> None:
+    """Lists must name labels, and not hold a probability for each."""
+    numbers = {name: as_number(name) for name in places}
+    if all(number is not None and 0 <= number <= 1 for number in numbers.values()):
+        for name, number in numbers.items():
+            if number not in (0, 1):
+                raise ValueError(f"{places[name]}: the label holds {name}. List names, or a 0 or 1 for each label.")
+
+
+def _check_for_lists(words: list[str], places: _Places) -> None:
+    keys = set(map(label_key, places))
+    for name in words:
+        parts = names_in(name, several=True)
+        if len(parts) > 1 and keys.intersection(map(label_key, parts)):
+            raise ValueError(
+                f"{places[name]}: the label {name!r} holds another label. "
+                "Give --task multi-label if it is a list, or --task single-label if it is one class."
+            )
+
+
+def _check_for_codes(numbers: dict[str, float], places: _Places) -> None:
+    first: dict[float, str] = {}
+    for name, number in numbers.items():
+        if not number.is_integer() and first.setdefault(number, name) != name:
+            raise ValueError(
+                f"{places[name]}: the labels {first[number]!r} and {name!r} are one number. "
+                "Give --task regression if that is meant, or --task single-label if they are the codes of classes."
+            )

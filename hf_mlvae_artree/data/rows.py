@@ -1,6 +1,7 @@
 """What the readers give, what they are told, and the limits that they keep."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -71,6 +72,34 @@ class ReadOptions:
             logger.warning(printable(message))
 
 
+class RepeatedName(str):
+    """The name of a column whose heading an earlier column has too, such as "Labels (2)" for the second "Labels"."""
+
+    heading: str
+
+
+def distinct_names(headings: Iterable[str]) -> list[str]:
+    """A name for each column of a table, by which no cell of a row takes another's place."""
+    headings = list(headings)
+    taken, counts, names = set(headings), Counter[str](), []
+    for heading in headings:
+        counts[heading] += 1
+        if counts[heading] == 1:
+            names.append(heading)
+            continue
+        while f"{heading} ({counts[heading]})" in taken:
+            counts[heading] += 1
+        name = RepeatedName(f"{heading} ({counts[heading]})")
+        name.heading = heading
+        names.append(name)
+    return names
+
+
+def heading_of(name: str) -> str:
+    """The heading that a column has in the user's table."""
+    return name.heading if isinstance(name, RepeatedName) else name
+
+
 def check_width(columns: int, where: str) -> None:
     """Refuse a row with too many columns."""
     if columns > MAX_COLUMNS:
@@ -93,5 +122,7 @@ def listed(names: Iterable[str], most: int = 20) -> str:
     """
     names = list(names)
     shown = [repr(name if len(name) <= 60 else f"{name[:60]}...") for name in names[:most]] or ["none"]
-    *others, last = [*shown, f"{len(names) - most:,} more"] if len(names) > most else shown
+    if len(names) > most:
+        shown.append(f"{len(names) - most:,} more")
+    *others, last = shown
     return f"{', '.join(others)} and {last}" if others else last

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -12,14 +12,13 @@ from typing import Any
 
 from ..configuration.names import MULTI, REGRESSION
 from ..text.display import printable
-from .columns import Columns
+from .columns import Columns, declared_by_marks, from_ids, from_marks, renamed
 from .files import DataFile, kept_copy, plain_ending
 from .folders import DataFolder
 from .formats.choice import READERS, split_of
 from .frames import RowList, fixed_columns, splits_in
 from .hub import hub_splits, known_dataset
 from .label_cells import as_list, is_blank, label_key, names_in
-from .label_columns import declared_by_marks, from_columns, from_ids, from_marks, renamed
 from .rows import (
     DEFAULT_ENCODING,
     USUAL_LABELS,
@@ -34,16 +33,17 @@ from .rows import (
 )
 
 _HUB_ID = re.compile(r"\w[\w.-]*(/[\w.-]+)?(:[\w.-]+)?")
-_MARKS_SEARCH = 10_000  # rows
-
-LabelReader = Callable[[Any, Declared, str], Any]
+_MARKS_SEARCH = (
+    10_000  # rows of each split that settle whether lists such as [0, 1] hold ids, or a 0 or 1 for each label
+)
 
 
 @dataclass(eq=False)
 class Source:
     """Data, and how to read it. Column names match in any letter case.
 
-    `data` is a file, a folder, "-" for standard input, a Hub id, a `Dataset`, a `DatasetDict` or a DataFrame.
+    `data` is a file, a folder, "-" for standard input, a Hub id, a `Dataset`, a `DatasetDict`, a DataFrame
+    or a list of dicts.
     `text_column` may name several columns, as "a,b" or a list, which become the fields of one text.
     `label_names`, also "a,b" or a list, says what the labels 0, 1, ... stand for.
     """
@@ -80,7 +80,7 @@ class Source:
     @property
     def name(self) -> str:
         """What messages call it: the path or Hub id as it was given, "standard input", or such as "the DataFrame"."""
-        if isinstance(self.data, RowList):
+        if isinstance(self.data, RowList | list):
             return "the data"
         if not isinstance(self.data, str):
             return f"the {type(self.data).__name__}"
@@ -139,31 +139,41 @@ class Source:
 
     def columns(self, split: str) -> Columns | None:
         """Those of the split's first row, if it has one."""
-        return next((self._columns(values, where) for where, values in self.splits[split].read()), None)
+        return next((columns for _, _, columns in self._records(split)), None)
 
     def rows(self, split: str) -> Iterator[Row]:
-        """Read a split. Its first row settles the columns, though a label's may come later."""
-        reader, columns, keys = self.splits[split], None, None
-        is_typed, is_settled, declared, read_label = reader.is_typed(), False, None, None
-        for number, (where, values) in enumerate(reader.read()):
-            if columns is None or tuple(values) != keys:
-                check_width(len(keys := tuple(values)), where)
-                columns = (columns or self._columns(values, where)).respelled(keys, where, self.is_local)
-            label = None
+        """Read a split."""
+        reader = self.splits[split]
+        is_typed = reader.is_typed()
+        is_settled, declared, holds_marks = False, None, False
+        for number, (where, values, columns) in enumerate(self._records(split)):
+            label = columns.label_of(values, where)
             if len(columns.labels) > 1:
-                label, declared = from_columns(values, columns.labels, where), Declared(MULTI, columns.labels)
-            elif columns.labels and not _is_turned_down(values, columns.labels[0]):
-                label = values.get(columns.labels[0])
-                if not is_settled and not is_blank(label):
-                    is_settled, (declared, read_label) = True, self._label_reader(split, columns.labels[0], label)
-                if read_label and declared and not is_blank(label):
-                    label = read_label(label, declared, where)
+                declared = Declared(MULTI, columns.labels)
+            elif not is_blank(label) and not columns.repeats:
+                if not is_settled:  # the first label settles how all are read
+                    is_settled, declared = True, reader.declared().get(columns.labels[0])
+                    if declared is None and as_list(label) is not None:
+                        declared = self._declared_by_marks(columns.labels[0])
+                        holds_marks = declared is not None
+                if declared and declared.problem_type != REGRESSION:
+                    label = from_marks(label, declared, where) if holds_marks else from_ids(label, declared, where)
             texts = columns.texts_of(values, where)
             row = Row(where, values, texts, label, bool(columns.labels), declared, is_typed, number)
             if self._names and is_labelled(row):
                 named = Declared(declared.problem_type if declared else None, self._names)
                 row = row._replace(label=renamed(label, declared, self._names, where), declared=named)
             yield row
+
+    def _records(self, split: str) -> Iterator[tuple[str, dict[str, Any], Columns]]:
+        """Each record with its columns. The first one settles them, though a label's may come later."""
+        columns, keys = None, None
+        for where, values in self.splits[split].read():
+            if columns is None or tuple(values) != keys:
+                keys = tuple(values)
+                check_width(len(keys), where)
+                columns = (columns or self._columns(values, where)).respelled(keys, where, self.is_local)
+            yield where, values, columns
 
     @cached_property
     def _options(self) -> ReadOptions:
@@ -176,24 +186,17 @@ class Source:
         return DataFolder(Path(self.data), self._options)
 
     def _columns(self, values: dict[str, Any], where: str) -> Columns:
+        text, label = self.text_column or None, self.label_column or None
         known = None if self.is_local else known_dataset(self.data)
-        wanted = {
-            "text": self.text_column or (known.text if known else None),
-            "label": self.label_column or ((known.label or "") if known else None),
-            "text_pair": self.pair_column,
-            "condition": self.condition_column,
-        }
+        if known:
+            text, label = text or known.text, label or known.label or ""
+        wanted = {"text": text, "label": label, "text_pair": self.pair_column, "condition": self.condition_column}
         return Columns.find(values, wanted, where)
 
-    def _label_reader(self, split: str, column: str, first: Any) -> tuple[Declared | None, LabelReader | None]:
-        declared = self.splits[split].declared().get(column)
-        if declared is not None:
-            return declared, None if declared.problem_type == REGRESSION else from_ids
-        if as_list(first) is None:
-            return None, None
-        # Every split has a say, or [0, 1] could be read in two ways within one corpus.
-        rows = (row for rows in self.splits.values() for _, row in islice(rows.read(), _MARKS_SEARCH))
-        return declared_by_marks(row.get(column) for row in rows), from_marks
+    def _declared_by_marks(self, column: str) -> Declared | None:
+        """Every split has a say, or [0, 1] could be read in two ways within one corpus."""
+        records = (record for reader in self.splits.values() for record in islice(reader.read(), _MARKS_SEARCH))
+        return declared_by_marks(values.get(column) for _, values in records)
 
 
 def is_labelled(row: Row) -> bool:
@@ -204,11 +207,6 @@ def is_labelled(row: Row) -> bool:
 def label_names(row: Row) -> list[str]:
     """The row's labels as they are spelled: none, one, or those of a list."""
     return names_in(row.label, several=False) if is_labelled(row) else []
-
-
-def _is_turned_down(values: dict[str, Any], column: str) -> bool:
-    """Prodigy saves the label that it offered also where the annotator rejected or skipped it."""
-    return "_task_hash" in values and column != "answer" and values.get("answer") in ("reject", "ignore")
 
 
 def _spellings(column: str | None) -> tuple[str, ...]:

@@ -9,13 +9,18 @@ from .labels import Labels
 from .rows import listed
 
 _ROLES = {"text": "text", "text_pair": "second text", "condition": "condition"}
-_MOST_LABELS, _FEW_LABELS = 100, 10  # with more than the first, only the commonest and the rarest are shown
+_MOST_LABELS = 100  # that are all shown
+_FEW_LABELS = 10  # of more than that, this many of the commonest and of the rarest are shown
+_WIDTH, _INDENT = 100, " " * 8  # of the lines of labels, which stand beside the summary's titles
 
 
 def describe_columns(columns: Columns) -> str:
     """Which column serves for what."""
     names = {_ROLES[role]: [name] for role, name in columns.texts.items()}
-    names |= {role: list(found) for role, found in (("text", columns.fields), ("label", columns.labels)) if found}
+    if columns.fields:
+        names["text"] = list(columns.fields)
+    if columns.labels:
+        names["label"] = [*columns.labels, *columns.repeats]
     return ", ".join(f"{role} from {listed(found)}" for role, found in names.items())
 
 
@@ -34,7 +39,7 @@ def describe_labels(labels: Labels, encoded: list[Any]) -> dict[str, str]:
         shown[_FEW_LABELS:-_FEW_LABELS] = [f"... {len(shown) - 2 * _FEW_LABELS:,} more ..."]
     lines = [f"{len(order):,} in all:"]
     for place, item in enumerate(shown, 1):
-        if len(lines[-1]) + len(item) > 100:
-            lines.append(" " * 8)
+        if len(lines[-1]) + len(item) > _WIDTH:
+            lines.append(_INDENT)
         lines[-1] += f" {item}{',' if place < len(shown) else ''}"
     return {"Task": task, "Labels": "\n".join(lines)}

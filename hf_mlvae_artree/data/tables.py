@@ -18,7 +18,7 @@ from typing import Any
 from ..text.display import printable
 from .atomic import check_output_path, replacing
 from .json_lines import to_json
-from .rows import check_width
+from .rows import check_width, heading_of
 
 logger = logging.getLogger(__name__)
 
@@ -90,7 +90,7 @@ def _write_delimited(delimiter: str, path: Path, columns: list[str], rows: Itera
 
     with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
         writer = csv.writer(file, delimiter=delimiter)
-        writer.writerow(map(as_text, columns))
+        writer.writerow(as_text(heading_of(column)) for column in columns)
         writer.writerows([as_text(row.get(column)) for column in columns] for row in rows)
     if guarded:
         logger.warning(
@@ -105,7 +105,7 @@ def _write_workbook(path: Path, columns: list[str], rows: Iterator[Cells]) -> No
     workbook, content = Workbook(write_only=True), io.BytesIO()
     sheet = workbook.create_sheet()
     try:
-        sheet.append([_excel_cell(sheet, column) for column in columns])
+        sheet.append([_excel_cell(sheet, heading_of(column)) for column in columns])
         for number, row in enumerate(rows, 2):
             if number > _EXCEL_ROWS:
                 raise ValueError(f"An Excel sheet holds {_EXCEL_ROWS:,} rows, and there are more: write CSV.")

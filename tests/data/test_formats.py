@@ -50,6 +50,7 @@ FILES = {
     "index.tsv": FRAME.to_csv(sep="\t"),
     "index.xlsx": BOOK,
     "title.csv": "Review,2025\n" + CSV,
+    "wide-title.csv": "Tickets, March\n" + CSV,
     "title-with-commas.csv": "Reviews, 2026, all shops\n,\n\n" + CSV,
     "title.xlsx": workbook([(None, None, "Review"), (), ("id", "Text", "Label"), *((1, *pair) for pair in PAIRS)]),
     "hidden.xlsx": workbook([("text", "label"), *PAIRS], hidden=[("text", "label"), ("Old", "news")]),
@@ -99,8 +100,37 @@ def test_a_text_is_read_as_it_was_saved(write, text, ending):
     assert [row.texts["text"] for row in Source(write("a" + ending, save[ending]())).rows("train")] == [text, "Next"]
 
 
-def test_a_row_of_data_is_never_the_header(write, read):
-    assert read(write("a.csv", "text,via,type\nHello,text,category\n")) == [("Hello", None)]
+@pytest.mark.parametrize(
+    "content, texts",
+    [
+        ("text,via,type\nHello,text,category\n", ["Hello"]),
+        ("Review,note\nText,label\nBye,\n", ["Text", "Bye"]),
+        ("Text,note\nHello,\nSentence,class\n", ["Hello", "Sentence"]),
+        ("Text,\nHello,\nSentence,class\n", ["Hello", "Sentence"]),
+        ("Text,note\nHello,\nSentence;class\n", ["Hello", "Sentence;class"]),
+    ],
+)
+def test_a_row_of_data_is_never_the_header(write, read, content, texts):
+    assert read(write("a.csv", content)) == [(text, None) for text in texts]
+
+
+REPEATED = [
+    ("Text", "Labels", "Sprint", "Labels", "Sprint"),
+    ("Cold", "tea", "S1", "", "S2"),
+    ("Late", "a, b", "", "tea", ""),
+]
+CHECKBOXES = [("Text", "Labels", "", "Why?", ""), ("Open-Ended Response", "tea", "a, b", "Response", "Other")]
+CHECKBOXES += [("Cold", "tea", "", "Other", "Rain"), ("Late", "tea", "a, b", "Snow", "")]
+
+
+@pytest.mark.parametrize("rows", [REPEATED, CHECKBOXES])
+def test_a_label_that_spans_columns_holds_several(write, read, rows):
+    frame = pd.DataFrame(rows)
+    for data in (write("a.csv", frame.to_csv(index=False, header=False)), write("a.xlsx", workbook(rows))):
+        assert read(data) == [("Cold", [0, 1]), ("Late", [1, 1])]
+        if rows is CHECKBOXES:
+            assert read(data, label_column="Why?") == [("Cold", "Other"), ("Late", "Snow")]
+    assert read(pd.DataFrame(REPEATED[1:], columns=REPEATED[0])) == [("Cold", [0, 1]), ("Late", [1, 1])]
 
 
 def test_a_formula_gives_its_saved_value(write, read):
@@ -203,6 +233,8 @@ BROKEN = {
     "first.csv": ("review,The tea was cold.\nnews,Warm soup at last.\n", "--no-header"),
     "commas.csv": ("text,label\nwell, no,a\n", "line 2 has 3 values"),
     "open.csv": ('text,label\n"open,a\nnext,b\n', "line 2: its quote marks"),
+    "twice.csv": ("text,label,text\nx,a,y\n", "two columns are named 'text'"),
+    "later.csv": ("body,kind\nHello,a\nSentence,class\nBye,b\n", "Its columns are 'body' and 'kind'"),
     "twins.csv": ("text,label,Label\nx,a,b\n", "both 'label' and 'Label'"),
     "windows.csv": ("text,label\ncafé,a\n".encode("cp1252"), "--encoding"),
     "empty.csv": ("text,label\n", "has no texts"),

@@ -5,7 +5,9 @@ import pytest
 
 from hf_mlvae_artree import load_corpus
 from hf_mlvae_artree.configuration.names import MULTI, REGRESSION, SINGLE
+from hf_mlvae_artree.data.frames import RowList
 from hf_mlvae_artree.data.labels import Labels
+from hf_mlvae_artree.data.rows import Declared
 from hf_mlvae_artree.data.source import Source
 
 NAMES = ["warm", "unused", "cold"]
@@ -57,6 +59,13 @@ def test_a_loaded_corpus_can_be_read_again(labels, task, expected, streaming):
     corpus = load_corpus(frame, pair_column="reply", condition_column="title", task=task, streaming=streaming)
     assert list(load_corpus(corpus)["train"]) == list(corpus["train"])
     assert Labels.find(Source(corpus).rows("train")) == expected
+
+
+def test_rows_may_be_a_list_of_dicts_with_declared_labels(read):
+    rows = [{"text": "a", "label": 2}, {"text": "b", "label": "warm"}]
+    source = Source(RowList(rows, Declared(SINGLE, tuple(NAMES))))
+    assert [(row.number, row.label) for row in source.rows("train")] == [(0, "cold"), (1, "warm")]
+    assert read(rows[1:]) == [("b", "warm")]
 
 
 def test_other_objects_are_refused():

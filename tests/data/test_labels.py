@@ -35,6 +35,9 @@ def table(labels):
         (["caf\u00e9", "cafe\u0301", "cafe"], None, ("cafe", "café"), [1, 1, 0]),
         (["so good", "So\u00a0good.", "so good", "ｓｏ good\u200b", "."], None, (".", "so good"), [1, 1, 1, 1, 0]),
         (["b; a", "[]", "b"], "multi-label", ("a", "b"), [[1, 1], [0, 0], [0, 1]]),
+        (["x (a, b)", "x (a, b);y", "y|z"], "multi-label", ("x (a, b)", "y", "z"), [[1, 0, 0], [1, 1, 0], [0, 1, 1]]),
+        (["a, b", "a", "b\nc"], "multi-label", ("a", "a, b", "b", "c"), [[0, 1, 0, 0], [1, 0, 0, 0], [0, 0, 1, 1]]),
+        (["a, b", "a\n"], "multi-label", ("a", "b"), [[1, 1], [1, 0]]),
         (["C##F#", "issue #5"], "multi-label", ("C#", "F#", "issue #5"), [[1, 1, 0], [0, 0, 1]]),
         (["a, b", '{"choices": ["a, b", "c"]}'], None, ("a, b", "c"), [[1, 0], [1, 1]]),
         (["c", {"choices": ["a", "c"]}], None, ("a", "c"), [[0, 1], [1, 1]]),
@@ -113,6 +116,11 @@ def test_numbers_meet_a_models_names_only_by_label_names(labels, problem_type, e
     with pytest.raises(ValueError, match=r"'glad' and 'sad'.*--label-names"):
         encoded(table(labels), model)
     assert encoded(table(labels), model, label_names="sad, glad") == expected
+
+
+def test_a_row_is_lacking_only_if_none_of_its_labels_is_known():
+    rows = Source(table([["glad", "odd"], ["odd"], [], None])).rows("train")
+    assert list(map(Labels(MULTI, ("glad", "sad")).lacks, rows)) == [False, True, False, False]
 
 
 def test_label_names_must_cover_the_numbers():

@@ -7,6 +7,7 @@ from datetime import datetime, time, timedelta
 import openpyxl
 import pytest
 
+from hf_mlvae_artree.data.rows import heading_of
 from hf_mlvae_artree.data.source import Source
 from hf_mlvae_artree.data.tables import write_table
 
@@ -67,6 +68,25 @@ def test_excel_to_excel_keeps_types(tmp_path):
 def test_odd_characters_survive_being_written_and_read(jsonl, tmp_path, ending):
     rows = [{"text": text, "id": "a"} for text in ("  a\r\nb\r", "\ta\x00\x1b\uffff", "_x000D_ _x0041\r", '"😍"')]
     assert copied(jsonl(rows), tmp_path / f"b{ending}") == rows
+
+
+@pytest.mark.parametrize("ending", [".csv", ".xlsx"])
+def test_columns_with_one_heading_are_written_back_as_they_were(write, tmp_path, ending):
+    rows = copied(write("a.csv", "text,Sprint,Sprint (2),Sprint\na,S1,x,S2\n"), tmp_path / f"b{ending}")
+    assert rows == [{"text": "a", "Sprint": "S1", "Sprint (2)": "x", "Sprint (3)": "S2"}]
+    assert list(map(heading_of, rows[0])) == ["text", "Sprint", "Sprint (2)", "Sprint"]
+
+
+def test_a_file_that_appears_in_the_meantime_stays_and_so_does_the_result(tmp_path):
+    def rows():
+        (tmp_path / "a.csv").write_text("theirs")
+        yield {"text": "ours"}, {}
+
+    with pytest.raises(ValueError, match=r"a\.csv appeared in the meantime") as refusal:
+        write_table(tmp_path / "a.csv", rows(), [], overwrite=False)
+    (other,) = set(tmp_path.iterdir()) - {tmp_path / "a.csv"}
+    assert (tmp_path / "a.csv").read_text() == "theirs"
+    assert "ours" in other.read_text(encoding="utf-8") and other.name in str(refusal.value)
 
 
 def test_too_many_columns_are_refused(tmp_path):

@@ -40,7 +40,8 @@ def _reader(file: DataFile, options: ReadOptions) -> Reader:
         return READERS[ending]
     with file.binary() as stream:
         is_binary = b"\0" in stream.read(1024) or ending == ".pdf"
-    if is_binary or (reader := _by_first_lines(file, options)) is None:
+    reader = None if is_binary else _by_first_lines(file, options)
+    if reader is None:
         raise ValueError(f"{file.name} is not of a known kind. These can be read: {', '.join(READERS)}.")
     return reader
 

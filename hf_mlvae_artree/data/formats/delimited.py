@@ -38,12 +38,18 @@ def find_layout(lines: list[str], delimiters: str, options: ReadOptions) -> tupl
     }
     if options.header:
         headers = {mark: find_header(rows, options) for mark, rows in starts.items()}
-        best = max(headers, key=lambda mark: (headers[mark].rank, -headers[mark].place, headers[mark].width))
+        best = max(headers, key=lambda mark: _fit(headers[mark]))
         return headers[best], best, starts[best][headers[best].place]
     # Texts hold commas more often than the others, so a comma in every row says least.
     even = (mark for mark in "\t;|," if len(set(map(len, starts[mark]))) == 1 and len(starts[mark][0]) > 1)
     best = "\t" if delimiters[0] == "\t" and len(starts["\t"][0]) > 1 else next(even, delimiters[0])
     return Header(), best, starts[best][0]
+
+
+def _fit(header: Header) -> tuple[Any, ...]:
+    """With a wrong separator, all rows are as narrow as titles. So a header near the top beats a fuller one below."""
+    is_at_top = header.has_text and header.place <= 1
+    return is_at_top, header.rank, -header.place, header.width
 
 
 def _tabs_are_quoted(rows: CellRows, width: int, file: DataFile, options: ReadOptions) -> bool:

@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from ..rows import USUAL_TEXTS, ReadOptions, Records, missing_column
+from ..label_cells import as_number
+from ..rows import USUAL_TEXTS, ReadOptions, Records, distinct_names, missing_column
 
 CellRows = Iterator[tuple[int, list[Any]]]  # the number of each line or row that is not empty, and its cells
 
 HEADER_SEARCH = 20  # rows
 _SURVEY_HEADING = re.compile(r'\{"importid".*|response id|open-ended response')  # Qualtrics' and SurveyMonkey's
+_ONE_ANSWER = ("", "response", "open-ended response")  # under a SurveyMonkey question that has no checkboxes
 _NO_HEADER = "If the table has no header, add --no-header: its columns are then named 1, 2, ..."
 
 
@@ -21,6 +23,7 @@ class Header(NamedTuple):
     has_label: bool = False
     width: int = 0  # up to the last name, so that an index column without a name counts
     place: int = 0
+    words: int = 0  # the names that are no numbers
 
     @property
     def rank(self) -> tuple[bool, bool, int]:
@@ -29,23 +32,21 @@ class Header(NamedTuple):
 
 
 def find_header(rows: Iterable[list[Any]], options: ReadOptions) -> Header:
-    """The first row, unless that is a title: a later row counts only if it is wider than all above it.
+    """The first row that names the column of texts, if all rows above it are titles.
 
-    A row of nothing but a text's and a label's name cannot be data, so it counts wherever it stands.
+    A title is narrower than the header. A single one may also be as wide as a header of just a text and a label.
     """
-    found: list[Header] = []
+    best, widest = Header(), 0
     for place, cells in enumerate(islice(rows, HEADER_SEARCH)):
-        names = _plain(cells)
-        filled = [index for index, name in enumerate(names, 1) if name]
-        width = filled[-1] if len(filled) > 1 else len(filled)
-        has_text = any(name in options.text_columns for name in names)
-        has_label = has_text and any(name in options.label_columns for name in names)
-        if not has_label and options.text_columns == USUAL_TEXTS and "text" not in names:
-            # In a table without a header, the first row's label may be "review".
-            has_text = has_text and not any(name.endswith((".", "!")) and name.count(" ") > 1 for name in names)
-        if all(width > above.width for above in found) or (has_label and len(filled) == 2):
-            found.append(Header(has_text, has_label, width, place))
-    return max(found, key=lambda header: header.rank, default=Header())
+        row = _as_header(cells, place, options)
+        is_under_titles = row.width > widest or (place == 1 and row.has_label and row.words == 2)
+        widest = max(widest, row.width)
+        if is_under_titles and (place == 0 or row.rank > best.rank):
+            best = row
+        is_lone_word = best.words == 1 and best.place == place  # such as "Review", which may be the next row's title
+        if best.has_text and not is_lone_word:
+            break
+    return best
 
 
 def under_header(rows: CellRows, place: str, options: ReadOptions) -> Records:
@@ -54,13 +55,12 @@ def under_header(rows: CellRows, place: str, options: ReadOptions) -> Records:
     if not start:
         return
     if options.header:
-        names, start = _split_off_header(start, place, options)
+        headings, names, start = _split_off_header(start, place, options)
     else:
-        names = [str(index) for index in range(1, len(start[0][1]) + 1)]
-    width, headings = len(names), _plain(names) if options.header else []
-    labelled = [name or f"column {index}" for index, name in enumerate(names, 1)]
-    first, known = next(index for index, name in enumerate(names) if name), set(headings) - {""}
-    repeat = None
+        headings, names = [], [str(index) for index in range(1, len(start[0][1]) + 1)]
+    width, keys = len(names), distinct_names(name or f"column {index}" for index, name in enumerate(names, 1))
+    first_named, known = next(index for index, name in enumerate(names) if name), set(headings) - {""}
+    first_repeat = None
     for number, cells in chain(start, rows):
         if len(cells) != width:
             if any(_plain(cells[width:])):
@@ -69,32 +69,52 @@ def under_header(rows: CellRows, place: str, options: ReadOptions) -> Records:
                     "A text or a number that holds the separator, such as a comma, must be in quotes."
                 )
             cells = cells[:width] + [""] * (width - len(cells))
-        if _name(cells[first]) in known and sorted(_plain(cells)) == sorted(headings):
+        if _name(cells[first_named]) in known and sorted(_plain(cells)) == sorted(headings):
             if _plain(cells) != headings:
                 raise ValueError(f"{place} {number} repeats the header in another order: split the file there.")
-            repeat = repeat or number
-            options.warn(f"{place} {repeat} repeats the header, so it and any others that do are skipped.")
+            first_repeat = first_repeat or number
+            options.warn(f"{place} {first_repeat} repeats the header, so it and any others that do are skipped.")
             continue
-        yield f"{place} {number}", dict(zip(labelled, cells, strict=True))
+        yield f"{place} {number}", dict(zip(keys, cells, strict=True))
 
 
-def _split_off_header(start: list[Any], place: str, options: ReadOptions) -> tuple[list[str], list[Any]]:
-    """The names of the columns, and the rows of `start` that are data."""
+def _as_header(cells: list[Any], place: int, options: ReadOptions) -> Header:
+    names = _plain(cells)
+    filled = [index for index, name in enumerate(names, 1) if name]
+    has_text = any(name in options.text_columns for name in names)
+    has_label = has_text and any(name in options.label_columns for name in names)
+    if not has_label and options.text_columns == USUAL_TEXTS and "text" not in names:
+        # In a table without a header, the first row's label may be "review".
+        has_text = has_text and not any(name.endswith((".", "!")) and name.count(" ") > 1 for name in names)
+    words = sum(as_number(name) is None for name in names if name)
+    return Header(has_text, has_label, filled[-1] if len(filled) > 1 else len(filled), place, words)
+
+
+def _split_off_header(start: list[Any], place: str, options: ReadOptions) -> tuple[list[str], list[str], list[Any]]:
+    """The header's cells in lower case, the names of the columns, and the rows of `start` that are data."""
     header = find_header((cells for _, cells in start), options)
     (number, cells), *below = start[header.place :]
     names = [str(cell).strip() for cell in cells]
-    named = [name for name in names if name]
     if not header.has_text:
-        raise ValueError(f"{missing_column(f'{place} {number}', options.text_columns[0], 'text', named)} {_NO_HEADER}")
-    if len(set(named)) < len(named):
-        raise ValueError(f"{place} {number}: two columns are named {max(named, key=named.count)!r}.")
+        missing = missing_column(f"{place} {number}", options.text_columns[0], "text", filter(None, names))
+        raise ValueError(f"{missing} {_NO_HEADER}")
     if header.place:
         options.warn(f"{place} {number} is the header, so the title above it is skipped.")
-    for count in (2, 1):
+    for count in (2, 1):  # of a survey's further header rows
         if len(below) >= count and any(map(_SURVEY_HEADING.fullmatch, _plain(below[count - 1][1]))):
             options.warn(f"{place} {below[count - 1][0]} ends a survey's header, so the data starts below it.")
-            return names, below[count:]
-    return names, below
+            names, below = _with_checkboxes(names, _plain(below[0][1])), below[count:]
+            break
+    return _plain(cells) + [""] * (len(names) - len(cells)), names, below
+
+
+def _with_checkboxes(questions: list[str], options: list[str]) -> list[str]:
+    """A survey names a question over its first checkbox only. Repeat it over the others."""
+    names = questions + [""] * (len(options) - len(questions))
+    for index in range(1, len(options)):
+        if not names[index] and options[index] and options[index - 1] not in _ONE_ANSWER:
+            names[index] = names[index - 1]
+    return names
 
 
 def _name(cell: Any) -> str:

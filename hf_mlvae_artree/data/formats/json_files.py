@@ -87,6 +87,7 @@ def _is_too_deep(value: Any) -> bool:
     level: list[Any] = [[value]]
     for _ in range(MAX_NESTING + 1):
         inner = (item for outer in level for item in (outer.values() if isinstance(outer, dict) else outer))
-        if not (level := [item for item in inner if isinstance(item, list | dict)]):
+        level = [item for item in inner if isinstance(item, list | dict)]
+        if not level:
             return False
     return True

@@ -16,7 +16,8 @@ def filled_lines(file: DataFile, options: ReadOptions) -> Iterator[tuple[int, st
         if line.isspace():
             file.check_empty_rows(number - last)
         else:
-            yield (last := number), line.rstrip("\r\n").lstrip("\ufeff")
+            last = number
+            yield number, line.rstrip("\r\n").lstrip("\ufeff")
 
 
 def read_lines(file: DataFile, options: ReadOptions) -> Records:
