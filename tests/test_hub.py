@@ -4,17 +4,21 @@ import os
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 from huggingface_hub import ModelCard
 
 from tests.hub_server import TOKEN, Hub
 
+SAVED_MODELS = Path(__file__).parent / "saved_models"
+
 AUTHOR = """
 import os, sys
+import pytest, transformers
 from click.testing import CliRunner
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, Trainer, TrainingArguments
-import hf_mlvae_artree
+from hf_mlvae_artree import Classifier, LatentSpace
 from hf_mlvae_artree.cli.artree import artree
 from hf_mlvae_artree.cli.mlvae import mlvae
 
@@ -44,6 +48,23 @@ for name in ("README.md", "my_config.json"):
     open(f"shared/{name}", "w").write("my own")
 result = train(artree, "shared", "user/used", "--overwrite")
 assert result.exit_code == 0 and "user/used, which is public" in result.stderr, result.output
+
+with pytest.raises(ValueError, match="user/open exists and is public"):
+    Classifier.from_pretrained("artree").push_to_hub("user/open", private=True)
+Classifier.from_pretrained("artree").push_to_hub("user/flag", private=False)
+
+conversions = []
+transformers.modeling_utils.auto_conversion = lambda name, **_: conversions.append(name) or (None, "main", False)
+for program, flag in [(artree, "--backbone"), (artree, "--embeddings"), (artree, "--teacher"), (mlvae, "--encoder-model"),
+                      (mlvae, "--decoder-model")]:
+    result = CliRunner().invoke(program, ["train", sys.argv[1], "-o", "refused", flag, "user/pickled"])
+    assert result.exit_code == 1 and "safetensors" in result.stderr, (flag, result.output)
+for opener in (AutoModelForSequenceClassification, Classifier):
+    with pytest.raises((OSError, ValueError), match="safetensors"):
+        opener.from_pretrained("user/pickled-artree")
+with pytest.raises(OSError, match="safetensors"):
+    LatentSpace.from_pretrained("abstracts", writer="user/pickled")
+assert not conversions, conversions
 
 os.environ["HF_TOKEN"] = "may-only-read"
 result = train(artree, "reader", "user/artree")
@@ -99,7 +120,13 @@ def test_models_are_pushed_and_opened_by_someone_else(hub, jsonl, rows, tmp_path
     stale = ["adapter_config.json", "adapter_model.safetensors", "model.safetensors.index.json"]
     stale += ["model-00001-of-00002.safetensors", "encoder_tokenizer/tokenizer.json", "generation_config.json"]
     hub.repos["user/used"], hub.private["user/used"] = theirs | dict.fromkeys(stale, b"old"), False
+    saved = {path.name: path.read_bytes() for path in (SAVED_MODELS / "format-1" / "artree").glob("*.json")}
+    hub.repos["user/pickled-artree"] = saved | {"pytorch_model.bin": b"never opened"}
+    hub.repos["user/pickled"] = hub.repos["user/pickled-artree"] | {"config.json": b'{"model_type": "gpt2"}'}
+    hub.repos["user/open"] = {}
+    hub.private |= dict.fromkeys(["user/pickled-artree", "user/pickled", "user/open"], False)
     python(AUTHOR, jsonl(rows[:30]))
+    assert hub.repos["user/open"] == {}
     card = ModelCard(hub.repos["user/artree"]["README.md"].decode())
     assert (card.data.pipeline_tag, card.data.library_name) == ("text-classification", "transformers")
     assert not [name for name in hub.repos["user/mlvae"] if "checkpoint" in name]

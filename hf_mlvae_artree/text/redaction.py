@@ -9,6 +9,7 @@ _SHORTEST = 6  # a shorter token would blot out ordinary words
 
 def redacted(text: str) -> str:
     """The text with *** for the value of HF_TOKEN, for each Hub token and for each password in a URL."""
-    if len(token := os.environ.get("HF_TOKEN", "").strip()) >= _SHORTEST:
+    token = os.environ.get("HF_TOKEN", "").strip()
+    if len(token) >= _SHORTEST:
         text = text.replace(token, "***")
     return _SECRET_SHAPES.sub("***", text)

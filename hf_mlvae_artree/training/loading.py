@@ -44,7 +44,8 @@ def load_tokenizer(
 
 def _load_model(model_class: type[Model], name: Path, settings: dict[str, Any]) -> Model:
     found = PreTrainedConfig.get_config_dict(name)[0].get("model_type")
-    if found != (wanted := model_class.config_class.model_type):
+    wanted = model_class.config_class.model_type
+    if found != wanted:
         raise ValueError(f"{name} is a model of type {found!r}, and this needs one of type {wanted!r}.")
     model, report = model_class.from_pretrained(
         name, output_loading_info=True, ignore_mismatched_sizes=True, **settings

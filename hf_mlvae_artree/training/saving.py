@@ -79,7 +79,10 @@ def complete_swap(folder: Path) -> None:
 
 @contextmanager
 def locked(path: Path, waits: bool = True) -> Iterator[None]:
-    """Hold a lock file, and leave none behind. The system frees the lock of a process that is killed."""
+    """Hold a lock file, and leave none behind. The system frees the lock of a process that is killed.
+
+    filelock tries again if the file that it has just locked was removed meanwhile.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path).acquire(blocking=waits):
         try:
