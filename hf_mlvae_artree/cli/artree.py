@@ -1,15 +1,16 @@
 """The `artree` command."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import islice, tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..data.atomic import check_output_path
+from ..data.atomic import check_output_path, write_file
 from ..text.batches import chunks
-from ..text.truncation import counting_truncation
+from ..text.limits import warn_of_truncation
 from . import options, reading
 from .audit import audit
 from .printing import print_json
@@ -18,6 +19,7 @@ from .results import print_explanation, print_scores, print_trees
 from .training import train_artree
 
 if TYPE_CHECKING:
+    from ..classification.pictures.tree_view import TreeView
     from ..classification.predictor import Predictor
     from ..data.source import Source
 
@@ -30,6 +32,7 @@ _threshold = click.option(
     metavar="P",
     help="With several labels, predict each from this probability.  [default: the model's own for each label]",
 )
+_SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
 
 
 @click.group(cls=Program, commands=[train_artree, audit])
@@ -44,6 +47,9 @@ def artree() -> None:
 @click.argument("data")
 @click.option("-o", "--output", type=Path, metavar="FILE", help="Write the rows to a .csv, .tsv, .xlsx or .jsonl file.")
 @click.option("--unsure-below", type=float, metavar="P", help="Mark the rows whose label has a lower probability.")
+@click.option(
+    "--reject", type=_SHARE, metavar="SHARE", help="Turn strange texts away, at the price of this share of usual ones."
+)
 @_threshold
 @options.overwrite
 @options.model(_STARTER)
@@ -54,6 +60,7 @@ def predict(
     source: "Source",
     output: Path | None,
     unsure_below: float | None,
+    reject: float | None,
     threshold: float | None,
     overwrite: bool,
     model: str,
@@ -61,19 +68,19 @@ def predict(
     split: str | None,
 ) -> None:
     """Label each row of DATA, in order: as lines of JSON, or as new columns beside the row's own."""
-    from ..classification.labelling import check_unsure_below, json_results, save_results
+    from ..classification.labelling import Labeller
 
     reading.check_output(output, source, overwrite)
-    predictor = _predictor(model, device, threshold)
-    check_unsure_below(predictor, unsure_below)
+    predictor = _predictor(model, device, threshold, with_novelty=reject is not None)
+    labeller = Labeller(predictor, unsure_below, reject)
     source = predictor.form.reading(source)
     rows = source.rows(source.choose_split(split))
-    with counting_truncation():
-        if output is None:
-            for result in json_results(predictor, rows, unsure_below):
-                print_json(result)
-        else:
-            logger.info(f"Wrote {save_results(predictor, rows, output, unsure_below):,} rows to {output}.")
+    if output is None:
+        for result in labeller.json_results(rows):
+            print_json(result)
+    else:
+        labeller.save(rows, output, overwrite)
+    labeller.log_counts()
 
 
 @artree.command()
@@ -101,24 +108,20 @@ def explain(
     split: str | None,
 ) -> None:
     """Show how each word bears on each text's label. A model of pairs or fields takes as many TEXTS at a time."""
-    from ..classification.pictures.pages import save_trees
-    from ..classification.pictures.tree_view import TreeView, rival_column
-
     reading.check_one_input(texts, source)
     _check_file(output, (".svg", ".html", ".htm"), source, overwrite)
     predictor = _predictor(model, device, threshold)
-    labels, has_shares = predictor.labels, predictor.has_shares
-    rival = None if against is None else rival_column(labels, against, has_shares)
-    results = predictor.explain(_inputs(predictor, texts, source, split), subtrees=as_json or not has_shares)
-    views: Iterable[TreeView] = (TreeView(result, labels, rival) for result in results)
-    with counting_truncation():
-        if output is not None:
-            save_trees(views := list(views) if as_json else views, output)
+    inputs = _inputs(predictor, texts, source, split)
+    views: Iterable[tuple[str, TreeView]] = _views(predictor, inputs, against, as_json)
+    if output is not None:
         if as_json:
-            for view in views:
-                print_explanation(view)
-        elif output is None:
-            print_trees(views)
+            views = list(views)  # they are read twice
+        write_file(output, _picture(views, output), overwrite)
+    if as_json:
+        for _, view in views:
+            print_explanation(view)
+    elif output is None:
+        print_trees(view for _, view in views)
 
 
 @artree.command()
@@ -126,6 +129,10 @@ def explain(
 @click.option("-o", "--output", type=Path, metavar="FILE", help="Write a report to this .html file.")
 @click.option(
     "--mistakes", type=Path, metavar="FILE", help="Write the wrong rows to a .csv, .tsv, .xlsx or .jsonl file."
+)
+@click.option("--baseline", metavar="MODEL", help="Count the rows that are mended and broken, beside this older model.")
+@click.option(
+    "--reject", type=_SHARE, metavar="SHARE", help="Count how many rows of other labels this would turn away."
 )
 @click.option("--faithfulness", is_flag=True, help="Test the model's ranking of words beside four other methods.")
 @click.option("--root-words", type=options.POSITIVE, metavar="N", help="List the N commonest roots for each class.")
@@ -140,6 +147,8 @@ def evaluate(
     source: "Source",
     output: Path | None,
     mistakes: Path | None,
+    baseline: str | None,
+    reject: float | None,
     faithfulness: bool,
     root_words: int | None,
     threshold: float | None,
@@ -151,27 +160,42 @@ def evaluate(
 ) -> None:
     """Score a classifier on DATA."""
     from ..classification import evaluation
-    from ..classification.labelling import save_results
+    from ..classification.comparison import Comparison, check_comparable
+    from ..classification.labelling import Labeller
     from ..classification.scoring import ScoredSplit
 
     _check_file(output, (".html", ".htm"), source, overwrite)
     reading.check_output(mistakes, source, overwrite)
-    scored = ScoredSplit.of(_predictor(model, device, threshold), source, split)
-    metrics = scored.metrics()
-    with counting_truncation() as counted_again:
-        if faithfulness:
-            from ..classification.neural.torch_model import TorchModel
+    predictor = _predictor(model, device, threshold, with_novelty=reject is not None)
+    older = None
+    if baseline is not None:
+        older = _predictor(baseline, device, threshold)
+        check_comparable(predictor, older)
 
-            metrics["faithfulness"] = evaluation.faithfulness(TorchModel.from_pretrained(model, device), scored)
-        if root_words:
-            metrics["root_words"] = evaluation.root_words(scored, root_words)
-        if output is not None:
-            evaluation.save_report(scored, metrics, f"{Path(model).name} on {Path(source.name).name}", output)
-        if mistakes is not None:
-            count = save_results(scored.predictor, (scored.rows[row] for row in scored.mistakes()), mistakes)
-            logger.info(f"Wrote {count:,} rows to {mistakes}.")
-        counted_again.clear()
-    print_json(metrics) if as_json else print_scores(metrics)
+    scored = ScoredSplit.of(predictor, source, split, reject)
+    metrics = scored.metrics()
+    comparison = None
+    if older is not None:
+        comparison = Comparison.of(scored, older)
+        metrics["baseline"] = comparison.metrics()
+    if faithfulness:
+        from ..classification.neural.torch_model import TorchModel
+
+        metrics["faithfulness"] = evaluation.faithfulness(TorchModel.from_pretrained(model, device), scored)
+    if root_words:
+        metrics["root_words"] = evaluation.root_words(scored, root_words)
+
+    if output is not None:
+        from ..classification.report import report_page
+
+        title = f"{Path(model).name} on {Path(source.name).name}"
+        write_file(output, report_page(title, scored, metrics, comparison), overwrite)
+    if mistakes is not None:
+        Labeller(predictor).save((scored.rows[row] for row in scored.mistakes()), mistakes, overwrite)
+    if as_json:
+        print_json(metrics)
+    else:
+        print_scores(metrics)
 
 
 @artree.command()
@@ -188,11 +212,13 @@ def export(output: Path, overwrite: bool, model: str, device: str | None) -> Non
     logger.info(f"Wrote {output}, whose results agree with the model's.")
 
 
-def _predictor(name: str, device: str | None, threshold: float | None) -> "Predictor":
+def _predictor(name: str, device: str | None, threshold: float | None, with_novelty: bool = False) -> "Predictor":
     from ..classification.predictor import Predictor, open_runtime
     from ..training.model_files import model_folder
 
-    return Predictor(open_runtime(model_folder(name), device), threshold)
+    return Predictor(
+        open_runtime(model_folder(name), device), threshold, **({"with_novelty": True} if with_novelty else {})
+    )
 
 
 def _check_file(path: Path | None, endings: tuple[str, ...], source: "Source | None", overwrite: bool) -> None:
@@ -205,15 +231,44 @@ def _check_file(path: Path | None, endings: tuple[str, ...], source: "Source | N
 
 def _inputs(
     predictor: "Predictor", texts: tuple[str, ...], source: "Source | None", split: str | None
-) -> Iterable[Any]:
-    """The texts to explain, as `Classifier` takes them."""
+) -> Iterable[tuple[str, Any]]:
+    """Each text to explain, as `Classifier` takes it, after its place."""
     from ..classification.labelling import row_input
 
     form = predictor.form
     if source is not None:
         source = form.reading(source)
-        return map(row_input, source.rows(source.choose_split(split)))
+        return ((Path(row.where).name, row_input(row)) for row in source.rows(source.choose_split(split)))
     if len(texts) % form.size:
         kind = f"reads {', '.join(form.fields)}" if form.fields else "classifies pairs"
         raise click.UsageError(f"This model {kind}: give the texts {form.size} at a time.")
-    return texts if form.size == 1 else map(tuple, chunks(texts, form.size))
+    items = texts if form.size == 1 else map(tuple, chunks(texts, form.size))
+    return ((f"Text {number}", item) for number, item in enumerate(items, 1))
+
+
+def _views(
+    predictor: "Predictor", inputs: Iterable[tuple[str, Any]], against: str | None, as_json: bool
+) -> Iterator[tuple[str, "TreeView"]]:
+    """Each input's place and view. After the last, say how many were truncated."""
+    from ..classification.pictures.tree_view import TreeView, rival_column
+
+    rival = None if against is None else rival_column(predictor.labels, against, predictor.has_shares)
+    for_places, for_texts = tee(inputs)
+    results = predictor.explain((item for _, item in for_texts), subtrees=as_json or not predictor.has_shares)
+    count = truncated = 0
+    for result, (place, _) in zip(results, for_places, strict=True):
+        count += 1
+        truncated += result.truncated
+        yield place, TreeView(result, predictor.labels, rival)
+    warn_of_truncation(truncated, count, predictor.runtime.max_tokens)
+
+
+def _picture(views: Iterable[tuple[str, "TreeView"]], path: Path) -> str:
+    from ..classification.pictures.pages import explanations_page, tree_svg
+
+    if path.suffix.lower() != ".svg":
+        return explanations_page(views)
+    first_two = [view for _, view in islice(views, 2)]
+    if len(first_two) != 1:
+        raise ValueError(f"An .svg file holds one text's tree. For several, write to {path.with_suffix('.html')}.")
+    return tree_svg(first_two[0])

@@ -5,6 +5,8 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
+from rich.cells import cell_len, set_cell_size
+
 from ..data.json_lines import to_json
 from ..text.display import printable
 
@@ -44,12 +46,14 @@ def print_table(header: list[str], rows: list[list[Any]]) -> None:
 
 def _print_rows(rows: list[list[Any]]) -> None:
     cells = [[_shown(value) for value in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+        print("  ".join(set_cell_size(cell, width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
 def _shown(value: Any) -> str:
+    if value is None:
+        return "-"
     if isinstance(value, list):
         return "  ".join(map(_shown, value))
     return f"{value:.4f}" if isinstance(value, float) else printable(str(value))

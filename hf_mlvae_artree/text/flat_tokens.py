@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from tokenizers import Encoding, Tokenizer
 
-from .limits import check_text
+from .limits import check_text, naming_panics
 
 Span = tuple[int, int]  # where something starts and stops in a text
 
@@ -121,7 +121,8 @@ class FlatTokenizer:
         step = _JOINED if self.by_chunks else 1
         for first in range(0, len(chunks), step):
             some = chunks[first : first + step]
-            encoding = self._tokenizer.encode(" ".join(some), add_special_tokens=False)
+            with naming_panics():
+                encoding = self._tokenizer.encode(" ".join(some), add_special_tokens=False)
             later_starts = list(accumulate(len(chunk) + 1 for chunk in some[:-1]))
             offsets = encoding.offsets if later_starts else []
             inner_edges = [bisect_left(offsets, (start,)) for start in later_starts]

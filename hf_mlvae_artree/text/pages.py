@@ -1,25 +1,33 @@
-"""The frame of every HTML page: one file that needs no other."""
+"""Fill the templates of the HTML pages and SVG pictures. Whatever a template is given stays text."""
 
-from html import escape
+from pathlib import Path
+from typing import Any
 
-from .display import printable
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
 
-_STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; margin: 1rem auto; padding: 0 .75rem; max-width: 70rem; color: #222;
-  background: white; overflow-wrap: anywhere }
-h1 { font-size: 1.5rem }
-"""
+from .display import AGAINST, FOR, direction, printable_lines, tint
 
-
-def page(title: str, body: str, style: str = "") -> str:
-    """`title` is text, `body` is HTML and `style` is CSS."""
-    return (
-        '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>{as_html(title)}</title>\n<style>{_STYLE}{style}</style>\n<h1>{as_html(title)}</h1>\n{body}\n</html>\n"
-    )
+_PACKAGE = Path(__file__).parents[1]
 
 
-def as_html(text: str) -> str:
-    """A user's text, safe to put between tags or in a quoted attribute."""
-    return escape(printable(text))
+def _safe_to_draw(value: Any) -> Any:
+    """`Markup` is what a macro returns, whose parts have passed through here already."""
+    return printable_lines(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+_templates = Environment(
+    loader=FileSystemLoader(_PACKAGE),
+    autoescape=True,
+    finalize=_safe_to_draw,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.globals |= {"FOR": FOR, "AGAINST": AGAINST}
+_templates.filters |= {"tint": tint, "direction": direction, "percent": "{:.1%}".format, "grouped": "{:,}".format}
+
+
+def render(template: str, **values: Any) -> str:
+    """Fill the template that has this path within the package."""
+    return _templates.get_template(template).render(values)
