@@ -55,8 +55,8 @@ Classifier.from_pretrained("artree").push_to_hub("user/flag", private=False)
 
 conversions = []
 transformers.modeling_utils.auto_conversion = lambda name, **_: conversions.append(name) or (None, "main", False)
-for program, flag in [(artree, "--backbone"), (artree, "--embeddings"), (artree, "--teacher"), (mlvae, "--encoder-model"),
-                      (mlvae, "--decoder-model")]:
+for flag in ("--backbone", "--embeddings", "--teacher", "--encoder-model", "--decoder-model"):
+    program = mlvae if flag.endswith("-model") else artree
     result = CliRunner().invoke(program, ["train", sys.argv[1], "-o", "refused", flag, "user/pickled"])
     assert result.exit_code == 1 and "safetensors" in result.stderr, (flag, result.output)
 for opener in (AutoModelForSequenceClassification, Classifier):

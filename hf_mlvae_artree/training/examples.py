@@ -18,7 +18,9 @@ Encode = Callable[[Row], dict[str, Any] | None]  # a row's columns beside its te
 _Example = dict[str, Any]  # one row of a table
 
 _MOST_HELD_OUT = 1000  # groups, which measure an accuracy to within three points
-_LARGEST_HELD_OUT = 0.1  # of the rows. A larger group is a template, without which a model would miss a whole class.
+# A group with more than this share of the rows, and more than this many, is a template. It is not held out whole, since
+# the model would then miss a whole kind of text.
+_TEMPLATE_SHARE, _TEMPLATE_ROWS = 0.1, 5
 _MOST_STREAMED_VALIDATION = 5000
 
 
@@ -100,6 +102,9 @@ class Examples:
             line += ", scored by cross-validation"
         else:
             line += f", of which {scored:,} are held out for validation"
+            trained = {group for group, is_held_out in zip(self.groups, self.held_out, strict=True) if not is_held_out}
+            if trained.intersection(compress(self.groups, self.held_out)):
+                line += " (all rows are near copies of a few texts, so the metrics hold only for such copies)"
         if copies:
             line += f"; {copies:,} copies of other rows are left out of validation"
         if unlabelled:
@@ -149,8 +154,9 @@ class Examples:
     def _hold_out(self, train: list[_Example]) -> list[_Example]:
         """Mark whole groups as held out, and return the first row of each."""
         groups = self.groups
-        candidates = [group for group, size in Counter(groups).items() if size <= _LARGEST_HELD_OUT * len(train)]
-        if not candidates:  # there are only a few rows, or only a few templates, which new texts will follow too
+        largest = max(_TEMPLATE_SHARE * len(train), _TEMPLATE_ROWS)
+        candidates = [group for group, size in Counter(groups).items() if size <= largest]
+        if not candidates:  # all rows follow a few templates, so only exact copies can be kept together
             groups = first_equal((copy_key(row["text"]), copy_key(row.get("text_pair", ""))) for row in train)
             candidates = sorted(set(groups))
         different = len(set(groups))

@@ -66,6 +66,7 @@ def test_a_template_that_makes_up_a_class_is_not_held_out_whole(jsonl):
     ]
     examples = read(jsonl(rows))
     assert set(examples.groups) == {0, 1} and sum(examples.held_out) == 4
+    assert "hold only for such copies" in examples.description()
 
 
 def test_one_row_can_be_learned_but_not_split(jsonl):
