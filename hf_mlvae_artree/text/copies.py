@@ -6,9 +6,9 @@ have most of their bigrams in common.
 
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from itertools import chain
+from itertools import chain, count
 
 import numpy as np
 
@@ -107,8 +107,9 @@ def _words(text: str) -> list[str]:
         return text.split()
 
     def windows(run: re.Match[str]) -> str:
-        starts = range(max(len(run[0]) - _UNSPACED_WINDOW, 0) + 1)
-        return "".join(f" {run[0][start : start + _UNSPACED_WINDOW]} " for start in starts)
+        letters = run[0]
+        starts = range(max(len(letters) - _UNSPACED_WINDOW, 0) + 1)
+        return "".join(f" {letters[start : start + _UNSPACED_WINDOW]} " for start in starts)
 
     return _UNSPACED_RUN.sub(windows, text).split()
 
@@ -155,11 +156,11 @@ def _rare_bigrams(texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
 
     A text's start and end count as words, so that its first and last word weigh as much as the others.
     """
-    word_ids = {"": 0}  # which stands between two texts
-    ids, lengths = [0], []
+    word_ids: dict[str, int] = defaultdict(count().__next__)
+    ids, lengths = [word_ids[""]], []  # the empty word stands between two texts
     for text in texts:
         words = [*_words(text), ""]
-        ids += [word_ids.setdefault(word, len(word_ids)) for word in words]
+        ids += map(word_ids.__getitem__, words)
         lengths.append(len(words))
     sequence = np.array(ids, np.int64)
     kinds, bigrams = np.unique(sequence[:-1] * len(word_ids) + sequence[1:], return_inverse=True)

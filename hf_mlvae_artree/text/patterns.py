@@ -57,12 +57,7 @@ def safe_pattern(pattern: str) -> str:
         raise ValueError("matches where there is no text: write + for *, or the like")
     if sum(map(_steps, branches)) > _MOST_STEPS:
         raise ValueError(_TOO_SLOW)
-    bounded = "".join(map(_bounded, tokens[:-1])) + tokens[-1][0]
-    first = branches[0][0]
-    if first.most is None and all(branch[0] == first for branch in branches):
-        # What fails at the start of a run fails all along it. Trying each place would take quadratic time.
-        return rf"(?i:(?:\G|(?<!{first.atom}))(?:{bounded}))"
-    return f"(?i:{bounded})"
+    return f"(?i:{'|'.join(map(_rewritten, _alternatives(tokens)))})"
 
 
 def _tokens(pattern: str) -> Iterator[re.Match[str]]:
@@ -85,6 +80,32 @@ def _counts(token: re.Match[str]) -> tuple[int, int | None]:
         return {"?": (0, 1), "*": (0, None), "+": (1, None)}[repeat[0]]
     counts = repeat.strip("{}?").split(",")
     return int(counts[0]), int(counts[-1]) if counts[-1] else None
+
+
+def _alternatives(tokens: list[re.Match[str]]) -> list[list[re.Match[str]]]:
+    """Split a pattern at the bars that stand outside all groups."""
+    alternatives: list[list[re.Match[str]]] = [[]]
+    depth = 0
+    for token in tokens:
+        if token["open"]:
+            depth += 1
+        elif token["atom"] == ")":
+            depth -= 1
+        if token["bar"] and not depth:
+            alternatives.append([])
+        else:
+            alternatives[-1].append(token)
+    return alternatives
+
+
+def _rewritten(tokens: list[re.Match[str]]) -> str:
+    """An alternative with a bound on each repeat before its end, which is tried only once for a run that begins it."""
+    bounded = "".join(map(_bounded, tokens[:-1])) + tokens[-1][0]
+    first, *others = (branch[0] for branch in _branches(iter(tokens)))
+    if first.most is None and all(other == first for other in others):
+        # What fails at the start of a run fails all along it. Trying each place would take quadratic time.
+        return rf"(?:\G|(?<!{first.atom})){bounded}"
+    return bounded
 
 
 def _bounded(token: re.Match[str]) -> str:

@@ -52,7 +52,9 @@ def test_a_pattern_that_could_do_harm_is_refused(pattern, message):
         ignored_pattern(pattern)
 
 
-ITEMS = st.tuples(st.sampled_from(["a", "b", r"\w", ".", " ", "(a|b )"]), st.sampled_from(["", "+", "*", "?", "+?"]))
+ITEMS = st.tuples(
+    st.sampled_from(["a", "b", r"\w", ".", " ", "(a|b )", "|a"]), st.sampled_from(["", "+", "*", "?", "+?"])
+)
 
 
 @settings(max_examples=150)
@@ -65,7 +67,7 @@ def test_an_allowed_pattern_means_what_it_does_in_python(pattern, text):
     assert found == re.sub(pattern, "_", text)
 
 
-@pytest.mark.parametrize("entry", [r"/\w+@\w+/", r"/.*(x|y|z)!/", r"/^a\w*b\d+/"])
+@pytest.mark.parametrize("entry", [r"/x|\w+@\w+/", r"/.*(x|y|z)!/", r"/^a\w*b\d+/"])
 def test_an_allowed_pattern_gets_through_a_long_run(entry):
     assert blanked("a" * 300_000, entry) == "a" * 300_000
 
