@@ -16,7 +16,7 @@ class RowList(NamedTuple):
     """Rows as dicts, for a caller that has neither pandas nor `datasets`."""
 
     rows: list[dict[str, Any]]
-    declared: Declared | None = None  # of the column "label", which then holds names, ids or lists of either
+    declared: Mapping[str, Declared] = {}  # by column. Such a column holds names, ids or lists of either.
 
 
 def splits_in(data: Any, name: str) -> dict[str, SplitReader]:
@@ -66,8 +66,7 @@ def _split(table: Any, name: str) -> SplitReader:
     if isinstance(table, list) and all(isinstance(row, dict) for row in table):
         table = RowList(table)
     if isinstance(table, RowList):
-        declared = {"label": table.declared} if table.declared else {}
-        return SplitReader(partial(_listed_rows, table.rows, name), declared.copy)
+        return SplitReader(partial(_listed_rows, table.rows, name), dict(table.declared).copy)
     if hasattr(table, "itertuples"):
         return SplitReader(partial(_frame_rows, table, name))
     if hasattr(table, "with_format"):

@@ -63,7 +63,7 @@ def test_a_loaded_corpus_can_be_read_again(labels, task, expected, streaming):
 
 def test_rows_may_be_a_list_of_dicts_with_declared_labels(read):
     rows = [{"text": "a", "label": 2}, {"text": "b", "label": "warm"}]
-    source = Source(RowList(rows, Declared(SINGLE, tuple(NAMES))))
+    source = Source(RowList(rows, {"label": Declared(SINGLE, tuple(NAMES))}))
     assert [(row.number, row.label) for row in source.rows("train")] == [(0, "cold"), (1, "warm")]
     assert read(rows[1:]) == [("b", "warm")]
 

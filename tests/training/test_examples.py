@@ -105,5 +105,5 @@ def test_training_goes_through_the_rows_once_and_says_what_it_read(run, jsonl, r
     data = jsonl({"Review": row["text"], "Mood": row["label"]} for row in rows[:20])
     options = ["--label-column=mood", "--max-steps=1", "--set=hidden_size=8", "--set=embedding_size=8"]
     summary = run(program, "train", data, "-o", tmp_path / "model", *options).stderr
-    assert len(parsed) == 20
+    assert sum(row.where.startswith(str(data)) for row in parsed) == 20
     assert f"Data:    {data}\nColumns: text from 'Review', label from 'Mood'\nRows:    train 20" in summary
