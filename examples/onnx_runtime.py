@@ -1,5 +1,6 @@
 """Label and explain texts with `onnxruntime` and `tokenizers` alone.
 
+pip install onnxruntime "tokenizers<1"    # 1.0 gives no offsets, by which the words are found in the text
 artree export -m sentiment-votes -o exported
 python examples/onnx_runtime.py exported "Not bad at all."
 """

@@ -30,4 +30,4 @@ _templates.filters |= {"tint": tint, "direction": direction, "percent": "{:.1%}"
 
 def render(template: str, **values: Any) -> str:
     """Fill the template that has this path within the package."""
-    return _templates.get_template(template).render(values)
+    return _templates.get_template(template).render(values).lstrip()

@@ -1,4 +1,4 @@
-"""The paper's `ar-tree` as a graph, and the folder that any export writes."""
+"""The paper's `ar-tree` as a graph, and the folder that any export writes. Tracing is slow, so few models are."""
 
 import random
 import subprocess
@@ -6,19 +6,16 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
 
+from hf_mlvae_artree import Classifier
 from hf_mlvae_artree.classification.neural.export import folder
-from hf_mlvae_artree.classification.neural.export.graph import FLOAT, Graph, Value
 from hf_mlvae_artree.classification.neural.torch_model import TorchModel
 from tests.classification.strategies import LONG, PIECES, TASKS
 
-SETUPS = TASKS | {
-    "pairs": {"tree_policy": "reinforce-macro", "sentence_pairs": True, "head_batch_norm": True},
-    "phrase-evidence": {"tree_policy": "phrase-evidence"},
-}
 TIES = [["the the "], ["x zz z zzz z"], *([" the" * count, " zzz the" * count] for count in range(2, 9))]
 
 
@@ -39,27 +36,43 @@ def session_of(graph, threads=1):
     return onnxruntime.InferenceSession(graph.SerializeToString(), settings)
 
 
-@pytest.mark.parametrize("kind, side", [("tokenizer", "left"), ("word_pieces", "right")])
-@pytest.mark.parametrize("name", SETUPS)
-def test_the_graph_gives_what_the_model_gives_also_on_ties(request, make_artree, texts, name, kind, side):
-    tokenizer = request.getfixturevalue(kind)
-    torch.manual_seed(0)
-    model = make_artree(tokenizer=tokenizer, **SETUPS[name])
-
-    def encoded(batch):
+@torch.no_grad()
+def assert_as_the_model(graph, model, tokenizer):
+    session = session_of(graph, threads=4)
+    for number, batch in enumerate([[""], ["", ""], [LONG], ["", LONG], *TIES, *batches(20)]):
         pairs = batch[::-1] if model.config.sentence_pairs else None
-        return tokenizer(batch, pairs, padding=True, padding_side=side, return_tensors="pt")
-
-    if name not in TASKS:  # for the counts and statistics
-        model.train()(**encoded(texts), labels=torch.tensor([0, 1, 1, 0]))
-    session = session_of(folder.classifier_graph(model.eval()))
-    for batch in [[""], ["", LONG], *TIES, *batches(25)]:
-        inputs = encoded(batch)
-        with torch.no_grad():
-            expected = model(**inputs, output_tree=True)
-        arrays = session.run(None, {key: values.numpy() for key, values in inputs.items()})
+        inputs = tokenizer(batch, pairs, padding=True, padding_side=("left", "right")[number % 2], return_tensors="pt")
+        expected = model(**inputs, output_tree=True)
+        arrays = session.run(None, {name: inputs[name].numpy() for name in ("input_ids", "attention_mask")})
         for output, values in zip(session.get_outputs(), arrays, strict=True):
             np.testing.assert_allclose(values, expected[output.name], atol=2e-4, err_msg=f"{output.name} of {batch}")
+
+
+@pytest.fixture(scope="module")
+def exported(run, tmp_path_factory):
+    """The `sentiment` starter, which is saved in half precision."""
+    path = tmp_path_factory.mktemp("exported")
+    run("artree", "export", "-m", "sentiment", "-o", path)
+    return path
+
+
+@pytest.fixture
+def untraced(exported, monkeypatch):
+    """Every model gets that starter's graph."""
+    monkeypatch.setattr(folder, "classifier_graph", lambda model: onnx.load(exported / "model.onnx"))
+
+
+def test_the_starters_graph_gives_what_the_model_gives_also_on_ties(exported):
+    starter = TorchModel.from_pretrained("sentiment")
+    assert_as_the_model(onnx.load(exported / "model.onnx"), starter.model.float(), starter.tokenizer)
+    assert b"hf_mlvae_artree" not in (exported / "model.onnx").read_bytes()  # no path of the machine that made it
+
+
+def test_so_does_the_papers_model_for_pairs_with_batch_norm_and_units(make_artree, word_pieces, texts):
+    paper = {"tree_policy": "reinforce-macro", "sentence_pairs": True, "head_batch_norm": True}
+    model = make_artree(tokenizer=word_pieces, **paper, **TASKS["number"])
+    model.train()(**word_pieces(texts, texts[::-1], padding=True, return_tensors="pt"), labels=torch.rand(4))
+    assert_as_the_model(folder.classifier_graph(model.eval()), model, word_pieces)
 
 
 def test_copies_of_a_word_tie_and_so_lean_left(make_artree, tokenizer):
@@ -67,15 +80,6 @@ def test_copies_of_a_word_tie_and_so_lean_left(make_artree, tokenizer):
     for count in range(2, 20):
         parents = model(**tokenizer(" the" * count, return_tensors="pt"), output_tree=True).parents
         assert parents[0].tolist() == list(range(-1, count - 1))
-
-
-def test_sums_at_repeated_rows_are_right_on_four_threads():
-    graph = Graph()
-    rows = Value(graph, "rows").apply("Reshape", [-1])
-    sums = graph.full(0.0, 2, 77).put(rows, graph.full(1.0, rows.size(), 77), "add")
-    session = session_of(graph.model(["rows"], {"sums": (sums, FLOAT, [2, 77])}), threads=4)
-    for _ in range(20):
-        assert (session.run(None, {"rows": np.arange(20_000)[None] % 2})[0] == 10_000).all()
 
 
 def example_output(exported, *texts):
@@ -87,31 +91,34 @@ def example_output(exported, *texts):
     ).stdout
 
 
-def test_the_example_runs_on_an_exported_starter(run, tmp_path):
-    run("artree", "export", "-m", "sentiment", "-o", tmp_path)
-    printed = example_output(tmp_path, "Not bad at all.", "A dull film")
+def test_the_example_runs_on_an_exported_ar_tree(exported):
+    printed = example_output(exported, "Not bad at all.", "A dull film")
     assert "negative: A dull film" in printed
     assert "film (" in printed
 
 
-@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
-def test_half_precision_exports_and_files_are_not_replaced_unasked(run, make_artree, tokenizer, tmp_path, dtype):
-    TorchModel(make_artree().to(dtype), tokenizer).save_pretrained(tmp_path / "model")
-    command = ["artree", "export", "-m", tmp_path / "model", "-o", tmp_path / "out"]
-    run(*command)
-    (tmp_path / "out/tokenizer.json").write_text("mine")
+def test_the_default_starter_exports_with_its_shares(run, tmp_path):
+    run("artree", "export", "-o", tmp_path)
+    (expected,) = Classifier.from_pretrained("sentiment-votes").explain("Not bad at all.")
+    title, *words = map(str.split, example_output(tmp_path, "Not bad at all.").splitlines())
+    assert title[0] == "positive:"
+    assert [word[1] for word in words] == expected["words"]
+    assert [float(word[0]) for word in words] == pytest.approx([shares[1] for shares in expected["shares"]], abs=0.011)
+
+
+def test_files_are_not_replaced_unasked(run, untraced, tmp_path):
+    command = ["artree", "export", "-m", "sentiment", "-o", tmp_path]
+    (tmp_path / "tokenizer.json").write_text("mine")
     assert "--overwrite" in run(*command, fails=True).stderr
-    assert (tmp_path / "out/tokenizer.json").read_text() == "mine"
+    assert (tmp_path / "tokenizer.json").read_text() == "mine"
     run(*command, "--overwrite")
-    assert (tmp_path / "out/tokenizer.json").read_text() != "mine"
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["model.onnx", "tokenizer.json"]
+    assert (tmp_path / "tokenizer.json").read_text() != "mine"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["model.onnx", "tokenizer.json"]
 
 
-def test_a_graph_that_differs_from_the_model_is_not_written(make_artree, tokenizer, tmp_path, monkeypatch):
-    other = folder.classifier_graph(make_artree())
-    monkeypatch.setattr(folder, "classifier_graph", lambda model: other)
+def test_a_graph_that_differs_from_the_model_is_not_written(make_artree, tokenizer, untraced, tmp_path):
     with pytest.raises(ValueError, match="logits differ"):
-        folder.export_model(TorchModel(make_artree(), tokenizer), tmp_path / "out")
+        folder.export_model(TorchModel(make_artree().bfloat16(), tokenizer), tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
 

@@ -9,6 +9,7 @@ from hf_mlvae_artree.classification.neural.torch_model import TorchModel
 from hf_mlvae_artree.classification.verdicts import DecisionRule
 from hf_mlvae_artree.configuration.names import MULTI
 from hf_mlvae_artree.data.labels import Labels
+from hf_mlvae_artree.metrics.breakdown import calibration_error
 from tests.classification.strategies import TASKS
 
 
@@ -48,6 +49,8 @@ def test_every_result_follows_the_saved_thresholds_or_the_given_one(
     assert [metrics["f1"], metrics["micro_f1"]] == pytest.approx(
         [f1_score(true, marks, average=kind) for kind in ("macro", "micro")]
     )
+    scores = np.array([json.loads(line)["score"] for line in printed.splitlines()])
+    assert metrics["calibration_error"] == pytest.approx(calibration_error(scores, (marks == true).all(1)))
     assert len((tmp_path / "a.jsonl").read_text().splitlines()) == (marks != true).any(1).sum()
     most = marks.sum(1).argmax()
     headings = [

@@ -1,6 +1,10 @@
 import json
+import subprocess
+import sys
 
 import pytest
+
+from hf_mlvae_artree.classification.predictor import Predictor
 
 VOTES = ["-m", "sentiment-votes"]
 
@@ -24,9 +28,9 @@ def test_explain_draws_and_prints(run, jsonl, tmp_path):
     assert "the sentiment-votes starter" in printed.stderr
     results = lines(run("artree", "explain", "--json", "Good fun", "Bad", "-o", tmp_path / "trees.html"))
     assert [result["words"] for result in results] == [["Good", "fun"], ["Bad"]]
-    assert (tmp_path / "trees.html").read_text().count("<figure") == 2
+    assert (tmp_path / "trees.html").read_text(encoding="utf-8").count(">Text ") == 2
     run("artree", "explain", "--data", jsonl([{"text": "Good fun"}]), *VOTES, "-o", tmp_path / "tree.svg")
-    assert ">fun</text>" in (tmp_path / "tree.svg").read_text()
+    assert ">fun</text>" in (tmp_path / "tree.svg").read_text(encoding="utf-8")
 
 
 def test_evaluate_audits_the_explanations(run, jsonl):
@@ -35,6 +39,7 @@ def test_evaluate_audits_the_explanations(run, jsonl):
     rows = [line.split() for line in table.splitlines()]
     for row in (["accuracy", "1.0000"], ["negative", "1", "0"], ["positive", "wonderful"], ["negative", "dull"]):
         assert row in rows
+    assert "--unsure-below" in table and [row[-1] for row in rows if row[:1] == ["99%"]] == ["1.0000"]
     assert all(method in table for method in ("tree", "random", "tf-idf", "gradient x input", "leave-one-out"))
 
 
@@ -59,6 +64,34 @@ def test_no_file_is_replaced_unasked(run, jsonl, tmp_path, monkeypatch, command)
     run(*arguments, "--overwrite")
     assert "Dull" in output.read_text(encoding="utf-8")
 
+    output.unlink()
+    explain = Predictor.explain
+    monkeypatch.setattr(
+        Predictor, "explain", lambda *args, **kwargs: output.write_text("new") and explain(*args, **kwargs)
+    )
+    assert "appeared" in run(*arguments, fails=True).stderr
+    assert output.read_text() == "new"
+
+
+def test_a_vote_tree_is_served_without_the_heavy_libraries(jsonl, tmp_path):
+    data = str(jsonl([{"text": "Not dull.", "label": "negative"}, {"text": "Fine.", "label": "positive"}]))
+    commands = [
+        ["predict", data, "-o", "labelled.csv"],
+        ["explain", "Not bad."],
+        ["explain", "Not bad.", "-o", "tree.svg"],
+        ["evaluate", data, "-o", "report.html", "--mistakes", "wrong.jsonl", "--baseline", "sentiment-votes"],
+    ]
+    script = f"""
+import sys
+from hf_mlvae_artree.cli.artree import artree
+for command in {commands!r}:
+    artree([*command, *{VOTES!r}], standalone_mode=False)
+sys.exit(" ".join(sys.modules.keys() & {{"torch", "transformers", "datasets", "evaluate", "pandas", "pyarrow"}}) or 0)
+"""
+    result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert {path.suffix for path in tmp_path.iterdir()} == {".csv", ".svg", ".html", ".jsonl"}
+
 
 @pytest.mark.parametrize(
     "arguments, message",
@@ -70,6 +103,7 @@ def test_no_file_is_replaced_unasked(run, jsonl, tmp_path, monkeypatch, command)
         *((f"{command} data.jsonl", "with -m") for command in ("predict", "evaluate", "explain --data")),
         ("predict data.jsonl -m sentiment-votes --text-column text,label", "reads one text column"),
         ("predict data.jsonl -m sentiment-votes --threshold 0.3", "among several labels"),
+        ("predict data.jsonl -m sentiment-votes --reject 5", "--reject"),
         ("explain a b -o tree.svg", "holds one text"),
         ("explain", "either TEXTS or --data"),
     ],

@@ -1,8 +1,17 @@
 import numpy as np
 import pytest
+from scipy.stats import ttest_1samp
 from sklearn.metrics import precision_recall_fscore_support
 
-from hf_mlvae_artree.metrics.breakdown import calibration_error, commonest_confusions, coverage, per_class
+from hf_mlvae_artree.metrics.breakdown import (
+    accuracy_interval,
+    calibration_error,
+    commonest_confusions,
+    coverage,
+    mean_interval,
+    per_class,
+    thresholds_for_accuracy,
+)
 
 
 def test_each_classs_figures_equal_scikit_learns():
@@ -28,3 +37,28 @@ def test_a_threshold_answers_the_rows_that_it_is_listed_with():
         answered = confidence >= row["unsure_below"]
         assert (row["answered"], row["accuracy"]) == (answered.mean(), (confidence[answered] > 0.6).mean())
     assert (row["answered"], row["accuracy"]) == (pytest.approx(0.5, abs=0.02), 1)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_threshold_for_an_accuracy_answers_as_many_rows_as_any_that_reaches_it(seed):
+    chance = np.random.default_rng(seed)
+    confidence = chance.uniform(0.4, 1, 300).round(2 + seed % 2) - 1e-6
+    is_right = chance.random(300) < confidence * (1 - 0.04 * seed)
+    for row in thresholds_for_accuracy(confidence, is_right):
+        enough = [kept for kept in confidence >= confidence[:, None] if is_right[kept].mean() >= row["wanted"]]
+        assert row["answered"] == max((kept.mean() for kept in enough), default=None)
+        if enough:
+            kept = confidence >= float(f"{row['unsure_below']:.4f}")
+            assert (kept.mean(), is_right[kept].mean()) == (row["answered"], row["accuracy"])
+
+
+@pytest.mark.parametrize("rows, gain, loss", [(1000, 0.04, 0.028), (60, 0.1, 0.02), (300, 0.01, 0.01)])
+def test_the_paired_interval_holds_the_true_difference_95_times_in_100(rows, gain, loss):
+    counts = np.random.default_rng(0).multinomial(rows, [gain, loss, 1 - gain - loss], 4000)
+    low, high = np.transpose([accuracy_interval(mended, broken, rows) for mended, broken, _ in counts])
+    assert 0.935 < ((low <= gain - loss) & (gain - loss <= high)).mean() < 0.99
+
+
+def test_the_interval_of_a_mean_equals_scipys():
+    differences = np.random.default_rng(0).normal(size=7)
+    assert mean_interval(differences) == pytest.approx(ttest_1samp(differences, 0).confidence_interval())

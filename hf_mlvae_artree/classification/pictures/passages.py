@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from ...text.display import direction, printable_lines
 
 _PASSAGES = 3  # of a long text, which with their context fill half a phone's screen
-_CONTEXT = 40  # columns on each side of a passage's word
+_CONTEXT = 36  # columns on each side of a passage's word
 _SHORT_FIELD = 120  # columns of a field, such as a title, that is shown whole beside a long one
 _LONGEST_WORD = 48  # characters, where a text is not shown whole
 _MOST_CHARACTERS = 30_000  # of a field that is shown whole, which bounds a page's size

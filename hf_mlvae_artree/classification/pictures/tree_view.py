@@ -27,7 +27,7 @@ BASE_DECIDES = "Nothing spoke enough for another label, so the model gave the on
 _FULL_SHADE = 1.5
 _FULL_SHADE_WORDS = 8  # in a longer text that share is smaller, as all are, by the root of the length
 # A text within these limits fills at most half a phone's screen. Of a longer one, only passages are shown at first.
-_SHORT_COLUMNS = 360
+_SHORT_COLUMNS = 320
 _SHORT_LINES = 5
 _LEAST_WEIGHT = 0.005  # a smaller one is written as 0.00
 

@@ -52,6 +52,6 @@ class BatchNorm(nn.BatchNorm1d):
 
     def forward(self, input: Tensor) -> Tensor:
         input = input.to(self.weight.dtype)
-        if len(input) > 1:
+        if not self.training or len(input) > 1:
             return super().forward(input)
         return functional.batch_norm(input, self.running_mean, self.running_var, self.weight, self.bias, eps=self.eps)

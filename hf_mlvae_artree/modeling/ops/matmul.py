@@ -45,7 +45,7 @@ def round_rows(values: Tensor, dtype: torch.dtype) -> Tensor:
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`functional.linear` for (rows, width), in the working dtype."""
     outputs = functional.linear(round_rows(inputs, working_dtype(weight)), weight, bias)
-    return outputs if len(outputs) == len(inputs) else outputs[: len(inputs)]
+    return outputs if outputs.shape[0] == inputs.shape[0] else outputs[: inputs.shape[0]]
 
 
 def product(inputs: Tensor, weight: Tensor) -> Tensor:

@@ -1,80 +1,84 @@
-"""The paper's AR-Tree as a graph."""
+"""The paper's AR-Tree as an ONNX graph: a trace of the torch model's own steps, around the loops of `loops.py`."""
 
 from typing import Any
 
 import onnx
+import onnx.inliner
 import torch
+from torch import Tensor, nn
 
-from ....configuration.names import REGRESSION, SINGLE
-from ....data.labels import Labels
-from ....modeling.artree.evidence import SIZE_SHARE, Evidence, PhraseEvidence
-from ....modeling.artree.ties import token_hashes
-from .bilstm import word_states
-from .composition import composed_roots
-from .graph import FLOAT, Graph, Value
-from .words import INPUTS, GraphSegments, GraphTrees, GraphWords, as_array, linear, with_units
+from ....modeling.artree.evidence import Evidence
+from ....modeling.artree.objectives import in_label_units
+from ....modeling.artree.ties import with_exact_ties, word_hashes
+from ....modeling.artree.words import Words, find_words
+from . import loops
+from .tracing import traced_graph
+
+_ONNX_GATES = [0, 3, 1, 2]  # ONNX's order of our gates, which are enter, keep, candidate and leave
+_CANDIDATE = 4  # among the Tree-LSTM's six gates
 
 
-@torch.no_grad()
+class TracedARTree(nn.Module):
+    """The steps of `ScoredTree` and the head. Outside a trace, its loops give zeros."""
+
+    @torch.no_grad()
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        tree = model.model.encoder.tree
+        self.config, self.policy, self.head = model.config, tree.policy, model.head
+        self.table = nn.Parameter(model.get_input_embeddings().weight * model.config.embedding_size**0.5)
+        bilstm, cell = tree.bilstm, tree.cell
+        self.bilstm = nn.ParameterList(
+            weight.unflatten(0, (2, 4, -1))[:, _ONNX_GATES].flatten(1, 2)
+            for weight in (bilstm.from_word.weight, bilstm.recurrent.weight, bilstm.from_word.bias)
+        )
+        self.cell = nn.ParameterList(
+            weight.clone()
+            for weight in (cell.from_word.weight, cell.from_word.bias, cell.from_left.weight, cell.from_right.weight)
+        )
+        for weight in self.cell:
+            weight.chunk(6)[_CANDIDATE].mul_(2)
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> tuple[Tensor, ...]:
+        """The logits, parents and word ids, as the model gives them."""
+        words = find_words(self.config, input_ids, attention_mask, None, None)
+        texts, hidden = words.texts, self.config.hidden_size
+        count = texts.owner.shape[0]
+        grouping = (texts.owner, texts.lengths)
+
+        vectors = self._word_vectors(words)
+        inputs = (vectors, word_hashes(words), *grouping, *self.bilstm)
+        h, c = _call(loops.word_states, inputs, torch.float32, [(count, hidden)] * 2, width=hidden // 2)
+        scores = self.policy.score(vectors, h, texts, words)
+        if isinstance(self.policy, Evidence):
+            scores = with_exact_ties(scores, vectors, texts, words)
+        start, stop, parents = _call(loops.tree_spans, (scores, *grouping), torch.int64, [(count,)] * 3)
+        inputs = (h, c, start, stop, parents, *grouping, *self.cell)
+        (roots,) = _call(loops.text_vectors, inputs, torch.float32, [(texts.count, hidden)])
+
+        word_ids, _, parents = words.padded(scores, parents, input_ids)
+        return in_label_units(self.config, self.head(roots)), parents, word_ids
+
+    def _word_vectors(self, words: Words) -> Tensor:
+        """The mean of each word's tokens. ONNX scatters slowly, so only those after a word's first are added that way."""
+        pieces, token_ids = words.pieces, words.token_ids
+        later = pieces.position.nonzero()[:, 0]
+        firsts = self.table.index_select(0, token_ids.index_select(0, pieces.starts))
+        others = self.table.index_select(0, token_ids.index_select(0, later))
+        return firsts.index_add(0, pieces.owner.index_select(0, later), others) / pieces.lengths[:, None].float()
+
+
 def tree_graph(model: Any) -> onnx.ModelProto:
-    """The same steps as `ARTreeEncoder`'s and the head's."""
-    graph, config, tree = Graph(), model.config, model.model.encoder.tree
-    words = GraphWords.find(graph, config)
-    table = graph.value(as_array(model.get_input_embeddings().weight * config.embedding_size**0.5))
-    vectors = _word_means(table[words.token_ids], words, config.embedding_size).then(0.0)
-    # One more text, of one word, so that no loop is ever empty.
-    texts = GraphSegments.of(words.texts.owner.then(words.texts.total), words.texts.total + 1)
-    hashes = graph.value(as_array(token_hashes(torch.arange(config.vocab_size))))[words.token_ids]
-    hashes = graph.full(0, words.pieces.total).put(words.pieces.owner, hashes, "add") / words.pieces.lengths
-    distinct = graph.ops("Unique", 3, hashes.then(-1))[1:]
-    h, c = word_states(vectors, texts, distinct, tree.bilstm)
-    scores = _scores(vectors, h, texts, words, tree.policy).apply("Squeeze", [1])
-    if isinstance(tree.policy, Evidence):  # as `with_exact_ties`
-        _, firsts, copies = graph.ops("Unique", 3, distinct[1] * texts.total + texts.owner)
-        scores = scores[firsts[copies]]
-    trees = GraphTrees.of(scores, texts)
-    roots = composed_roots(h, c, trees, texts, tree.cell)[:-1]
-    outputs = {"logits": with_units(_head(roots, model.head), config)} | words.padded_outputs(trees.parent[:-1])
-    return graph.model(INPUTS, outputs)
+    """Return the graph of a float32 model on the CPU."""
+    graph = traced_graph(TracedARTree(model), ["logits", "parents", "word_ids"], model.config.vocab_size)
+    graph.functions.extend(function.to_function_proto() for function in loops.FUNCTIONS)
+    return onnx.inliner.inline_local_functions(graph)
 
 
-def _word_means(values: Value, words: GraphWords, width: int) -> Value:
-    return words.pieces.sum(values, width) / words.pieces.lengths.to(FLOAT).column()
-
-
-def _scores(vectors: Value, h: Value, texts: GraphSegments, words: GraphWords, policy: Any) -> Value:
-    """(words, 1)."""
-    if not isinstance(policy, Evidence):
-        return _mlp(h, policy.scorer)
-    problem_type, votes = Labels.of_model(policy.config).problem_type, _mlp(vectors, policy.vote)
-    if problem_type == SINGLE:
-        votes = votes - votes.apply("ReduceMean", [1])
-    scores = votes.apply("Abs").apply("ReduceMax", [1])
-    if policy.guess is not None and problem_type != REGRESSION:
-        logits = linear(texts.max(h, policy.config.hidden_size), policy.guess)
-        guess = logits.apply("Softmax" if problem_type == SINGLE else "Sigmoid")[texts.owner]
-        scores = (votes * guess).apply("ReduceSum", [1]) + scores * SIZE_SHARE
-    if isinstance(policy, PhraseEvidence):
-        leans = h.graph.value(as_array(policy.leans(torch.arange(len(policy.counts), device=policy.counts.device))))
-        lean = _word_means(leans[words.token_ids], words, policy.config.num_labels).then(0.0)
-        scores = scores * (lean.apply("Abs").apply("ReduceMax", [1]) + policy.least_trust)
-    return scores
-
-
-def _head(roots: Value, head: Any) -> Value:
-    if head.pairs:
-        first, second = roots.apply("Reshape", [-1, head.hidden.in_features // 2]).split(2)
-        roots = first.apply("Concat", second, (first - second).apply("Abs"), first * second, axis=1)
-    hidden = linear(_normalised(roots, head.input_norm), head.hidden).apply("Relu")
-    return linear(_normalised(hidden, head.hidden_norm), head.output)
-
-
-def _normalised(values: Value, norm: Any) -> Value:
-    if isinstance(norm, torch.nn.Identity):
-        return values
-    scale = norm.weight / (norm.running_var + norm.eps).sqrt()
-    return values * as_array(scale) + as_array(norm.bias - scale * norm.running_mean)
-
-
-def _mlp(inputs: Value, network: Any) -> Value:
-    return linear(linear(inputs, network[0]).apply("Relu"), network[2])
+def _call(
+    function: Any, inputs: tuple[Tensor, ...], dtype: torch.dtype, shapes: list[tuple[int, ...]], **attributes: int
+) -> Any:
+    """Put a call of one of the loops into the trace. Its outputs have these shapes."""
+    name = f"{loops.OURS.domain}::{function.name}"
+    dtypes = [dtype] * len(shapes)
+    return torch.onnx.ops.symbolic_multi_out(name, inputs, attributes, dtypes=dtypes, shapes=shapes, version=1)
