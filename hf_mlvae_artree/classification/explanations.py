@@ -104,7 +104,9 @@ def top_words(explanation: Explanation, count: int = 3) -> list[WordTotal]:
     """Return the words that speak most for the explanation's label. There are none where the base decides."""
     if explanation["label"] is None:
         return []
-    return weighty_words(explanation, explanation.labels.values.index(explanation["label"]))[:count]
+    labels = explanation.labels
+    column = labels.values.index(explanation["label"])
+    return weighty_words(explanation, column, is_number=labels.problem_type == REGRESSION)[:count]
 
 
 def _add_fields(explanation: Explanation, fields: Sequence[str]) -> None:

@@ -56,12 +56,11 @@ def word_totals(explanation: Mapping[str, Any], weights: Sequence[float]) -> lis
     return sorted(totals, key=lambda total: -abs(total.weight))
 
 
-def weighty_words(explanation: Mapping[str, Any], column: int) -> list[WordTotal]:
+def weighty_words(explanation: Mapping[str, Any], column: int, is_number: bool = False) -> list[WordTotal]:
     """The words of real weight for a label, the weightiest first. A regression's number may be moved either way."""
     totals = word_totals(explanation, word_weights(explanation, column).tolist())
     if "shares" not in explanation:
         return totals
-    is_number = len(explanation["base"]) == 1
     totals = [total for total in totals if total.weight > 0 or (is_number and total.weight < 0)]
     if not totals:
         return []

@@ -52,7 +52,7 @@ def _one_text_states(
     forward_keep, forward_new = _memory_update(vectors, before, from_word[0], recurrent[0], bias[0])
     backward_keep, backward_new = _memory_update(vectors, after, from_word[1], recurrent[1], bias[1])
 
-    # Each turn doubles the stretch of words that c has taken in. The backward direction is mirrored, and so runs forward.
+    # Each turn doubles the stretch of words that c has taken in. The backward direction is mirrored to run forward.
     count = op.Gather(op.Shape(vectors), 0)
     mirror = op.Range(count - 1, -1, -1)
     keep = op.Concat(forward_keep, op.Gather(backward_keep, mirror), axis=1)
@@ -206,7 +206,7 @@ def _composed_roots(
 
     # A row for each depth that has inner nodes, from the deepest up.
     groups = op.Unsqueeze(op.Range(4 * deepest - 4, -1, -4), [1])
-    bounds = op.Gather(edges, groups + [0, 1, 3, 4, 6, 8])
+    bounds = op.Gather(edges, op.Add(groups, [0, 1, 3, 4, 6, 8]))
     cells = op.Gather(cells_before, bounds[:, 1:3])
     levels = op.Concat(bounds, bounds[:, 4:5] - bounds[:, 3:4], cells, axis=1)
 

@@ -60,7 +60,7 @@ class TracedARTree(nn.Module):
         return in_label_units(self.config, self.head(roots)), parents, word_ids
 
     def _word_vectors(self, words: Words) -> Tensor:
-        """The mean of each word's tokens. ONNX scatters slowly, so only those after a word's first are added that way."""
+        """The mean of each word's tokens. ONNX scatters slowly, so a word's first token is gathered instead."""
         pieces, token_ids = words.pieces, words.token_ids
         later = pieces.position.nonzero()[:, 0]
         firsts = self.table.index_select(0, token_ids.index_select(0, pieces.starts))
