@@ -7,6 +7,7 @@ import pkgutil
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"
 
+import datasets
 import hypothesis
 import pytest
 import torch
@@ -24,6 +25,7 @@ from hf_mlvae_artree import (
 from hf_mlvae_artree.cli.artree import artree
 from hf_mlvae_artree.cli.mlvae import mlvae
 from hf_mlvae_artree.configuration.votes import PAIR_BASE
+from hf_mlvae_artree.modeling.votetree.encoder import ZeroTable
 from hf_mlvae_artree.text.word_pieces import classifier_tokenizer_for
 
 # Hypothesis draws constants from the modules that are loaded, so its examples would depend on the order of the tests.
@@ -38,8 +40,9 @@ hypothesis.settings.load_profile("quick")
 def with_random_votes(model):
     """A new vote-tree's rows are zeros and its factors are 1, which would test little."""
     encoder, size = model.model.encoder, model.config.vocab_size
-    encoder.votes.add_pairs((torch.randint(size, (2, 20_000)) * torch.tensor([[PAIR_BASE], [1]])).sum(0))
+    encoder.votes.pair_keys = (torch.randint(size, (2, 20_000)) * torch.tensor([[PAIR_BASE], [1]])).sum(0).unique()
     model.config.num_pairs = len(encoder.votes.pair_keys)
+    encoder.votes.pair_rows = ZeroTable(model.config.num_pairs, model.config.num_labels)
     for values in [*encoder.votes.parameters(), *(encoder.scaler.taps.parameters() if encoder.scaler else ())]:
         values.normal_(std=0.3)
     if encoder.scaler and encoder.scaler.grammar is not None:
@@ -52,6 +55,12 @@ def quick_collections():
     """`Trainer` collects garbage on each run, and would walk through all that torch and transformers have imported."""
     gc.collect()
     gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """What teachers and backbones have read is kept there."""
+    datasets.config.HF_DATASETS_CACHE = tmp_path_factory.mktemp("cache")
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,9 @@
 """Tiny random stand-ins for Hub models, one for each kind of tokenizer."""
 
+import re
+import string
+from collections import Counter
+
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, PreTrainedTokenizerFast
 
@@ -12,10 +16,16 @@ DECODERS = ["gpt2", "llama"]
 def trained(kind, texts):
     options = {"special_tokens": list(SPECIAL.values()), "show_progress": False}
     if kind == "wordpiece":
-        tokenizer = Tokenizer(models.WordPiece(unk_token="<unk>"))
+        # Not from WordPieceTrainer, whose ties make another vocabulary in each run.
+        words = Counter(re.findall(r"[a-z]{2,}", " ".join(texts).lower()))
+        letters = [*string.ascii_lowercase, *string.digits]
+        tokens = [*SPECIAL.values(), *letters, *(f"##{letter}" for letter in letters), *".,!?'"]
+        tokens += [word for word, _ in words.most_common(150 - len(tokens))]
+        tokenizer = Tokenizer(models.WordPiece({token: at for at, token in enumerate(tokens)}, unk_token="<unk>"))
         tokenizer.normalizer, tokenizer.pre_tokenizer = normalizers.BertNormalizer(), pre_tokenizers.BertPreTokenizer()
-        tokenizer.decoder, trainer = decoders.WordPiece(), trainers.WordPieceTrainer(vocab_size=150, **options)
-    elif kind == "byte-level":
+        tokenizer.decoder = decoders.WordPiece()
+        return tokenizer
+    if kind == "byte-level":
         tokenizer = Tokenizer(models.BPE())
         tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
         tokenizer.decoder = decoders.ByteLevel()

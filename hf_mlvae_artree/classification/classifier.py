@@ -9,17 +9,16 @@ from typing import Any
 import numpy as np
 
 from ..configuration.names import MULTI, REGRESSION
-from ..text.truncation import counting_truncation
-from ..training.card import CARD_NAMES, card_name, is_our_card
-from ..training.model_files import SAVED_FILES, model_folder
-from ..training.saving import RECORD, replace_model
+from ..text.limits import warn_of_truncation
+from ..training.model_files import CARD_NAMES, RECORD, SAVED_FILES, model_folder
 from .explanations import Explanations
-from .predictor import Predictor, Runtime, Texts, open_runtime
+from .novelty import turned_away
+from .predictor import Predictor, Runtime, TextLogits, Texts, open_runtime
 from .verdicts import probabilities
 
 
 class Classifier:
-    """A saved AR-Tree model of any encoder. A `vote-tree` runs on NumPy alone, so it starts at once.
+    """A saved AR-Tree model of any encoder. A `vote-tree` without a backbone runs on NumPy, so it starts at once.
 
     Each method takes a list, array or column of texts, or one text as a list of one. For a model with fields, each
     text is a dict of them, or a row of a DataFrame. A pair is {"text": ..., "text_pair": ...}. With several labels,
@@ -48,11 +47,14 @@ class Classifier:
 
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
         """Save the model and its tokenizer. A model in that folder is replaced, and its other files stay."""
+        from ..training.card import card_name
+        from ..training.saving import replace_model
+
         target = Path(folder)
         replace_model(target, lambda staging: self._write(staging, card_name(target)))
 
     def push_to_hub(self, repo_id: str, private: bool = True, token: str | None = None) -> str:
-        """Upload the model, and return the commit's address. A new repository is private, unless `private=False`."""
+        """Upload the model, and return the commit's address. A public repository is refused unless `private=False`."""
         from ..training.hub import push_folder
 
         with TemporaryDirectory() as folder:
@@ -64,34 +66,51 @@ class Classifier:
         """The labels as `predict` gives them, in the order of the columns of `predict_proba` and of the shares."""
         return list(self._predictor.labels.values)
 
-    def predict(self, texts: Texts, threshold: float | None = None) -> list[Any]:
-        """A label for each text: a list with several labels, a number for regression, and None for an empty text."""
-        rule, (logits, is_empty, _) = self._at(threshold).rule, self._predictor.run(texts)
-        return [
-            None if empty else label for label, empty in zip(rule.predictions(logits), is_empty.tolist(), strict=True)
-        ]
+    def predict(self, texts: Texts, threshold: float | None = None, reject: float | None = None) -> list[Any]:
+        """A label for each text: a list with several labels, a number for regression, and None for an empty text.
+
+        With `reject`, a text whose `novelty` is above 1 - `reject` gets None too.
+        """
+        predictor = self._with(threshold, reject is not None)
+        found = self._run(predictor, texts)
+        has_none = found.is_empty if reject is None else found.is_empty | turned_away(found.novelty, reject)
+        labels = zip(predictor.rule.predictions(found.logits), has_none.tolist(), strict=True)
+        return [None if is_none else label for label, is_none in labels]
 
     def predict_proba(self, texts: Texts) -> np.ndarray:
         """(texts, labels). For regression, the predicted numbers in one column.
 
         An empty text favours no label: all get the same probability, which with several labels is 0. Its number is NaN.
         """
-        labels, (logits, is_empty, _) = self._predictor.labels, self._predictor.run(texts)
-        result = probabilities(labels, logits)
-        result[is_empty] = {MULTI: 0, REGRESSION: np.nan}.get(labels.problem_type, 1 / len(labels.names))
+        labels, found = self._predictor.labels, self._run(self._predictor, texts)
+        result = probabilities(labels, found.logits)
+        result[found.is_empty] = {MULTI: 0, REGRESSION: np.nan}.get(labels.problem_type, 1 / len(labels.names))
         return result
 
     def logits(self, texts: Texts) -> np.ndarray:
         """(texts, labels): what a vote-tree's shares and base add up to."""
-        return self._predictor.run(texts).logits
+        return self._run(self._predictor, texts).logits
 
-    @counting_truncation()
+    def novelty(self, texts: Texts) -> np.ndarray:
+        """(texts,), from 0 to 1: the share of the model's own held-out texts that looked more familiar than each.
+
+        On texts like those that it was trained on, the values are spread evenly. Only a vote-tree has it.
+        """
+        return self._run(self._with(None, with_novelty=True), texts).novelty
+
     def explain(self, texts: Texts, subtrees: bool = False, threshold: float | None = None) -> Explanations:
         """For each text, what the `tree-explanation` pipeline gives. A notebook draws the result."""
-        return Explanations(found.with_lists() for found in self._at(threshold).explain(texts, subtrees))
+        found = Explanations(one.with_lists() for one in self._with(threshold).explain(texts, subtrees))
+        warn_of_truncation(sum(one.truncated for one in found), len(found), self.runtime.max_tokens)
+        return found
 
     def evaluate(
-        self, data: Any, split: str | None = None, threshold: float | None = None, **reading: Any
+        self,
+        data: Any,
+        split: str | None = None,
+        threshold: float | None = None,
+        reject: float | None = None,
+        **reading: Any,
     ) -> dict[str, Any]:
         """What `artree evaluate --json` prints.
 
@@ -100,7 +119,8 @@ class Classifier:
         from ..data.source import Source
         from .scoring import ScoredSplit
 
-        return ScoredSplit.of(self._at(threshold), Source(data, **reading), split).metrics()
+        predictor = self._with(threshold, reject is not None)
+        return ScoredSplit.of(predictor, Source(data, **reading), split, reject=reject).metrics()
 
     def __reduce__(self) -> tuple[Any, ...]:
         with TemporaryDirectory() as folder:
@@ -108,14 +128,23 @@ class Classifier:
             return _from_files, ({path.name: path.read_bytes() for path in Path(folder).iterdir()},)
 
     def _write(self, folder: Path, card: str) -> None:
+        from ..training.card import is_our_card
+
         for name, content in self._files.items():
             if name not in CARD_NAMES or is_our_card(content):  # a README of the user's is no part of the model
                 (folder / (card if name in CARD_NAMES else name)).write_bytes(content)
         if "config.json" not in self._files:
             self.runtime.save_pretrained(folder)  # type: ignore[attr-defined]
 
-    def _at(self, threshold: float | None) -> Predictor:
-        return self._predictor if threshold is None else Predictor(self.runtime, threshold)
+    def _with(self, threshold: float | None, with_novelty: bool = False) -> Predictor:
+        if threshold is None and not with_novelty:
+            return self._predictor
+        return Predictor(self.runtime, threshold, with_novelty)
+
+    def _run(self, predictor: Predictor, texts: Texts) -> TextLogits:
+        found = predictor.run(texts)
+        warn_of_truncation(np.count_nonzero(found.is_truncated), len(found.logits), self.runtime.max_tokens)
+        return found
 
 
 def _from_files(files: dict[str, bytes]) -> Classifier:

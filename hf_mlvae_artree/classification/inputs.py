@@ -1,4 +1,4 @@
-"""Turn what a user hands to a classifier into the strings that its runtime reads."""
+"""What a classifier's runtime reads and gives, and how a user's inputs become its strings."""
 
 import unicodedata
 from collections.abc import Iterable, Mapping
@@ -78,6 +78,22 @@ class InputForm(NamedTuple):
             raise ValueError("This model classifies pairs of texts: give the second too, as with --pair-column.")
         if has_pairs and not self.takes_pairs:
             raise ValueError("This model classifies single texts, not pairs: choose one column with --text-column.")
+
+
+class Outputs(NamedTuple):
+    """What a runtime gives for some texts."""
+
+    logits: np.ndarray  # (texts, labels)
+    word_counts: np.ndarray
+    is_truncated: np.ndarray
+    states: np.ndarray | None = None  # (texts, width), of a vote-tree on a backbone
+
+
+class TokenIds(NamedTuple):
+    """The tokens of some texts, end to end."""
+
+    text: np.ndarray  # of each token
+    ids: np.ndarray
 
 
 def is_invisible(text: str) -> bool:

@@ -25,7 +25,9 @@ class ARTreeOptions(TrainingOptions):
     task: str | None = option("[default: by the labels]", choices=tuple(TASKS))
     balanced: bool = option("Weight each class by how rare it is.", False)
     encoder: str | None = option(
-        "[default: vote-tree; ar-tree with --policy, --backbone or --preset]", choices=ENCODERS, setting="encoder_type"
+        "[default: vote-tree; ar-tree with --policy, --freeze-backbone or --preset]",
+        choices=ENCODERS,
+        setting="encoder_type",
     )
     policy: str | None = option(
         "Train an ar-tree, which learns its tree this way.  [default: evidence]",
@@ -37,9 +39,13 @@ class ARTreeOptions(TrainingOptions):
     )
     freeze_embeddings: bool = option("Do not train the embeddings.", False, setting="freeze_embeddings")
     backbone: str | None = option(
-        "Train an ar-tree with this Hub encoder in the BiLSTM's place.", metavar="MODEL", is_path=True
+        "Read each word in its context, with this Hub encoder. An ar-tree has it in the BiLSTM's place.",
+        metavar="MODEL",
+        is_path=True,
     )
-    freeze_backbone: bool = option("Do not train that encoder.", False, setting="freeze_backbone")
+    freeze_backbone: bool = option(
+        "Train an ar-tree, and not its backbone. A vote-tree's is always frozen.", False, setting="freeze_backbone"
+    )
     teacher: str | None = option(
         "A Hub classifier that labels the rows without a label, or a sentence encoder that learns to from the others.",
         metavar="MODEL",

@@ -8,16 +8,19 @@ import numpy as np
 
 from ..configuration.votes import VOTE_TREE
 from ..text.batches import chunks
-from ..text.truncation import count_truncated
 from .explanations import Explanation, completed
-from .inputs import InputForm, is_invisible
+from .inputs import InputForm, Outputs, TokenIds, is_invisible
+from .novelty import NO_NOVELTY, Novelty
 from .verdicts import DecisionRule
+from .votetree.model import VoteModel
 from .votetree.runtime import VoteTable
 
 Texts = str | Mapping[str, Any] | Iterable[Any]
 
-_BATCH_TEXTS, _BATCH_CHARACTERS = 4096, 2**20
-_BATCH_NUMBERS = 2**26  # characters times labels, which bounds the shares in memory
+# A batch ends at whichever of these comes first. They bound the memory.
+_BATCH_TEXTS = 4096
+_BATCH_CHARACTERS = 2**20
+_BATCH_NUMBERS = 2**26  # characters times labels, for the shares
 
 
 class Runtime(Protocol):
@@ -31,17 +34,26 @@ class Runtime(Protocol):
     def max_tokens(self) -> int:
         """The length to which texts are truncated."""
 
-    def text_logits(self, texts: list[str], pairs: list[str] | None) -> tuple[np.ndarray, ...]:
-        """The logits, (texts, labels), and for each text its number of words and whether it was truncated."""
+    @property
+    def novelty(self) -> Novelty | None:
+        """What was saved beside the model to tell how strange a text is."""
+
+    def outputs(self, texts: list[str], pairs: list[str] | None) -> Outputs:
+        """The texts' logits."""
+
+    def token_ids(self, texts: list[str]) -> TokenIds:
+        """The texts' tokens."""
 
     def explanations(self, texts: list[str], pairs: list[str] | None, subtrees: bool) -> list[Explanation]:
-        """For each text its words and tree, with the attributes `logits` and `truncated`."""
+        """For each text its words and tree, with the attributes `logits`, `truncated` and `states`."""
 
 
 def open_runtime(folder: Path, device: Any = None) -> Runtime:
-    """NumPy for a vote-tree, unless `device` names an accelerator, and torch for all else."""
-    if (device is None or str(device) == "cpu") and (table := VoteTable.open(folder)) is not None:
-        return table
+    """NumPy for a vote-tree, unless it has a backbone or `device` names an accelerator, and torch for all else."""
+    if device is None or str(device) == "cpu":
+        model = VoteModel.open(folder, with_backbone=False)
+        if model is not None:
+            return VoteTable(model, Novelty.open(folder))
     from .neural.torch_model import TorchModel
 
     return TorchModel.from_pretrained(folder, device)
@@ -53,36 +65,52 @@ class TextLogits(NamedTuple):
     logits: np.ndarray  # (texts, labels)
     is_empty: np.ndarray  # blank, or without a word
     is_truncated: np.ndarray
+    novelty: np.ndarray  # NaN unless the predictor was asked for it
 
 
 class Predictor:
     """What `Classifier` and the commands share. `threshold` overrules those that were saved with the model."""
 
-    def __init__(self, runtime: Runtime, threshold: float | None = None) -> None:
+    def __init__(self, runtime: Runtime, threshold: float | None = None, with_novelty: bool = False) -> None:
         self.runtime, self.form = runtime, InputForm.of_model(runtime.config)
         self.rule = DecisionRule.of_model(runtime.config).at(threshold)
         self.labels, self.has_shares = self.rule.labels, runtime.config.encoder_type == VOTE_TREE
+        self._novelty = runtime.novelty if with_novelty else None
+        if with_novelty and self._novelty is None:
+            raise ValueError(NO_NOVELTY)
 
     def run(self, texts: Texts) -> TextLogits:
         """The logits of all the texts."""
         parts = []
         for firsts, seconds in self._batches(texts):
-            logits, word_counts, is_truncated = self.runtime.text_logits(firsts, seconds)
+            outputs = self.runtime.outputs(firsts, seconds)
             is_blank = list(map(is_invisible, map(str.__add__, firsts, seconds) if seconds else firsts))
-            parts.append((logits, (word_counts == 0) | is_blank, is_truncated))
+            is_empty = (outputs.word_counts == 0) | is_blank
+            novelty = self._novelties(firsts, outputs.logits, outputs.states)
+            parts.append(TextLogits(outputs.logits, is_empty, outputs.is_truncated, novelty))
         if not parts:
-            return TextLogits(np.zeros((0, len(self.labels.names)), np.float32), np.zeros(0, bool), np.zeros(0, bool))
-        found = TextLogits(*parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True)))
-        count_truncated(found.is_truncated.tolist(), self.runtime.max_tokens)
-        return found
+            no_marks = np.zeros(0, bool)
+            return TextLogits(np.zeros((0, len(self.labels.names)), np.float32), no_marks, no_marks, np.zeros(0))
+        return parts[0] if len(parts) == 1 else TextLogits(*map(np.concatenate, zip(*parts, strict=True)))
 
     def explain(self, texts: Texts, subtrees: bool = False) -> Iterator[Explanation]:
-        """One text at a time, with the shares as arrays. For one count of truncation, open `counting_truncation`."""
+        """One text at a time, with the shares as arrays."""
         for firsts, seconds in self._batches(texts):
             found = self.runtime.explanations(firsts, seconds, subtrees)
-            count_truncated((explanation.truncated for explanation in found), self.runtime.max_tokens)
-            inputs = list(zip(firsts, *[seconds] if seconds else [], strict=True))
-            yield from completed(found, inputs, self.rule, self.form.fields)
+            inputs = list(zip(firsts, seconds, strict=True) if seconds else zip(firsts))
+            explanations = completed(found, inputs, self.rule, self.form.fields)
+            if self._novelty is not None:
+                logits = np.stack([own.logits for own in found])
+                states = None if found[0].states is None else np.array([own.states for own in found])
+                novelties = self._novelties(firsts, logits, states).tolist()
+                for explanation, novelty in zip(explanations, novelties, strict=True):
+                    explanation.novelty = novelty
+            yield from explanations
+
+    def _novelties(self, texts: list[str], logits: np.ndarray, states: np.ndarray | None) -> np.ndarray:
+        if self._novelty is None:
+            return np.full(len(texts), np.nan)
+        return self._novelty.of_texts(self.labels, self.runtime.token_ids(texts), logits, states)
 
     def _batches(self, texts: Texts) -> Iterator[tuple[list[str], list[str] | None]]:
         items, most = self.form.items(texts), min(_BATCH_CHARACTERS, _BATCH_NUMBERS // len(self.labels.names))

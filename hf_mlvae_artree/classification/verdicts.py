@@ -17,7 +17,19 @@ def probabilities(labels: Labels, logits: np.ndarray) -> np.ndarray:
     if labels.problem_type == MULTI:
         return np.exp(-np.logaddexp(0, -logits))
     odds = np.exp(logits - logits.max(1, keepdims=True))
-    return odds / odds.sum(1, keepdims=True)
+    odds /= np.einsum("rl->r", odds)[:, None]  # far faster than `sum` over a few labels
+    return odds
+
+
+def losses(labels: Labels, logits: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """The cross-entropy, or half the squared error: (texts, labels) with several labels, and otherwise (texts, 1)."""
+    if labels.problem_type == REGRESSION:
+        return np.square(logits - targets) / 2
+    if labels.problem_type == MULTI:
+        return np.logaddexp(0, logits) - targets * logits
+    shifted = logits - logits.max(1, keepdims=True)
+    given = np.einsum("rl,rl->r", targets, shifted)
+    return (np.log(np.einsum("rl->r", np.exp(shifted, out=shifted))) - given)[:, None]
 
 
 def verdicts(labels: Labels, logits: np.ndarray) -> tuple[list[Any], list[float]]:

@@ -26,9 +26,11 @@ _NEW_COLUMNS = ["suggested", "score", "words", "conflict"]
 @click.option("-o", "--output", type=Path, metavar="FILE", help="Write the rows to a .csv, .tsv, .xlsx or .jsonl file.")
 @click.option("--task", type=click.Choice(TASKS), help="[default: by the labels]")
 @click.option("--ignore", multiple=True, metavar="WORDS|/PATTERN/", help="As for `train`. May be repeated.")
+@click.option("--backbone", metavar="MODEL", help="As for `train`.")
 @click.option("--split", default="train", show_default=True)
 @options.overwrite
 @options.seed
+@options.device
 @reading.source(label_names=True)
 def audit(source: "Source", output: Path | None, split: str, overwrite: bool, **chosen: Any) -> None:
     """Rank the rows of DATA by how doubtful their labels are, and list the phrases that a model would lean on."""
@@ -37,7 +39,8 @@ def audit(source: "Source", output: Path | None, split: str, overwrite: bool, **
 
     settings = ARTreeOptions(**chosen)
     reading.check_output(output, source, overwrite)
-    source.columns(split := source.choose_split(split))  # to report a missing column before torch loads
+    split = source.choose_split(split)
+    source.columns(split)  # which reports a missing column
 
     from ..classification.audit import audit_labels
 
@@ -46,14 +49,15 @@ def audit(source: "Source", output: Path | None, split: str, overwrite: bool, **
         for row in rows:
             print_json(row)
     elif output.suffix.lower() == ".jsonl":
-        write_file(output, "".join(f"{to_json(row)}\n" for row in rows))
+        write_file(output, "".join(f"{to_json(row)}\n" for row in rows), overwrite)
     else:
-        write_table(output, ((row["input"], row) for row in rows), _NEW_COLUMNS)
+        write_table(output, ((row["input"], row) for row in rows), _NEW_COLUMNS, overwrite)
     unscored, conflicts = sum(row["score"] is None for row in rows), sum(row["conflict"] for row in rows)
-    logger.info(
-        f"Ranked {len(rows) - unscored:,} rows, of which {conflicts:,} have a copy with another label."
-        + f" {unscored:,} more lack a text or a label, and come last." * bool(unscored)
-    )
+    logger.info(f"Ranked {len(rows) - unscored:,} rows, of which {conflicts:,} have a copy with another label.")
+    if unscored:
+        logger.info(
+            f"{unscored:,} more come last: each lacks a text or a label, or is alone in its class."
+        )
     if phrases:
         lines = (f"  {one.rows:,} rows, {one.share:+.2f} for {one.label!r}: {one.words[:100]!r}" for one in phrases)
         logger.info("\n".join(["Phrases that many rows share and a model leans on, for --ignore:", *lines]))

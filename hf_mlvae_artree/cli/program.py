@@ -11,13 +11,16 @@ from ..training.options import TOKEN_REFUSAL
 from .printing import use_utf8
 
 _EXTRAS = {
-    "sklearn": "plots",
     "matplotlib": "plots",
     "peft": "lora",
     "onnx": "export",
     "onnxruntime": "export",
     "onnxscript": "export",
 }
+# What a light install lacks.
+_OF_THE_FULL_INSTALL = (
+    "torch", "transformers", "sentence_transformers", "accelerate", "datasets", "evaluate", "pyarrow", "pandas", "dill",
+)  # fmt: skip
 
 
 class Subcommand(click.Command):
@@ -34,11 +37,14 @@ class Subcommand(click.Command):
         except BrokenPipeError:
             raise  # click ends quietly, as after `| head`
         except ModuleNotFoundError as error:
-            if (extra := _EXTRAS.get((error.name or "").partition(".")[0])) is None:
+            missing = (error.name or "").partition(".")[0]
+            if missing in _EXTRAS:
+                advice = f'install hf-mlvae-artree with its extra, as `pip install ".[{_EXTRAS[missing]}]"`'
+            elif missing in _OF_THE_FULL_INSTALL:
+                advice = "a light install lacks it, so run `pip install .` in a clone of hf-mlvae-artree"
+            else:
                 raise
-            raise click.ClickException(
-                f'This needs {error.name}: install hf-mlvae-artree with its extra, as ".[{extra}]".'
-            ) from error
+            raise click.ClickException(f"This needs {missing}: {advice}.") from error
         except (ValueError, OSError, FloatingPointError) as error:
             raise click.ClickException(str(error)) from error
         except Exception as error:

@@ -6,11 +6,12 @@ from typing import Any
 from huggingface_hub.dataclasses import strict
 from transformers import AutoConfig, PreTrainedConfig
 
+from .auto_classes import ARTREE_CLASSES
 from .base import VersionedConfig
 from .names import ENCODERS, POLICIES
 from .sentence_ends import sentence_end_ids
 from .token_kinds import token_kinds
-from .votes import VOTE_TREE, VoteConstants
+from .votes import VOTE_TREE, VoteConstants, needed_format
 
 
 @strict
@@ -39,7 +40,8 @@ class ARTreeConfig(VersionedConfig):
         label_mean: For regression, the centre of the labels. `artree train` measures it.
         label_std: Their spread. The loss is in these units, so that prices or years are learned as easily as ratings.
         freeze_embeddings: Do not train the embeddings.
-        backbone_config: The config of a transformers encoder to take the place of the embeddings and the BiLSTM.
+        backbone_config: The config of a transformers encoder to take the place of the embeddings and the BiLSTM. In a
+            vote-tree it stands beside the embeddings, and is frozen.
         freeze_backbone: Do not train it.
         token_kinds: Which tokens continue a word. `from_tokenizer` fills it in; without it each token is a word.
         join_sentence_ends: A run of sentence-end tokens, such as "?!", ends one sentence. `from_tokenizer` sets it for
@@ -64,12 +66,9 @@ class ARTreeConfig(VersionedConfig):
         "base",
         "votes",
         "factors",
+        "text_states",
     ]
-    auto_classes = {  # noqa: RUF012
-        "AutoConfig": "ARTreeConfig",
-        "AutoModel": "ARTreeModel",
-        "AutoModelForSequenceClassification": "ARTreeForSequenceClassification",
-    }
+    auto_classes = ARTREE_CLASSES
     sub_configs = {"backbone_config": AutoConfig}  # noqa: RUF012
 
     encoder_type: str = "ar-tree"
@@ -121,12 +120,9 @@ class ARTreeConfig(VersionedConfig):
 
     def __post_init__(self, **kwargs: Any) -> None:
         super().__post_init__(**kwargs)
-        if isinstance(self.backbone_config, PreTrainedConfig):
+        if isinstance(self.backbone_config, PreTrainedConfig) and self.encoder_type != VOTE_TREE:
             self.embedding_size = self.backbone_config.hidden_size
-        if self.encoder_type == VOTE_TREE or (self.encoder_type == "ar-forest" and self.join_sentence_ends):
-            self.format_version = max(self.format_version, 2)
-        if self.vote_constants or self.fields or self.thresholds or self.label_type != "str":
-            self.format_version = max(self.format_version, 4)
+        self.format_version = needed_format(self)
         if not getattr(self, "label2id", None):
             self.label2id = {label: index for index, label in self.id2label.items()}
 
@@ -137,8 +133,10 @@ class ARTreeConfig(VersionedConfig):
         sizes = ("vocab_size", "embedding_size", "hidden_size", "scorer_size", "head_size")
         self._require_range(*sizes, "num_sampled_trees", "attention_hops", low=1)
         self._require_range("dropout", "word_dropout", "label_smoothing", low=0, high=1)
-        if self.encoder_type == VOTE_TREE and (self.sentence_pairs or self.backbone_config is not None):
-            raise ValueError("A vote-tree reads one text, word by word: for pairs or a backbone, choose ar-tree.")
+        if self.encoder_type == VOTE_TREE and self.sentence_pairs:
+            raise ValueError("A vote-tree reads one text, word by word: for pairs, choose ar-tree.")
+        if self.encoder_type == VOTE_TREE and self.backbone_config and not VoteConstants.of(self).window_tokens:
+            raise ValueError("A vote-tree on a backbone is made by train_artree(..., backbone=MODEL).")
         if self.hidden_size % 2 and self.encoder_type != VOTE_TREE:
             raise ValueError(f"hidden_size is {self.hidden_size}, but must be even: the BiLSTM has half each way.")
         if not self.label_std > 0:

@@ -8,20 +8,11 @@ from typing import Any, ClassVar
 
 from transformers import AutoConfig, PreTrainedConfig
 
+from .auto_classes import write_loader
 from .names import FORMAT_VERSION
 
 # The ids that `train_tokenizer` gives, so that a config needs only `vocab_size` to match its tokenizer.
 PAD_ID, BOS_ID, EOS_ID, SENTENCE_END_ID = range(4)
-
-_LOADER = "load_from_package"
-# transformers leaves an import inside `try` alone. Its own hint would name the module, not what to install.
-_LOADER_CODE = '''"""This model's code is the package hf-mlvae-artree."""
-
-try:
-    from hf_mlvae_artree import *
-except ModuleNotFoundError as error:
-    raise ImportError("This model needs the package hf-mlvae-artree: install it, as its README says.") from error
-'''
 
 
 class VersionedConfig(PreTrainedConfig):
@@ -55,8 +46,7 @@ class VersionedConfig(PreTrainedConfig):
         """Also write the module through which `trust_remote_code=True` finds this package."""
         folder = Path(save_directory)
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / f"{_LOADER}.py").write_text(_LOADER_CODE, encoding="utf-8")
-        self.auto_map = {auto: f"{_LOADER}.{name}" for auto, name in self.auto_classes.items()}
+        self.auto_map = write_loader(folder, self.auto_classes)
         super().save_pretrained(save_directory, *args, **kwargs)
 
     @classmethod

@@ -7,8 +7,13 @@ VOTE_TREE = "vote-tree"
 
 NEIGHBOURS = (2, 1, -1, -2)  # the words that bear on a word's score and factors, by how far they stand after it
 TAPS = 3 * (1 + len(NEIGHBOURS))  # what a token adds to the score and two factors of its word, and of each neighbour
+SCALER_WIDTH = 32  # ReLU units between a token's embedding and its learned taps
+LAYER_WEIGHTS = (0.5, 0.87)  # of a backbone's middle layer and its last, which make a unit vector
+LEAST_STATE_LENGTH = 1e-3  # by which a centred state is divided, so that the centre itself gives zeros
 PAIR_BASE = 2**24  # a pair of tokens has the key first * PAIR_BASE + second
 TIE_BREAK = 2.0**-21  # a shown score grows by this share for each word below it, so that no rounding turns the tree
+
+_OF_FORMAT_5 = ("polarity", "window_tokens", "window_start", "window_end")
 
 
 class VoteConstants(NamedTuple):
@@ -25,6 +30,13 @@ class VoteConstants(NamedTuple):
     separators: Sequence[int] = ()  # the tokens that begin the next field
     field_weights: Sequence[float] = (1.0,)
     has_grammar: bool = False  # whether the model has a frozen table of taps
+    # A unit vector over the labels, from the negative ones to the positive. A negative factor mirrors a vote along it,
+    # so "not good" is as far from neutral as "good". Without one, the whole vote changes its sign.
+    polarity: Sequence[float] = ()
+    # A backbone reads each field in windows of at most so many tokens, between these, which hold its prompt.
+    window_tokens: int = 0
+    window_start: Sequence[int] = ()
+    window_end: Sequence[int] = ()
 
     @classmethod
     def of(cls, config: Any) -> "VoteConstants":
@@ -32,10 +44,26 @@ class VoteConstants(NamedTuple):
         return cls(**getattr(config, "vote_constants", None) or {})
 
     def as_setting(self) -> dict[str, Any]:
-        """As a config holds them, with lists for sequences."""
-        return self._asdict() | {"separators": list(self.separators), "field_weights": list(self.field_weights)}
+        """As a config holds them, with lists for sequences. Those of format 5 stand there only if they are used."""
+        values = {name: list(value) if isinstance(value, Sequence) else value for name, value in self._asdict().items()}
+        return {name: value for name, value in values.items() if value or name not in _OF_FORMAT_5}
 
     @classmethod
     def new(cls, unknown_token: int | None) -> "VoteConstants":
         """Those of a new model whose tokenizer has this unknown token."""
         return cls(snap=0.2, damping=0.7, extra_length=2.0, silent_token=-1 if unknown_token is None else unknown_token)
+
+
+def needed_format(config: Any) -> int:
+    """The oldest format that holds all of a classifier's config, or of its fields as attributes."""
+    fields = vars(config)
+    constants = fields.get("vote_constants") or {}
+    if any(name in constants for name in _OF_FORMAT_5):
+        needed = 5
+    elif constants or fields.get("fields") or fields.get("thresholds") or fields.get("label_type", "str") != "str":
+        needed = 4
+    elif config.encoder_type == VOTE_TREE or (config.encoder_type == "ar-forest" and config.join_sentence_ends):
+        needed = 2
+    else:
+        needed = 1
+    return max(needed, fields.get("format_version", 1))

@@ -9,6 +9,7 @@ from transformers import PreTrainedModel
 from transformers import initialization as init
 from transformers.utils import ModelOutput
 
+from .hub_weights import require_safetensors
 from .internals import find_tied_weights
 from .layers import Gates, Silent
 
@@ -26,9 +27,10 @@ class PackedModel(PreTrainedModel):
     gradient_checkpointing = False  # so that a model with no layer worth recomputing takes the setting too
 
     @classmethod
-    def from_pretrained(cls, *args: Any, **kwargs: Any) -> Any:
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
         """As in transformers, but from safetensors alone: no pickle is opened."""
-        return super().from_pretrained(*args, **kwargs | {"use_safetensors": True})
+        require_safetensors(pretrained_model_name_or_path, **kwargs)
+        return super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs | {"use_safetensors": True})
 
     @classmethod
     def register_for_auto_class(cls, auto_class: object = None) -> None:

@@ -7,7 +7,8 @@ import math
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from types import NoneType
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, get_args, get_origin
 
 from ..text.redaction import redacted
 
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 TOKEN_REFUSAL = "A token is no setting: put it in the variable HF_TOKEN, or run `hf auth login`."
+_ABOVE_ZERO = ("_batch_size", "accumulation_steps", "num_train_epochs", "eval_steps", "save_steps")
+_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", dict: "JSON", list: "a list"}
 
 
 def option(help: str, default: Any = None, **details: Any) -> Any:
@@ -141,8 +144,34 @@ def takes(kind: type[TrainingOptions]) -> Callable[[Function], Function]:
     return decorate
 
 
+def checked_setting(name: str, value: Any, annotation: Any) -> Any:
+    """Text in place of a number, or a negative count, would fail much later and far from its cause."""
+    kinds = [get_origin(kind) or kind for kind in get_args(annotation) or [annotation]]
+    if get_origin(annotation) is list:
+        kinds.append(list)
+    if isinstance(value, float) and value.is_integer() and int in kinds:
+        value = int(value)
+    if type(value) is int and value in (0, 1) and bool in kinds and int not in kinds:
+        value = bool(value)
+    if type(value) in kinds or (type(value) is int and float in kinds):
+        if isinstance(value, int | float) and value < 0 and name != "max_steps":
+            raise ValueError(f"{name} is {value}, but cannot be negative.")
+        if value == 0 and name.endswith(_ABOVE_ZERO):
+            raise ValueError(f"{name} is 0, but must be above 0.")
+        return value
+    if str in kinds and type(value) in (int, float):
+        return str(value)
+    wanted = " or ".join(_KINDS[kind] for kind in kinds if kind in _KINDS and kind is not NoneType)
+    if not wanted:  # a type that transformers names as text, and checks itself
+        return value
+    raise ValueError(f"{name} is {value!r}, but must be {wanted}.")
+
+
 def _plain(value: Any) -> Any:
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
+    """A path as a string, and a NumPy number, as from a search over parameters, as Python's."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.item() if type(value).__module__ == "numpy" and value.ndim == 0 else value
 
 
 def _parsed(pairs: Mapping[str, Any] | Iterable[str]) -> dict[str, Any]:

@@ -2,17 +2,17 @@
 
 import dataclasses
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from difflib import get_close_matches
-from types import NoneType
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, TypeVar
 
 import torch
 from transformers import PreTrainedConfig, TrainingArguments
 
 from ..modeling.devices import chosen_device
 from .arguments import checked_arguments
-from .options import TrainingOptions
+from .options import TrainingOptions, checked_setting
 
 Own = TypeVar("Own", bound="Settings")
 
@@ -35,8 +35,6 @@ _OWNED = {
     "fsdp deepspeed parallelism_config": "these models are small, and train whole on each device",
     "label_names prediction_loss_only batch_eval_metrics eval_do_concat_batches": "the validation metrics depend on it",
 }
-_ABOVE_ZERO = ("_batch_size", "accumulation_steps", "num_train_epochs", "eval_steps", "save_steps")
-_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", dict: "JSON", list: "a list"}
 
 
 @dataclass(frozen=True)
@@ -48,24 +46,28 @@ class Settings:
     device: torch.device
 
     @classmethod
-    def of(cls: type[Own], options: TrainingOptions, config_class: type[PreTrainedConfig]) -> Own:
-        """Refuse a setting that is unknown, of the wrong type, or the recipe's to choose."""
+    def of(
+        cls: type[Own], options: TrainingOptions, config_class: type[PreTrainedConfig], others: Collection[str] = ()
+    ) -> Own:
+        """Refuse a setting that is unknown, of the wrong type, or the recipe's to choose. It skips `others`."""
         own = {name: kind for name, kind in _types(cls).items() if name not in _types(Settings)}
         owners = [_types(config_class), _types(TrainingArguments), own]
         owned = dict.fromkeys(_types(PreTrainedConfig).keys() - {"tie_word_embeddings"}, "training does not read it")
         owned |= {name: reason for names, reason in _OWNED.items() for name in names.split()}
         values: list[dict[str, Any]] = [{}, {}, {}]
         for name, value in options.settings().items():
+            if name in others:
+                continue
             place = next((place for place, types in enumerate(owners) if name in types), None)
             if place is None:
-                close = get_close_matches(name, sorted(set().union(*owners) - owned.keys()), n=1)
+                close = get_close_matches(name, sorted(set(others).union(*owners) - owned.keys()), n=1)
                 raise ValueError(f"There is no setting {name!r}." + (f" Did you mean {close[0]!r}?" if close else ""))
             if name in owned:
                 raise ValueError(f"{name} cannot be set: {owned[name]}.")
             if isinstance(value, float) and not math.isfinite(value):
                 raise ValueError(f"{name} is {value}, but must be a finite number.")
             # The config checks its own fields.
-            values[place][name] = _checked(name, value, owners[place][name]) if place else value
+            values[place][name] = checked_setting(name, value, owners[place][name]) if place else value
         device = chosen_device(options.device)
         if values[1]:
             checked_arguments(values[1], {}, device)
@@ -79,25 +81,3 @@ class Settings:
 
 def _types(kind: Any) -> dict[str, Any]:
     return {item.name: item.type for item in dataclasses.fields(kind) if item.init}
-
-
-def _checked(name: str, value: Any, annotation: Any) -> Any:
-    """Text in place of a number, or a negative count, would fail much later and far from its cause."""
-    kinds = [get_origin(kind) or kind for kind in get_args(annotation) or [annotation]]
-    kinds += [list] if get_origin(annotation) is list else []
-    if isinstance(value, float) and value.is_integer() and int in kinds:
-        value = int(value)
-    if type(value) is int and value in (0, 1) and bool in kinds and int not in kinds:
-        value = bool(value)
-    if type(value) in kinds or (type(value) is int and float in kinds):
-        if isinstance(value, int | float) and value < 0 and name != "max_steps":
-            raise ValueError(f"{name} is {value}, but cannot be negative.")
-        if value == 0 and name.endswith(_ABOVE_ZERO):
-            raise ValueError(f"{name} is 0, but must be above 0.")
-        return value
-    if str in kinds and type(value) in (int, float):
-        return str(value)
-    wanted = " or ".join(_KINDS[kind] for kind in kinds if kind in _KINDS and kind is not NoneType)
-    if not wanted:  # a type that transformers names as text, and checks itself
-        return value
-    raise ValueError(f"{name} is {value!r}, but must be {wanted}.")

@@ -26,6 +26,15 @@ def test_wrong_labels_come_first_and_every_row_has_a_line(run, jsonl):
     assert "for 'card': '(sent from the form)'" in messages
 
 
+@pytest.mark.parametrize("as_label", [str, lambda label: [label]])
+def test_the_only_row_of_a_class_is_not_called_wrong_for_that(run, jsonl, as_label):
+    rows = [*TICKETS, ("my invoice is wrong", "bill"), ("lost my parcel delivery", "login")]
+    found, _ = audited(run, jsonl({"text": text, "label": as_label(label)} for text, label in rows))
+    assert found[0]["input"]["text"] == "lost my parcel delivery"
+    (lone,) = (row for row in found if "invoice" in row["input"]["text"])
+    assert lone["label"] == as_label("bill") and (lone["score"] or 0) < 0.7
+
+
 @pytest.mark.parametrize("as_label", [lambda good: 4.5 if good else 1.5, lambda good: ["food", "good"][: 1 + good]])
 def test_numbers_and_lists_are_audited_too(run, jsonl, tmp_path, as_label):
     rows = [{"text": text, "label": as_label(label != (number == 5))} for number, (text, label) in enumerate(REVIEWS)]

@@ -111,7 +111,7 @@ def test_labels_come_back_as_they_were_given(run, jsonl, tmp_path, kind, labels)
 
 
 def test_predicting_into_a_table_runs_the_model_once(run, jsonl, votes, tmp_path, monkeypatch):
-    monkeypatch.setattr(type(votes.runtime), "text_logits", None)
+    monkeypatch.setattr(type(votes.runtime), "outputs", None)
     run("artree", "predict", jsonl(REVIEWS), *VOTES, "-o", tmp_path / "out.csv")
     assert "wonderful" in (tmp_path / "out.csv").read_text(encoding="utf-8").splitlines()[1].partition("positive")[2]
 

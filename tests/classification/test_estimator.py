@@ -2,8 +2,10 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -71,3 +73,26 @@ def test_several_labels_are_a_matrix(sample):
     estimator = ARTreeClassifier().fit(sample[0], marks)
     assert estimator.score(sample[0], marks) > 0.9
     assert estimator.predict_proba(sample[0]).shape == marks.shape
+
+
+def test_two_labels_a_row_have_a_roc_auc_and_torch_keeps_its_seed(sample):
+    marks, state = np.stack([sample[1], ~sample[1]], 1).astype(int), torch.get_rng_state()
+    estimator = ARTreeClassifier(seed=np.int64(1), max_steps=np.int64(1)).fit(sample[0], marks)
+    assert torch.equal(torch.get_rng_state(), state)
+    assert get_scorer("roc_auc")(estimator, sample[0], marks) > 0.9
+
+
+def test_a_column_of_another_name_is_refused(sample):
+    estimator = ARTreeClassifier().fit(pd.DataFrame({"body": sample[0]}), sample[1])
+    assert estimator.predict(pd.DataFrame({"body": sample[0]})).tolist() == estimator.predict(sample[0]).tolist()
+    with pytest.raises(ValueError, match="'subject', and fit had 'body'"):
+        estimator.predict(pd.DataFrame({"subject": sample[0]}))
+
+
+def test_the_weightier_of_two_contrary_rows_wins(sample):
+    texts, labels = ["", *sample[0], "zarp quonk", "zarp quonk"], [True, *sample[1], True, False]
+    for last_two, wanted in (([9, 1], True), ([1, 9], False), ([0, 9], False)):
+        estimator = ARTreeClassifier().fit(texts, labels, sample_weight=[1] * 121 + last_two)
+        assert estimator.predict(["zarp quonk"]) == [wanted]
+    with pytest.raises(ValueError, match="negative"):
+        ARTreeClassifier().fit(texts, labels, sample_weight=[-1] * 123)

@@ -11,13 +11,13 @@ from ...configuration.names import MULTI, REGRESSION, SINGLE
 from ...modeling.artree.words import find_words
 from ...modeling.batching import pad
 from ...training.trainer import Rate
-from ..training.settings import ARTreeSettings
+from .settings import StepSettings
 from .torch_model import TorchModel
 
 Optimizer = tuple[type[torch.optim.Optimizer], dict[str, Any]]
 
-_LONGEST_CHECKED = 32
-_ROWS_FOR_FACTORS = 3000  # for each label
+_LONGEST_CHECKED = 32  # texts, by characters, among which is the longest by words
+_ROWS_FOR_FACTORS = 3000  # for each label, from which learned factors do no harm on validation data
 _OPTIMIZERS = {"adamw": torch.optim.AdamW, "adam": torch.optim.Adam, "adadelta": torch.optim.Adadelta}
 _BEST_BY = {SINGLE: "accuracy", MULTI: "f1", REGRESSION: "mse"}
 
@@ -27,7 +27,7 @@ class StepSchedule:
 
     embedding_rate = 0.2
 
-    def __init__(self, classifier: TorchModel, settings: ARTreeSettings) -> None:
+    def __init__(self, classifier: TorchModel, settings: StepSettings) -> None:
         self.classifier, self.model, self.settings = classifier, classifier.model, settings
 
     def defaults(self, rows: int, is_new: bool) -> dict[str, Any]:
@@ -75,10 +75,8 @@ class VoteSchedule(StepSchedule):
 
     def prepare(self, texts: list[str]) -> None:
         """From few texts, factors learn the texts by heart rather than how words act on each other."""
-        scaler, is_enough = (
-            self.model.model.encoder.scaler,
-            len(texts) >= _ROWS_FOR_FACTORS * self.model.config.num_labels,
-        )
+        scaler = self.model.model.encoder.scaler
+        is_enough = len(texts) >= _ROWS_FOR_FACTORS * self.model.config.num_labels
         if scaler is not None:
             scaler.requires_grad_(is_enough or self.settings.config.get("use_factors", False))
 

@@ -1,13 +1,14 @@
-"""Where the training of a classifier begins. Torch loads only once the options, folder and columns are in order."""
+"""Where the training of a classifier begins: read the rows, choose one of three ways to fit, and save the result."""
 
 import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ...data.corpus import survey
 from ...data.labels import Labels
 from ...text.messages import shown_messages
 from ...training.options import takes
-from ...training.run import Run
+from ...training.run import Run, is_main_process
 from ..options import ARTreeOptions
 
 if TYPE_CHECKING:
@@ -32,15 +33,25 @@ def train_artree(data: Any, output: str | os.PathLike[str], **options: Any) -> "
     return Classifier.from_pretrained(output, chosen.device)
 
 
-def train(data: Any, output: str | os.PathLike[str], options: ARTreeOptions) -> dict[str, float]:
-    """Train a classifier, save it, and return its validation metrics."""
+def train(
+    data: Any, output: str | os.PathLike[str], options: ARTreeOptions, row_weights: Sequence[float] | None = None
+) -> dict[str, float]:
+    """Train a classifier and save it. Returns its metrics on held-out texts, and the figures to set beside them."""
+    from . import vote_trees
+    from .job import Job
+
     with Run.claim(data, output, options) as run:
-        if not (options.teacher or run.columns.labels or any(r.has_label_column for r in survey(run.source, "train"))):
-            Labels.find(survey(run.source, "train"))  # which names the columns that there are
+        has_labels = run.columns.labels or any(row.has_label_column for row in survey(run.source, "train"))
+        if not (options.teacher or has_labels):
+            Labels.find(survey(run.source, "train"))  # whose refusal names the columns that there are
+        job = Job.start(run, options, row_weights)
+        if job.by_steps:
+            from ..neural.steps import fit_by_steps
 
-        if not (options.set or options.model or options.teacher or options.streaming):  # which torch must check first
-            Labels.find(run.rows, options.task)  # so that data past a limit is refused at once
-
-        from .recipe import train_classifier
-
-        return train_classifier(run, options)
+            trained = fit_by_steps(run, job)
+        else:
+            fitted = vote_trees.correct(job) if job.saved else vote_trees.solve(job)
+            run.resolved |= fitted.record
+            trained = fitted.trained()
+        metrics = run.save(trained.config, trained.write, trained.fit)
+    return metrics | trained.beside if is_main_process() else {}

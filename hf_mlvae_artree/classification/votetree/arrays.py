@@ -1,8 +1,10 @@
 """Sums and counts over flat NumPy arrays that hold many texts end to end."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-_MOST_NUMBERS = 2**22  # that are taken from a table at once
+_MOST_NUMBERS = 2**22  # that are taken from a table at once, which bounds the memory
 
 
 def weighted_sums(table: np.ndarray, rows: np.ndarray, weights: np.ndarray, edges: np.ndarray) -> np.ndarray:
@@ -12,7 +14,8 @@ def weighted_sums(table: np.ndarray, rows: np.ndarray, weights: np.ndarray, edge
     """
     if len(edges) == 2 and len(rows) * table.shape[1] <= _MOST_NUMBERS:
         return weights[None] @ table.take(rows, 0)
-    lengths, sums = edges[1:] - edges[:-1], np.zeros((len(edges) - 1, table.shape[1]), table.dtype)
+    lengths = edges[1:] - edges[:-1]
+    sums = np.zeros((len(lengths), table.shape[1]), table.dtype)
     for length in set(lengths.tolist()):
         texts = (lengths == length).nonzero()[0]
         step = max(_MOST_NUMBERS // (len(texts) * table.shape[1]), 1)
@@ -23,10 +26,26 @@ def weighted_sums(table: np.ndarray, rows: np.ndarray, weights: np.ndarray, edge
 
 
 def repeats(keys: np.ndarray) -> np.ndarray:
-    """How often each key stands among them, as floats."""
-    order, found, is_first = keys.argsort(), np.empty(len(keys)), np.empty(len(keys) + 1, bool)
-    ordered, is_first[0], is_first[-1] = keys[order], True, True
-    is_first[1:-1] = ordered[1:] != ordered[:-1]
-    counts = (firsts := is_first.nonzero()[0])[1:] - firsts[:-1]
+    """How often each key stands among them, as floats. For one text, `np.unique` takes twice as long."""
+    order = keys.argsort()
+    ordered = keys[order]
+    is_edge = np.ones(len(keys) + 1, bool)
+    is_edge[1:-1] = ordered[1:] != ordered[:-1]
+    edges = is_edge.nonzero()[0]
+    counts = edges[1:] - edges[:-1]
+    found = np.empty(len(keys))
     found[order] = counts.repeat(counts)
     return found
+
+
+def scaled_votes(votes: np.ndarray, factors: np.ndarray, polarity: Sequence[float]) -> np.ndarray:
+    """(words, labels) times a factor for each word. With an axis of polarity, a negative one mirrors them along it."""
+    if not polarity:
+        return votes * factors[:, None]
+    axis, sizes = np.array(polarity, votes.dtype), np.abs(factors)
+    return votes * sizes[:, None] + np.outer((factors - sizes) * (votes @ axis), axis)
+
+
+def sigmoid(values: np.ndarray) -> np.ndarray:
+    """By way of tanh, which cannot overflow."""
+    return 0.5 + 0.5 * np.tanh(values / 2)

@@ -1,133 +1,239 @@
 """A vote-tree as a linear model. Given the factors, its logits are linear in each token's vote and each pair's.
 
 A token's vote is a sum over its character n-grams, so that words which are spelled alike learn together, plus a linear
-map of its hidden vector, so that words which mean alike do.
+map of its hidden vector, so that words which mean alike do. Both are in the prior's covariance. With a backbone, the
+texts' mean states are features too.
 """
 
+import string
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from ...text.spelling import character_grams
-from .runtime import FlatWords, VoteTable
+from .model import VoteModel
+from .vocabulary import spellings, word_places
+from .words import FlatWords, WordReader
 
-_LEAST_RELEVANCE = 0.2
-_MEASURED_TEXTS = 2000
+
+# "not" stands mostly in complaints, so it would learn a vote of its own that outweighs what it turns in "not bad".
+_NEGATOR_SPREAD = 0.3  # of its vote and its pairs', beside 1 for other tokens
+_NEGATING = -0.5  # the factor below which a word is such a negator
+_COMMON_WORDS = 300  # at the head of a vocabulary, whose embeddings count less
+_LEAST_RELEVANCE = 0.2  # of an n-gram or pair that is equally common under all labels
+_MEASURED_TEXTS = 2000  # are enough to find the mean size of the hidden features
 
 
-class Solution(NamedTuple):
-    """What a solution adds to a model's weights, for one fold."""
+class Sizes(NamedTuple):
+    """The spread of each kind of feature's vote in the mean text, before the fit, beside 1 for the n-grams."""
 
-    token_rows: np.ndarray  # (vocabulary, labels)
-    pair_rows: np.ndarray  # (pairs, labels)
-    output: np.ndarray  # (hidden, labels)
-    bias: np.ndarray  # (labels,), of each token
-    base: np.ndarray  # (labels,)
+    hidden: float = 0.6
+    pairs: float = 0.7
+    middle_layer: float = 1.1  # of a backbone. These two are on top of `LAYER_WEIGHTS`.
+    last_layer: float = 1.5
+
+    @classmethod
+    def for_rows(cls, rows_a_class: float) -> "Sizes":
+        """Few rows must lean on what the embeddings and the backbone know, and many can teach pairs.
+
+        The curves follow the best sizes on the validation splits of 17 tasks, from 10 rows a class to 15,000.
+        """
+        amount = rows_a_class / 25
+        return cls(
+            hidden=float(np.clip(1.3 * amount**-0.33, 0.4, 1.3)),
+            pairs=float(np.clip(0.35 * amount**0.2, 0.35, 0.8)),
+            last_layer=float(np.clip(2.3 * amount**-0.33, 1.0, 3.0)),
+        )
+
+
+class Counts(NamedTuple):
+    """How much each feature counts in each text. The columns are the tokens, then the pairs, then the base."""
+
+    unsigned: sparse.csr_array  # as if no factor were negative
+    mirrored: sparse.csr_array | None  # what the negative factors add along `polarity`
+    polarity: np.ndarray  # (labels,)
+    states: np.ndarray | None  # (texts, width), which are further columns
+    spreads: np.ndarray  # (tokens and pairs, 1): factors on the prior's standard deviations
+
+    def of_rows(self, rows: np.ndarray) -> "Counts":
+        """Those of some texts."""
+        mirrored = None if self.mirrored is None else self.mirrored[rows]
+        states = None if self.states is None else self.states[rows]
+        return self._replace(unsigned=self.unsigned[rows], mirrored=mirrored, states=states)
+
+    @property
+    def width(self) -> int:
+        """The number of features."""
+        return self.unsigned.shape[1] + (0 if self.states is None else self.states.shape[1])
+
+    def logits(self, weights: np.ndarray) -> np.ndarray:
+        """(features, labels) -> (texts, labels)."""
+        of_words, of_states = np.split(weights, [self.unsigned.shape[1]])
+        logits = self.unsigned @ of_words
+        if self.mirrored is not None:
+            logits += np.outer(self.mirrored @ (of_words @ self.polarity), self.polarity)
+        if self.states is not None:
+            logits += self.states @ of_states
+        return logits
+
+    def gradient(self, errors: np.ndarray) -> np.ndarray:
+        """(texts, labels) -> (features, labels)."""
+        gradient = self.unsigned.T @ errors
+        if self.mirrored is not None:
+            gradient += np.outer(self.mirrored.T @ (errors @ self.polarity), self.polarity)
+        return gradient if self.states is None else np.vstack([gradient, self.states.T @ errors])
 
 
 class TextFeatures:
-    """The tokens, pairs and n-grams of some texts. `spellings` are those of the model's tokens."""
+    """The tokens, pairs and n-grams of some texts. `states` are a backbone's, (texts, fields, width)."""
 
-    def __init__(self, table: VoteTable, words: FlatWords, spellings: list[str]) -> None:
-        self.words, self.count = words, len(words.edges) - 1
-        self.used, self._columns = np.unique(words.ids, return_inverse=True)
-        self._texts = np.repeat(words.text, words.lengths)
-        firsts, seconds, keys = table.pairs(words)
-        rows = np.searchsorted(table.pair_keys, keys)
-        is_known = table.pair_keys[rows] == keys
-        self._pairs, self._pair_count = (firsts[is_known], seconds[is_known], rows[is_known]), len(table.pair_keys) - 1
+    def __init__(self, model: VoteModel, words: FlatWords, states: np.ndarray | None) -> None:
+        self.words, self.states, self.texts = words, states, len(words.edges) - 1
+        meaningful = _meaningful(model)
+        self.tokens = np.union1d(words.ids, np.flatnonzero(meaningful < 1))  # which need a row even if no text has them
+        self._token_columns = np.searchsorted(self.tokens, words.ids)
+        self.pairs = model.config.num_pairs
+        self._known_pairs = WordReader(model).known_pairs(words)
+        self.holds = _ones(self._matrix(np.ones(len(words.ids), np.float32)))
 
-        owners, hashes = character_grams(spellings)
-        seen = np.unique(hashes[np.isin(owners, self.used, kind="table")])
+        owners, hashes = character_grams(spellings(model.tokenizer))
+        seen = np.unique(hashes[np.isin(owners, self.tokens, kind="table")])
         columns = np.searchsorted(seen, hashes)
         is_seen = np.append(seen, np.uint64(0))[columns] == hashes
-        self.all_grams = _marks(_matrix(owners[is_seen], columns[is_seen], None, (len(spellings), len(seen))))
-        self.grams, hidden = self.all_grams[self.used], table.weights.hidden(self.used)
-        self.token_marks, self.pair_marks = map(_marks, self.counts(np.ones(len(words.ids), np.float32)))
-        documents = self.token_marks.sum(0)
+        shape = (model.config.vocab_size, len(seen))
+        self.all_grams = _ones(_sparse(np.ones(is_seen.sum(), np.float32), owners[is_seen], columns[is_seen], shape))
+        self.grams = self.all_grams[self.tokens]
+
+        documents, hidden = self.holds.sum(0)[: len(self.tokens)], model.hidden(self.tokens)
         self.centre = documents @ hidden / max(documents.sum(), 1)
         # A common word's meaning counts less. It is 1 for a token that no text holds.
-        self.rarity = np.sqrt(1 - np.log1p(documents) / (1 + np.log1p(self.count, dtype=np.float32)))[:, None]
-        self.hidden = (hidden - self.centre) * self.rarity
+        rarity = np.sqrt(1 - np.log1p(documents) / (1 + np.log1p(self.texts, dtype=np.float32)))
+        rarity = np.minimum(rarity, meaningful[self.tokens])
+        self.centred = hidden - self.centre
+        self.hidden = self.centred * rarity[:, None]
 
-    def counts(self, weights: np.ndarray) -> tuple[sparse.csr_array, sparse.csr_array]:
-        """(texts, tokens) and (texts, pairs): how much each counts in each text, from a weight for each place."""
-        firsts, seconds, rows = self._pairs
-        halves = (weights[firsts] + weights[seconds]) / 2
-        return (
-            _matrix(self._texts, self._columns, weights, (self.count, len(self.used))),
-            _matrix(self._texts[firsts], rows, halves, (self.count, self._pair_count)),
-        )
+    def counts(self, model: VoteModel) -> Counts:
+        """Under the factors and field weights of this model."""
+        reader = WordReader(model)
+        weights = reader.token_weights(self.words) * reader.token_factors(self.words)
+        polarity = np.array(model.constants.polarity, np.float32)
+        states = None if self.states is None else model.text_states(self.states)
+        spreads = self._spreads(reader)
+        if not len(polarity):
+            return Counts(self._matrix(weights), None, polarity, states, spreads)
+        unsigned = self._matrix(np.abs(weights))
+        return Counts(unsigned, self._matrix(weights) - unsigned, polarity, states, spreads)
 
-    def variances(self, marks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(n-grams, folds) and (pairs, folds): how freely each may vote, before the fit.
+    def freedoms(self, rows: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The relative variances of the n-grams' votes and of the pairs', from these rows and their (rows, classes).
 
-        As in tf-idf a rare one is freer, and as in naive Bayes so is one whose frequency differs between the labels.
-        `marks` are (texts, folds, labels), with zeros for a text that the fold does not train on.
+        As in tf-idf a rare feature is freer, and as in naive Bayes so is one whose frequency differs between classes.
         """
-        flat, texts = marks.reshape(self.count, -1), marks.sum((0, 2))
-        found = []
-        for counts in (self.grams.T @ (self.token_marks.T @ flat), self.pair_marks.T @ flat):
-            counts = counts.reshape(len(counts), *marks.shape[1:])
-            documents = np.minimum(counts.sum(2), texts)
-            rates = np.log((counts + 0.5) / (counts + 0.5).sum(0))
-            found.append(np.square((1 + np.log((1 + texts) / (1 + documents))) * (_LEAST_RELEVANCE + rates.std(2))))
-        return found[0], found[1]
+        by_class = self.holds[rows].T @ classes
+        of_tokens, of_pairs = by_class[: len(self.tokens)], by_class[len(self.tokens) : -1]
+        return _freedom(self.grams.T @ of_tokens, classes.sum()), _freedom(of_pairs, classes.sum())
+
+    def _spreads(self, reader: WordReader) -> np.ndarray:
+        """Smaller for a token or pair that stands mostly in negators."""
+        factors = reader.scores_and_factors(self.words, reader.runs(self.words))[1]
+        is_negator = (factors[:, 1] < _NEGATING).repeat(self.words.lengths)
+        spreads = np.ones((len(self.tokens) + self.pairs, 1), np.float32)
+        if is_negator.any():
+            in_negators, in_others = (
+                self._matrix(marks.astype(np.float32)).sum(0) for marks in (is_negator, ~is_negator)
+            )
+            spreads[((in_negators >= in_others) & (in_negators > 0))[:-1]] = _NEGATOR_SPREAD
+        return spreads
+
+    def _matrix(self, weights: np.ndarray) -> sparse.csr_array:
+        """From a weight for the token at each place. A pair has the mean of its two."""
+        firsts, seconds, pair_rows = self._known_pairs
+        text, base = self.words.text.repeat(self.words.lengths), len(self.tokens) + self.pairs
+        values = [weights, (weights[firsts] + weights[seconds]) / 2, np.ones(self.texts, np.float32)]
+        rows = [text, text[firsts], np.arange(self.texts)]
+        columns = [self._token_columns, len(self.tokens) + pair_rows, np.full(self.texts, base)]
+        return _sparse(np.concatenate(values), np.concatenate(rows), np.concatenate(columns), (self.texts, base + 1))
 
 
-class TextKernel:
-    """The inner products of the texts' features, each kind of which is scaled to a set mean length."""
+class LinearModel:
+    """The solver's `Features` for some rows. Each kind of feature is scaled to a set size in the mean text."""
 
     def __init__(
-        self,
-        features: TextFeatures,
-        weights: np.ndarray,
-        variances: tuple[np.ndarray, ...],
-        pair_weight: float,
-        hidden_weight: float,
+        self, features: TextFeatures, counts: Counts, freedoms: tuple[np.ndarray, np.ndarray], sizes: Sizes
     ) -> None:
-        self.features, (self.tokens, self.pairs) = features, features.counts(weights)
-        # The mean square of each feature. For an n-gram that leaves out what two tokens of one text share.
-        squares = features.grams.T @ self.tokens.power(2).mean(0), self.pairs.power(2).mean(0)
-        self.gram_variances, self.pair_variances = (
-            (weight**2 * values / (means @ values + 1e-9)).astype(np.float32)[:, :, None]
-            for values, means, weight in zip(variances, squares, (1, pair_weight), strict=True)
-        )
-        sample = self.tokens[:: 1 + features.count // _MEASURED_TEXTS] @ features.hidden
-        self.hidden_variance = np.float32(hidden_weight**2 / (np.square(sample).sum(1).mean() + 1e-9))
+        self.features, self.logits, self.gradient = features, counts.logits, counts.gradient
+        self._token_spreads, pair_spreads = np.split(counts.spreads, [len(features.tokens)])
+        self._edges = np.cumsum([len(features.tokens), features.pairs, 1])
+        # For an n-gram, this leaves out what two tokens of one text share.
+        token_squares, pair_squares, *_ = np.split(counts.unsigned.power(2).mean(0), self._edges)
+        self._gram_variances = _with_size(freedoms[0], features.grams.T @ token_squares, 1.0)
+        self._pair_variances = _with_size(freedoms[1], pair_squares, sizes.pairs) * pair_spreads**2
+        layers = np.array([sizes.middle_layer, sizes.last_layer], np.float32)
+        self._state_variances = np.square(layers).repeat((counts.width - self._edges[-1]) // len(layers))[:, None]
+        sample = counts.unsigned[:: 1 + counts.unsigned.shape[0] // _MEASURED_TEXTS][:, : len(features.tokens)]
+        self._hidden_variance = sizes.hidden**2 / (float(np.square(sample @ features.hidden).sum(1).mean()) + 1e-9)
 
-    def __call__(self, coefficients: np.ndarray) -> np.ndarray:
-        grams, pairs, output, base = self._weights(coefficients)
-        votes = self.features.grams @ grams + self.features.hidden @ output
-        return (self.tokens @ votes + self.pairs @ pairs + base).reshape(coefficients.shape)
+    def covariance(self, coefficients: np.ndarray) -> np.ndarray:
+        """(features, labels) -> the weights, of the same shape."""
+        of_tokens, of_pairs, of_base, of_states = np.split(coefficients, self._edges)
+        of_tokens = self._token_spreads * of_tokens
+        votes = self.features.grams @ self._gram_votes(of_tokens) + self.features.hidden @ self._output(of_tokens)
+        votes *= self._token_spreads
+        return np.vstack([votes, self._pair_variances * of_pairs, of_base, self._state_variances * of_states])
 
-    def solution(self, coefficients: np.ndarray, fold: int = 0) -> Solution:
-        """The weights of one fold's solution."""
-        labels = coefficients.shape[2]
-        grams, pairs, output, base = (part[..., fold * labels :][..., :labels] for part in self._weights(coefficients))
-        features, token_rows = self.features, self.features.all_grams @ grams
-        token_rows[features.used] += (1 - 1 / features.rarity) * (features.hidden @ output)
-        return Solution(token_rows, pairs, output, -features.centre @ output, base)
+    def changes(self, coefficients: np.ndarray) -> dict[str, np.ndarray]:
+        """What a solution adds to the model's weights. Through its n-grams, a token that no row holds gets a vote."""
+        features, of_tokens = self.features, self._token_spreads * coefficients[: self._edges[0]]
+        votes, pair_rows, base, context = np.split(self.covariance(coefficients), self._edges)
+        output = self._output(of_tokens)
+        token_rows = features.all_grams @ self._gram_votes(of_tokens)
+        # The model adds each token's hidden vector through `output`, at its full size.
+        token_rows[features.tokens] = votes - features.centred @ output
+        changes = {
+            "votes.token_rows.weight": token_rows,
+            "votes.pair_rows.weight": pair_rows,
+            "votes.output.weight": output.T,
+            "votes.output.bias": -features.centre @ output,
+            "votes.base.weight": base,
+        }
+        return changes | ({"votes.context.weight": context.T} if len(context) else {})
 
-    def _weights(self, coefficients: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Each is (features, folds * labels)."""
-        flat, shape = coefficients.reshape(len(coefficients), -1), coefficients.shape[1:]
-        by_token = self.tokens.T @ flat
-        grams, pairs = self.features.grams.T @ by_token, self.pairs.T @ flat
-        for values, variances in ((grams, self.gram_variances), (pairs, self.pair_variances)):
-            values.reshape(len(values), *shape)[:] *= variances
-        base = flat.sum(0, dtype=float).astype(np.float32)  # in float32, the sum of many rows would be off
-        return grams, pairs, self.hidden_variance * (self.features.hidden.T @ by_token), base
+    def _gram_votes(self, of_tokens: np.ndarray) -> np.ndarray:
+        votes = self.features.grams.T @ of_tokens
+        votes *= self._gram_variances
+        return votes
+
+    def _output(self, of_tokens: np.ndarray) -> np.ndarray:
+        return self._hidden_variance * (self.features.hidden.T @ of_tokens)
 
 
-def _matrix(
-    rows: np.ndarray, columns: np.ndarray, values: np.ndarray | None, shape: tuple[int, int]
-) -> sparse.csr_array:
-    values = np.ones(len(rows), np.float32) if values is None else values
+def _meaningful(model: VoteModel) -> np.ndarray:
+    """(tokens,), up to 1: how far each one's embedding counts. Few rows cannot show that "my" or "?" says little."""
+    places = word_places(model.tokenizer)
+    meaningful = np.where(places > 0, np.sqrt(np.minimum(places / _COMMON_WORDS, 1)), 1).astype(np.float32)
+    characters = map(model.tokenizer.token_to_id, string.ascii_lowercase + string.punctuation)
+    meaningful[[token for token in characters if token is not None]] = 0
+    return meaningful
+
+
+def _freedom(counts: np.ndarray, total: float) -> np.ndarray:
+    """From (features, classes), which it overwrites, since with a thousand classes that is large."""
+    rarity = 1 + np.log((1 + total) / (1 + np.minimum(counts.sum(1), total)))
+    counts += 0.5
+    counts /= counts.sum(0)
+    return np.square(rarity * (_LEAST_RELEVANCE + np.log(counts, out=counts).std(1)))
+
+
+def _with_size(freedoms: np.ndarray, mean_squares: np.ndarray, size: float) -> np.ndarray:
+    """(features, 1): variances in these proportions, under which a text's sum of such votes has that spread."""
+    return (size**2 * freedoms / (mean_squares @ freedoms + 1e-9)).astype(np.float32)[:, None]
+
+
+def _sparse(values: np.ndarray, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
     return sparse.csr_array((values, (rows.astype(np.int32), columns.astype(np.int32))), shape=shape)
 
 
-def _marks(matrix: sparse.csr_array) -> sparse.csr_array:
+def _ones(matrix: sparse.csr_array) -> sparse.csr_array:
     matrix.data[:] = 1
     return matrix

@@ -1,126 +1,146 @@
-"""The rows that a vote-tree is solved on, and the choices that cross-validation makes for it."""
+"""The texts that a vote-tree is solved on, and one fit to some of them."""
 
-import math
+import logging
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ...configuration.names import REGRESSION
-from ..training.calibration import best_scale
-from .features import TextFeatures, TextKernel
-from .grammar import grammar_taps
-from .runtime import FlatWords, VoteTable
-from .solver import Loss, losses, solve
+from ...configuration.names import MULTI, REGRESSION
+from ...configuration.votes import PAIR_BASE
+from ...text.private import without_private
+from .features import Counts, LinearModel, Sizes, TextFeatures
+from .model import VoteModel
+from .solver import Loss, solve
+from .words import FlatWords, WordReader
 
-# From which rows each fold trains on, (rows, folds), to the rows' targets, (rows, folds or 1, labels).
-Labeller = Callable[[np.ndarray], np.ndarray]
+# From texts to a backbone's mean states, (texts, fields, layers, width), or to None for a model without one.
+StatesOf = Callable[[list[str]], np.ndarray | None]
 
-ROUGH, FINE = 2e-4, 3e-6  # the solver's precision while choosing, and for the model that is saved
-_CLEAR_GAIN = 0.5  # standard errors by which a change must lower the loss
-# The grammar also serves texts that the rows do not show, so it is weakened only for a gain that is sure and large.
-_CLEAR_GAIN_FOR_GRAMMAR, _WORTH_OF_GRAMMAR = 2.0, 0.03  # standard errors, and nats
-_STEP_SIZES = {"strength": 3.0, "hidden_weight": 2.2, "pair_weight": 2.0}
-_MOST_STEPS = 3  # in one direction, for one choice
+logger = logging.getLogger(__name__)
+
+_MOST_PAIR_NUMBERS = 2**20  # pairs times labels, which is 4 MB of a model
+_MOST_PAIRS = 2**18
+_QUIET_SECONDS = 5.0  # after which a fit says where it is. Long fits say so less often.
 
 
-class Hyperparameters(NamedTuple):
+class ReadTexts(NamedTuple):
+    """All texts of a problem, as the model reads them."""
+
+    words: FlatWords
+    is_public: np.ndarray  # (tokens,): in a training text, and in no secret. Only these go into what is saved.
+    states: np.ndarray | None
+
+
+class Choices(NamedTuple):
     """What validation decides."""
 
-    strength: float  # of the data against the penalty, as scikit-learn's C
-    hidden_weight: float  # of the pretrained vectors, beside 1 for the character n-grams
-    pair_weight: float  # of the pairs, likewise
-    grammar: float | None  # how far the grammar acts. None leaves the model's factors as they are.
-    field_weights: tuple[float, ...]
-
-    def moved(self, name: str | int, sign: int) -> "Hyperparameters | None":
-        """One step up or down in a choice, or in the weight of the field with this number. None past an end."""
-        if isinstance(name, int):
-            weights = list(self.field_weights)
-            weights[name] *= 1.6**sign
-            return self._replace(field_weights=tuple(weights))
-        if name == "grammar":
-            grammar = (self.grammar or 0) + sign / 2
-            return self._replace(grammar=grammar) if 0 <= grammar <= 1 else None
-        return self._replace(**{name: getattr(self, name) * _STEP_SIZES[name] ** sign})
+    model: VoteModel  # before the fit, with the factors and the field weights to use
+    inverse_penalty: float  # scikit-learn's C
+    sizes: Sizes
 
 
-class Trial(NamedTuple):
-    """The solution for some choices, in each fold."""
+class TrainingSet(NamedTuple):
+    """Some of a problem's texts, and what is to be learned of them."""
 
-    choices: Hyperparameters
-    kernel: TextKernel
+    rows: np.ndarray
+    targets: np.ndarray  # (rows, labels)
+    weights: np.ndarray  # (rows, 1 or labels)
+    freedoms: tuple[np.ndarray, np.ndarray]
+
+
+class Fit(NamedTuple):
+    """The solution for some choices and a training set."""
+
+    choices: Choices
+    linear: LinearModel
     coefficients: np.ndarray
-    logits: np.ndarray  # (rows, folds, labels)
+    weights: np.ndarray
+
+    def model(self, scale: float = 1.0) -> VoteModel:
+        """The model with this solution added, times `scale`."""
+        return self.choices.model.plus(self.linear.changes(self.coefficients), scale)
 
 
 class Problem:
-    """What stays the same while the choices change.
+    """What stays the same from fit to fit.
 
     Args:
-        table: The model to add to. Its logits are the offsets, so for a new model they are zeros.
-        words: The rows' words.
-        spellings: Of the model's tokens.
-        weights: (rows, 1, labels or 1): how much each row counts.
+        model: The model to add to.
+        texts: All that are learned from or scored.
+        offsets: (texts, labels): the standardised logits that the model gives them, unless it is new.
     """
 
-    def __init__(self, table: VoteTable, words: FlatWords, spellings: list[str], weights: np.ndarray) -> None:
-        self.table, self.spellings, self.weights, self.task = table, spellings, weights, table.labels.problem_type
-        self.features = TextFeatures(table, words, spellings)
-        self.offsets = ((table.logits(words) - table.config.label_mean) / table.config.label_std)[:, None]
-        self._by_grammar: dict[float | None, np.ndarray] = {}
+    def __init__(self, model: VoteModel, texts: ReadTexts, offsets: np.ndarray | None = None) -> None:
+        self.model, self.labels, self.texts, self.offsets = model, model.labels, texts, offsets
+        self._started = self._last_said = time.monotonic()
+        self._steps = 0
+        self.features = TextFeatures(model, texts.words, texts.states)
+        self._counted: tuple[VoteModel, Counts] | None = None
 
-    def solver(self, trains: np.ndarray, targets: np.ndarray, precision: float) -> Callable[..., Trial]:
-        """A function from choices, and an earlier trial to start from, to the solution of each fold."""
-        marks = targets if self.task != REGRESSION else np.concatenate([targets > 0, targets <= 0], 2)
-        variances = self.features.variances((trains[:, :, None] * marks).astype(np.float32))
-        weights = (trains[:, :, None] * self.weights).astype(np.float32)
+    def training_set(
+        self, rows: np.ndarray, targets: np.ndarray, row_weights: np.ndarray, class_weights: ArrayLike | None
+    ) -> TrainingSet:
+        """With several labels, a class's weight is that of its positive examples."""
+        task, weights = self.labels.problem_type, row_weights[:, None].astype(np.float32)
+        classes = np.hstack([targets > 0, targets <= 0]) if task == REGRESSION else targets
+        freedoms = self.features.freedoms(rows, classes * weights)
+        if class_weights is not None:
+            each = np.array(class_weights, np.float32)
+            weights = weights * (1 + targets * (each - 1) if task == MULTI else targets @ each[:, None])
+        return TrainingSet(rows, targets, weights, freedoms)
 
-        def trial(choices: Hyperparameters, earlier: Trial | None = None) -> Trial:
-            counts = self.token_weights(choices)
-            kernel = TextKernel(self.features, counts, variances, choices.pair_weight, choices.hidden_weight)
-            start = np.zeros((*trains.shape, targets.shape[2]), np.float32) if earlier is None else earlier.coefficients
-            loss = Loss(self.task, targets, np.float32(choices.strength) * weights)
-            return Trial(choices, kernel, *solve(kernel, loss, self.offsets, start, precision))
+    def fit(self, train: TrainingSet, choices: Choices, tolerance: float, near: Fit | None, name: str) -> Fit:
+        """Solve, from a fit that is `near` if there is one. A long fit reports its progress under this name."""
+        counts = self.counts(choices.model).of_rows(train.rows)
+        linear = LinearModel(self.features, counts, train.freedoms, choices.sizes)
+        offsets = 0.0 if self.offsets is None else self.offsets[train.rows]
+        loss = Loss(self.labels, train.targets, choices.inverse_penalty * train.weights, offsets)
+        start = np.zeros((counts.width, len(self.labels.names)), np.float32) if near is None else near.coefficients
+        return Fit(choices, linear, *solve(linear, loss, start, tolerance, lambda: self._report(name)))
 
-        return trial
+    def logits(self, fit: Fit, rows: np.ndarray) -> np.ndarray:
+        """Those that the fitted model gives these texts, standardised."""
+        logits = self.counts(fit.choices.model).of_rows(rows).logits(fit.weights)
+        return logits if self.offsets is None else logits + self.offsets[rows]
 
-    def token_weights(self, choices: Hyperparameters) -> np.ndarray:
-        """How much the token at each place counts, with its factors."""
-        table, words = self.table, self.features.words
-        if choices.grammar not in self._by_grammar:
-            if choices.grammar is not None:
-                table.set_taps(slice(None), grammar_taps(self.spellings, table.constants, choices.grammar))
-            self._by_grammar[choices.grammar] = table.token_weights(words) * table.token_factors(words)
-        changes = np.divide(choices.field_weights, table.constants.field_weights, dtype=np.float32)
-        return self._by_grammar[choices.grammar] * changes.take(words.field % len(changes))
+    def counts(self, model: VoteModel) -> Counts:
+        """Of all texts. Most trials share their model with the one before, so the last result is kept."""
+        if self._counted is None or self._counted[0] is not model:
+            self._counted = (model, self.features.counts(model))
+        return self._counted[1]
 
-
-def choose(
-    solver: Callable[..., Trial],
-    first: Hyperparameters,
-    names: list[str | int],
-    losses_of: Callable[[Trial], np.ndarray],
-) -> Trial:
-    """Move each of the named choices in turn, for as long as that clearly lowers the held-out rows' losses."""
-    best = solver(first)
-    lowest = losses_of(best)
-    for name in names:
-        for sign in (1, -1):
-            steps = 0
-            while steps < _MOST_STEPS and (choices := best.choices.moved(name, sign)) is not None:
-                trial = solver(choices, best)
-                gains = lowest - (found := losses_of(trial))
-                clear = _CLEAR_GAIN_FOR_GRAMMAR if name == "grammar" else _CLEAR_GAIN
-                least = _WORTH_OF_GRAMMAR if name == "grammar" and sign < 0 else 1e-4
-                if gains.mean() <= max(clear * gains.std() / math.sqrt(len(gains)), least) or len(gains) < 30:
-                    break
-                best, lowest, steps = trial, found, steps + 1
-            if steps:
-                break
-    return best
+    def _report(self, name: str) -> None:
+        self._steps += 1
+        now = time.monotonic()
+        if now - self._last_said > max(_QUIET_SECONDS, (now - self._started) / 10):
+            logger.info(f"Solving {name}: {self._steps:,} passes over the rows in {now - self._started:,.0f} s so far.")
+            self._last_said = now
 
 
-def calibrated_losses(task: str, logits: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Each row's loss at the best temperature, so that a choice gains nothing by mere confidence."""
-    return losses(task, logits if task == REGRESSION else best_scale(task, logits, targets) * logits, targets)
+def read_texts(model: VoteModel, learned: list[str], others: list[str], states_of: StatesOf) -> ReadTexts:
+    """The texts that are to be learned from, and after them the others."""
+    reader, texts = WordReader(model), learned + others
+    words = reader.read(texts)
+    text = words.token_ids().text
+    is_public = text < len(learned)
+    # Of a text with a secret, only those tokens are public that it still holds without.
+    cleaned = [without_private(own) for own in learned]
+    changed = np.flatnonzero([own != clean for own, clean in zip(learned, cleaned, strict=True)])
+    left = reader.read([cleaned[row] for row in changed])
+    kept = changed[left.token_ids().text] * PAIR_BASE + left.ids
+    doubtful = np.isin(text, changed)
+    is_public[doubtful] = np.isin(text[doubtful] * PAIR_BASE + words.ids[doubtful], kept)
+    return ReadTexts(words, is_public, states_of(texts))
+
+
+def with_recurring_pairs(model: VoteModel, texts: ReadTexts, most: int | None) -> VoteModel:
+    """With a row for each of the commonest public pairs that stand more than once."""
+    if most is None:
+        most = min(_MOST_PAIR_NUMBERS // model.config.num_labels, _MOST_PAIRS)
+    firsts, seconds, keys = WordReader(model).pairs(texts.words)
+    keys, counts = np.unique(keys[texts.is_public[firsts] & texts.is_public[seconds]], return_counts=True)
+    commonest = np.argsort(-counts, kind="stable")[:most]
+    return model.with_pairs(keys[commonest[counts[commonest] > 1]])

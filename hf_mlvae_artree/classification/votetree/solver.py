@@ -1,107 +1,138 @@
-"""Fit a linear model with an L2 penalty, for several sets of training rows at once.
+"""Fit a linear model with a Gaussian prior on its weights, by Newton's method with conjugate gradients.
 
-The weights are a sum over the rows' features, so the search moves one coefficient for each row and label, and needs
-only products with the kernel. Arrays are (rows, folds, labels).
+The prior has a covariance, which lets words that are spelled alike or mean alike learn together. Its inverse is never
+needed, because the weights are kept as `covariance(coefficients)`. The penalty is then coefficients · weights / 2.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from ...configuration.names import MULTI, REGRESSION
+from ...data.labels import Labels
+from ..verdicts import losses, probabilities
 
-Kernel = Callable[[np.ndarray], np.ndarray]  # coefficients -> the logits that they give each row
+# The share of the objective by which a solution may miss the optimum: while settings are compared, and at the end.
+ROUGH, FINE = 1e-2, 1e-4
 
-_NEWTON_STEPS, _MOST_ITERATIONS = 4, 300
-
-
-def predicted(task: str, logits: np.ndarray) -> np.ndarray:
-    """The probabilities, or for regression the numbers themselves."""
-    if task == REGRESSION:
-        return logits
-    if task == MULTI:
-        return 0.5 + 0.5 * np.tanh(logits / 2)
-    odds = np.exp(logits - _over_labels(np.maximum, logits))
-    return np.divide(odds, _over_labels(np.add, odds), out=odds)
+_MOST_NEWTON_STEPS = 100  # a fit takes about ten
+_MOST_CONJUGATE_STEPS = 200  # for one Newton step, which takes about five
+_RESIDUAL_SHARE = 0.1  # of the squared residual, at which a Newton step is exact enough
+_MOST_HALVINGS = 30  # of a step that overshoots
+_ROUNDING = 1e-6  # the share of the objective that float32 blurs
 
 
-def losses(task: str, logits: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """The cross-entropy, or half the squared error, summed over the labels."""
-    if task == REGRESSION:
-        return np.square(logits - targets).sum(-1) / 2
-    if task == MULTI:
-        return (np.logaddexp(0, logits) - targets * logits).sum(-1)
-    return -(targets * np.log(predicted(task, logits).clip(min=1e-30))).sum(-1)
+class Features(Protocol):
+    """A matrix of (rows, features), with the prior over its weights. Weights are (features, labels)."""
+
+    def logits(self, weights: np.ndarray) -> np.ndarray:
+        """The matrix times the weights."""
+
+    def gradient(self, errors: np.ndarray) -> np.ndarray:
+        """The transposed matrix times (rows, labels)."""
+
+    def covariance(self, coefficients: np.ndarray) -> np.ndarray:
+        """The prior's covariance times (features, labels)."""
 
 
 class Loss(NamedTuple):
-    """The weighted sum of the rows' losses. A row's weight is 0 in a fold that holds it out."""
+    """The weighted sum of the rows' losses."""
 
-    task: str
-    targets: np.ndarray
+    labels: Labels
+    targets: np.ndarray  # (rows, labels): probabilities, or standardised numbers
+    weights: np.ndarray  # (rows, 1 or labels)
+    offsets: np.ndarray | float = 0.0  # logits that the model has already
+
+    def total(self, logits: np.ndarray) -> float:
+        """At these logits, which include the offsets."""
+        return float((self.weights * losses(self.labels, logits, self.targets)).sum(dtype=float))
+
+    def times_hessian(self, predicted: np.ndarray, change: np.ndarray) -> np.ndarray:
+        """The Hessian at logits with these `probabilities`, times a change of the logits, which it may overwrite."""
+        if self.labels.problem_type == REGRESSION:
+            return self.weights * change
+        if self.labels.problem_type == MULTI:
+            return self.weights * predicted * (1 - predicted) * change
+        change -= np.einsum("rl,rl->r", predicted, change)[:, None]
+        change *= predicted
+        change *= self.weights
+        return change
+
+
+class Solution(NamedTuple):
+    """Weights, or a change of them, in both forms."""
+
+    coefficients: np.ndarray
     weights: np.ndarray
 
-    def gradient(self, logits: np.ndarray) -> np.ndarray:
-        """With respect to the logits."""
-        return self.weights * (predicted(self.task, logits) - self.targets)
+    def plus(self, size: float, other: "Solution") -> "Solution":
+        """This one, plus `size` times the other."""
+        return Solution(self.coefficients + size * other.coefficients, self.weights + size * other.weights)
 
-    def best_step(self, logits: np.ndarray, change: np.ndarray, slope: np.ndarray, curve: np.ndarray) -> np.ndarray:
-        """For each fold, the t >= 0 that minimises loss(logits + t * change) + slope * t + curve * t**2 / 2."""
-        step, low, high = np.zeros_like(slope), np.zeros_like(slope), np.full_like(slope, np.inf)
-        weighted = self.weights * change
-        for turn in range(_NEWTON_STEPS):
-            chances = predicted(self.task, logits + step * change if turn else logits)
-            if self.task == REGRESSION:
-                moved = change
-            elif self.task == MULTI:
-                moved = chances * (1 - chances) * change
-            else:
-                moved = chances * (change - _over_labels(np.add, chances * change))
-            rise = _dot(weighted, chances - self.targets) + slope + curve * step
-            low, high = np.where(rise <= 0, step, low), np.where(rise > 0, step, high)
-            newton, before = step - rise / (_dot(weighted, moved) + curve + 1e-30), step
-            step = np.where((low <= newton) & (newton <= high), newton, (low + high) / 2)
-            if (np.abs(step - before) <= 0.2 * step).all():
-                break
-        return step
+    def squared_norm(self) -> float:
+        """Under the prior: twice the penalty."""
+        return _dot(self.coefficients, self.weights)
 
 
 def solve(
-    kernel: Kernel, loss: Loss, offsets: np.ndarray, start: np.ndarray, precision: float
-) -> tuple[np.ndarray, ...]:
-    """Minimise loss(offsets + kernel(coefficients)) + |weights|**2 / 2 by conjugate gradients.
+    features: Features, loss: Loss, start: np.ndarray, tolerance: float, on_step: Callable[[], None] = lambda: None
+) -> Solution:
+    """Minimise the loss plus the penalty, from the coefficients `start`.
 
-    It stops once a step gains less than `precision` times the objective. Returns the coefficients and the logits.
+    The penalty makes the objective strongly convex, so half the gradient's squared norm bounds what is left to gain.
+    The fit ends once that is within `tolerance` of the objective, and raises `FloatingPointError` if it never is.
     """
-    coefficients, own = start.copy(), kernel(start)
-    direction, change, gradient, size = *(np.zeros_like(start) for _ in range(3)), np.ones(1, np.float32)
-    enough, quiet = precision * _dot(loss.weights, np.abs(loss.targets - loss.targets.mean(0)) + 0 * start), 0
-    for _ in range(_MOST_ITERATIONS):
-        earlier, gradient = gradient, coefficients + loss.gradient(offsets + own)
-        pushed = kernel(gradient)
-        earlier_size, size = size, _dot(gradient, pushed)
-        momentum = ((size - _dot(earlier, pushed)) / (earlier_size + 1e-30)).clip(min=0)
-        direction, change = momentum * direction - gradient, momentum * change - pushed
-        step = loss.best_step(offsets + own, change, _dot(coefficients, change), _dot(direction, change))
-        coefficients += step * direction
-        own += step * change
-        quiet = 0 if (-step * _dot(gradient, change) > enough + 1e-6).any() else quiet + 1
-        if quiet == 2:
+    solution = Solution(start, features.covariance(start))
+    logits = features.logits(solution.weights) + loss.offsets
+    objective = loss.total(logits) + solution.squared_norm() / 2
+    for _ in range(_MOST_NEWTON_STEPS):
+        predicted = probabilities(loss.labels, logits)
+        # In float32, the sum over many rows that are sorted by label would be too far off.
+        errors = np.multiply(loss.weights, predicted - loss.targets, dtype=float)
+        slope = (solution.coefficients + features.gradient(errors)).astype(np.float32)
+        del errors  # which is the largest array here
+        gradient = Solution(slope, features.covariance(slope))
+        if gradient.squared_norm() / 2 <= tolerance * (1 + objective):
+            return solution
+        step = _newton_step(features, loss, predicted, gradient, on_step)
+        change = features.logits(step.weights)
+        for halvings in range(_MOST_HALVINGS):
+            size = 0.5**halvings
+            moved, moved_logits = solution.plus(size, step), logits + size * change
+            moved_objective = loss.total(moved_logits) + moved.squared_norm() / 2
+            if moved_objective <= objective * (1 + _ROUNDING):
+                solution, logits, objective = moved, moved_logits, moved_objective
+                break
+        else:
             break
-    return coefficients, offsets + own
+    raise FloatingPointError(
+        "The fit did not converge, so no model was saved. Extreme weights of classes or rows can cause this."
+    )
 
 
-def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """(folds, 1): the inner product within each fold."""
-    return np.einsum("rfl,rfl->f", *np.broadcast_arrays(first, second))[:, None]
+def _newton_step(
+    features: Features, loss: Loss, predicted: np.ndarray, gradient: Solution, on_step: Callable[[], None]
+) -> Solution:
+    """Solve Hessian @ step = -gradient roughly, by conjugate gradients with the covariance as the preconditioner."""
+    step = Solution(np.zeros_like(gradient.weights), np.zeros_like(gradient.weights))
+    direction = step.plus(-1, gradient)
+    residual = -gradient.coefficients
+    first_size = size = gradient.squared_norm()
+    for _ in range(_MOST_CONJUGATE_STEPS):
+        on_step()
+        curved = features.gradient(loss.times_hessian(predicted, features.logits(direction.weights)))
+        curved += direction.coefficients
+        length = size / _dot(curved, direction.weights)
+        step = step.plus(length, direction)
+        residual -= length * curved
+        steepest = Solution(residual, features.covariance(residual))
+        earlier_size, size = size, steepest.squared_norm()
+        if not size > _RESIDUAL_SHARE * first_size:
+            break
+        direction = steepest.plus(size / earlier_size, direction)
+    return step
 
 
-def _over_labels(operation: np.ufunc, values: np.ndarray) -> np.ndarray:
-    """NumPy is slow to reduce a short last axis."""
-    if values.shape[-1] > 8:
-        return operation.reduce(values, axis=-1, keepdims=True)
-    result = values[..., :1].copy()
-    for label in range(1, values.shape[-1]):
-        operation(result, values[..., label : label + 1], out=result)
-    return result
+def _dot(first: np.ndarray, second: np.ndarray) -> float:
+    return float(np.vdot(first, second))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 _DIRECTIONS = np.array([[-1], [1]])  # of the left side and the right
-_FACTORS = 2048  # that are followed at once
+_FACTORS_TOGETHER = 2048  # that are followed at once, which bounds the memory
 
 
 class FlatTrees(NamedTuple):
@@ -20,7 +20,7 @@ class FlatTrees(NamedTuple):
         """The Cartesian trees, by binary search in a table of range maxima. Ties go to the left."""
         levels = int(np.bincount(sentence).max(initial=1) - 1).bit_length()
         walled, place = _walled(scores, sentence, 2**levels)
-        maxima = [walled]
+        maxima = [walled]  # at level k, of the 2**k scores from each place on
         for level in range(levels - 1):
             maxima.append(np.maximum(maxima[-1][: -(2**level)], maxima[-1][2**level :]))
         start, stop = place.copy(), place + 1
@@ -34,20 +34,18 @@ class FlatTrees(NamedTuple):
     def acting_factors(self, totals: np.ndarray, factors: np.ndarray, most: float) -> np.ndarray:
         """Those whose plain products are `totals`: smaller where the bound holds, and 1 on a side with no child."""
         children = (self.parent >= 0).nonzero()[0]
-        parents, sides = self.parent[children], self._sides[children]
-        acting, effective = factors[parents, sides], np.ones_like(factors)
+        parents = self.parent[children]
+        sides = (parents < children).astype(np.intp)
         is_bounded = (np.abs(totals[children]) == most) | (np.abs(totals[parents]) == most)
-        effective[parents, sides] = np.divide(totals[children], totals[parents], out=acting, where=is_bounded)
-        return effective
+        given = factors[parents, sides]
+        acting = np.ones_like(factors)
+        acting[parents, sides] = np.divide(totals[children], totals[parents], out=given, where=is_bounded)
+        return acting
 
     def holds_scaler(self, factors: np.ndarray) -> np.ndarray:
         """Whether any factor in each word's subtree is not 1."""
         scalers = np.append(0, (factors != 1).any(1).cumsum())
         return scalers[self.stop] > scalers[self.start]
-
-    @property
-    def _sides(self) -> np.ndarray:
-        return (self.parent < np.arange(len(self.parent))).astype(np.intp)
 
 
 def path_products(scores: np.ndarray, factors: np.ndarray, sentence: np.ndarray, most: float) -> np.ndarray:
@@ -55,16 +53,20 @@ def path_products(scores: np.ndarray, factors: np.ndarray, sentence: np.ndarray,
 
     Few factors are not 1, so no tree is built: each of those reaches as far as the next word that scores higher.
     """
-    totals, acting = np.ones(len(scores), np.float32), (factors != 1).nonzero()
-    if not len(acting[0]):
+    totals = np.ones(len(scores), np.float32)
+    scaling_words, scaled_sides = (factors != 1).nonzero()
+    if not len(scaling_words):
         return totals
-    (walled, place), distances = _walled(scores, sentence, 0), np.arange(1, np.bincount(sentence).max())
-    for start in range(0, len(acting[0]), _FACTORS):
-        words, sides = acting[0][start : start + _FACTORS], acting[1][start : start + _FACTORS]
-        steps = distances * _DIRECTIONS[sides]  # (factors, words)
-        others, own = walled.take(place[words, None] + steps, mode="clip"), scores[words, None]
-        which, step = np.logical_and.accumulate(np.where(sides[:, None], others <= own, others < own), 1).nonzero()
-        np.multiply.at(totals, words[which] + steps[which, step], factors[words, sides][which])
+    walled, place = _walled(scores, sentence, 0)
+    distances = np.arange(1, np.bincount(sentence).max())
+    for start in range(0, len(scaling_words), _FACTORS_TOGETHER):
+        some = slice(start, start + _FACTORS_TOGETHER)
+        words, sides = scaling_words[some], scaled_sides[some]
+        steps = distances * _DIRECTIONS[sides]  # (factors, distances)
+        own, others = scores[words, None], walled.take(place[words, None] + steps, mode="clip")
+        is_lower = np.where(sides[:, None], others <= own, others < own)
+        factor, distance = np.logical_and.accumulate(is_lower, 1).nonzero()
+        np.multiply.at(totals, words[factor] + steps[factor, distance], factors[words, sides][factor])
     return np.minimum(np.maximum(totals, -most), most)
 
 

@@ -15,6 +15,7 @@ from ..base import PackedModel, at_every_position
 from ..embedded import token_ids_of
 from ..internals import is_hooked, is_replica, save_with_adapters, withholding_setting
 from ..layers import Dropout
+from ..votetree.context import Context
 from ..votetree.encoder import Scaler, Votes, VoteTreeEncoder, ZeroTable
 from .baselines.gumbel_tree import GumbelTreeEncoder
 from .baselines.pooled import BiLSTMEncoder, CNNEncoder, SelfAttentiveEncoder
@@ -76,6 +77,7 @@ class ARTreeClassifierOutput(ModelOutput):
         base: (batch, labels): the rest of the logits.
         votes: (batch, words, labels): the shares before any factor.
         factors: (batch, words, 2): by how much each word scales its left and its right subtree.
+        text_states: Of a vote-tree on a backbone, (batch, width): the mean states that its context's votes come from.
     """
 
     loss: Tensor | None = None
@@ -88,6 +90,7 @@ class ARTreeClassifierOutput(ModelOutput):
     base: Tensor | None = None
     votes: Tensor | None = None
     factors: Tensor | None = None
+    text_states: Tensor | None = None
 
 
 class Reading(NamedTuple):
@@ -116,7 +119,7 @@ class ARTreePreTrainedModel(PackedModel):
             init.ones_(module.trust)
             if module.grammar is not None:
                 init.zeros_(module.grammar)
-        elif isinstance(module, TfidfTreeEncoder | PhraseEvidence | Votes):
+        elif isinstance(module, TfidfTreeEncoder | PhraseEvidence | Votes | Context):
             for counts in module.buffers(recurse=False):
                 init.zeros_(counts)
         else:
@@ -258,6 +261,8 @@ class ARTreeForSequenceClassification(ARTreePreTrainedModel):
         details = self._details(reading, output_tree, wants_states)
         if output_tree and reading.encoding.shares is not None:
             details |= self._shares(reading, details["parents"].shape[1])
+        if self.head is None and self.config.backbone_config is not None:
+            details["text_states"] = reading.pooled
         return self._as_requested(ARTreeClassifierOutput(loss, in_label_units(self.config, logits), **details), kwargs)
 
     def _logits(self, encoding: Encoding) -> Tensor:

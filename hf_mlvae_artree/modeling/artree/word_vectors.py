@@ -8,6 +8,7 @@ from torch.nn import functional
 from transformers import AutoModel
 
 from ...configuration.artree import ARTreeConfig
+from ...configuration.votes import VOTE_TREE
 from ..base import is_any
 from ..pretrained import token_states
 from .words import Tokens, Words
@@ -132,4 +133,6 @@ class Backbone(WordSource):
 
 def word_source(config: ARTreeConfig) -> WordSource:
     """The source that the config asks for."""
-    return (OwnEmbeddings if config.backbone_config is None else Backbone)(config)
+    if config.backbone_config is None or config.encoder_type == VOTE_TREE:  # whose backbone is in its `Context`
+        return OwnEmbeddings(config)
+    return Backbone(config)

@@ -5,10 +5,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers import PreTrainedConfig
 
 from ...configuration.artree import ARTreeConfig
 from ...configuration.names import SINGLE
-from ...configuration.votes import TAPS, VoteConstants
+from ...configuration.votes import LAYER_WEIGHTS, SCALER_WIDTH, TAPS, VoteConstants
 from ..artree.cartesian import cartesian_trees
 from ..artree.encoding import Encoder, Encoding, Shares
 from ..artree.policy import Task
@@ -17,13 +18,16 @@ from ..layers import Dropout, Linear, Silent, with_rows
 from ..ops.matmul import at_least_float32
 from ..ops.segments import Segments
 from . import formula
+from .context import Context
 from .sampling import sampled_products
 
-_SCALER_WIDTH = 32
-_ROW_DROPOUT, _LIGHT_DROPOUT = 0.6, 0.25  # of the config's dropout
+_ROW_DROPOUT = 0.6  # of the config's dropout, for the rows of tokens and pairs
+_LIGHT_DROPOUT = 0.25  # likewise, for the hidden units and the scaler's input
 # What training charges for each word, so that a factor is 1 and a score is 0 unless the data asks otherwise. A factor
 # above 1 costs more, since it would always pay on texts that are learned already.
-_SCALING_COST, _ENLARGING_COST, _SCORE_COST = 1e-3, 3e-3, 1e-4
+_SCALING_COST = 1e-3
+_ENLARGING_COST = 3e-3
+_SCORE_COST = 1e-4
 _TREE_NOISE = 0.6  # of the trees that training draws
 
 
@@ -43,21 +47,15 @@ class Votes(nn.Module):
         self.token_rows: Any = ZeroTable(config.vocab_size, config.num_labels)
         self.pair_rows = ZeroTable(config.num_pairs, config.num_labels) if config.num_pairs else None
         self.base = ZeroTable(1, config.num_labels)
+        if isinstance(config.backbone_config, PreTrainedConfig):
+            width = len(LAYER_WEIGHTS) * config.backbone_config.hidden_size
+            self.context = Silent(width, config.num_labels, bias=False)
         self.dropout = Dropout(_ROW_DROPOUT * config.dropout)
         self.register_buffer("pair_keys", torch.zeros(config.num_pairs, dtype=torch.long))  # in rising order
 
     def resize_vocabulary(self, size: int) -> None:
         """A new token has a row of zeros."""
         self.token_rows = ZeroTable.from_pretrained(with_rows(self.token_rows.weight.detach(), size), freeze=False)
-
-    @torch.no_grad()
-    def add_pairs(self, keys: Tensor) -> None:
-        """Give each of these pairs a row of zeros, unless it has one."""
-        known, self.pair_keys = self.pair_keys, torch.cat([self.pair_keys, keys]).unique()
-        rows = self.base.weight.new_zeros(len(self.pair_keys), self.base.embedding_dim)
-        if self.pair_rows is not None:
-            rows[torch.searchsorted(self.pair_keys, known)] = self.pair_rows.weight
-        self.pair_rows = ZeroTable.from_pretrained(rows, freeze=False) if len(rows) else None
 
     @torch.no_grad()
     def rescale(self, scale: float) -> None:
@@ -87,8 +85,8 @@ class Scaler(nn.Module):
 
     def __init__(self, config: ARTreeConfig) -> None:
         super().__init__()
-        self.hidden = Linear(config.embedding_size, _SCALER_WIDTH)
-        self.taps = Silent(_SCALER_WIDTH, TAPS)
+        self.hidden = Linear(config.embedding_size, SCALER_WIDTH)
+        self.taps = Silent(SCALER_WIDTH, TAPS)
         self.register_buffer("trust", torch.ones(config.vocab_size))  # how far each token may scale, from 0 to 1
         has_grammar = VoteConstants.of(config).has_grammar
         self.register_buffer("grammar", torch.zeros(config.vocab_size, TAPS) if has_grammar else None)
@@ -107,7 +105,7 @@ class Scaler(nn.Module):
 
 
 class VoteTreeEncoder(Encoder):
-    """No layer mixes the whole text, since that would hide the cause."""
+    """Above the votes no layer mixes the whole text, since that would hide the cause."""
 
     reads_tokens = gives_logits = True
 
@@ -119,6 +117,7 @@ class VoteTreeEncoder(Encoder):
         self.word_dropout = Dropout(config.word_dropout)
         self.votes = Votes(config)
         self.scaler = Scaler(config) if config.use_factors else None
+        self.context = None if config.backbone_config is None else Context(config)
 
     def forward(self, vectors: Tensor, words: Words) -> Encoding:
         hidden, votes, taps = self.token_values(vectors, words.token_ids)
@@ -138,6 +137,9 @@ class VoteTreeEncoder(Encoder):
         kept = self.word_dropout(token_votes.new_ones(pieces.count))
         weights = formula.token_weights(constants, words, token_votes.dtype) * kept[pieces.owner]
         votes = pieces.sum(token_votes * weights[:, None])
+        if self.context is not None:
+            states = pieces.sum(self.context(words))
+            votes = votes + at_least_float32(self.votes.context(states))
         if self.config.num_labels > 1 and self.config.problem_type in (None, SINGLE):
             votes = votes - votes.mean(1, keepdim=True)
 
@@ -152,9 +154,11 @@ class VoteTreeEncoder(Encoder):
                 totals = sampled_products(scaling.scores, scaling.factors, runs, constants.most_factor, _TREE_NOISE)
             else:
                 totals = formula.path_products(constants, scaling.factors, cartesian_trees(scaling.scores, runs))
-        shares, base = votes * totals[:, None], self.votes.base(words.token_ids.new_zeros(1))
+        shares, base = formula.scaled_votes(constants, votes, totals), self.votes.base(words.token_ids.new_zeros(1))
         vectors = logits = texts.sum(shares) + base
-        if hidden is not None:
+        if self.context is not None:
+            vectors = texts.sum(states)
+        elif hidden is not None:
             each_token = weights * totals[pieces.owner]
             vectors = Segments(texts.owner[pieces.owner], texts.count).sum(hidden * each_token[:, None])
         tree = cache(lambda: formula.shown_tree(constants, scaling, shares, logits, texts))

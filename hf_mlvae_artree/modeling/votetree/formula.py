@@ -4,7 +4,7 @@
     logits      = base + the sum over the fields of weight * (the values of its sentences' roots) / sqrt(length)
 
 So a word's share is its vote times what its ancestors give it, and the shares and the base add up to the logits.
-`classification/votetree/runtime.py` has the same steps in NumPy.
+`classification/votetree` has the same steps in NumPy.
 """
 
 from collections.abc import Callable
@@ -30,7 +30,7 @@ class Scaling(NamedTuple):
 
 def token_weights(constants: VoteConstants, words: Words, dtype: torch.dtype) -> Tensor:
     """(tokens,): how much each token's vote counts, by its repeats, its word's length and its field's."""
-    word, field = words.pieces.owner, _token_fields(constants, words)
+    word, field = words.pieces.owner, token_fields(constants, words)
     counts = (words.token_ids != constants.silent_token).to(dtype)
     if constants.damping:
         _, kind, repeats = (field * PAIR_BASE + words.token_ids).unique(return_inverse=True, return_counts=True)
@@ -47,7 +47,7 @@ def with_pairs(
 ) -> Tensor:
     """Add to the tokens' votes, (tokens, labels), half of the row of each known pair that they form."""
     places = (words.token_ids != constants.silent_token).nonzero()[:, 0]
-    ids, field = words.token_ids[places], _token_fields(constants, words)[places]
+    ids, field = words.token_ids[places], token_fields(constants, words)[places]
     keys = ids * PAIR_BASE + shifted(ids, 1, 0)
     rows = torch.searchsorted(known_keys, keys).clamp(max=known_keys.shape[0] - 1)
     firsts = ((known_keys[rows] == keys) & (field == shifted(field, 1, -1))).nonzero()[:, 0]
@@ -99,6 +99,14 @@ def path_products(constants: VoteConstants, factors: Tensor, trees: Trees) -> Te
     return products[:count].clamp(-constants.most_factor, constants.most_factor)
 
 
+def scaled_votes(constants: VoteConstants, votes: Tensor, factors: Tensor) -> Tensor:
+    """(words, labels) times a factor for each word. With an axis of polarity, a negative one mirrors them along it."""
+    if not constants.polarity:
+        return votes * factors[:, None]
+    axis, sizes = votes.new_tensor(constants.polarity), factors.abs()
+    return votes * sizes[:, None] + ((factors - sizes) * (votes * axis).sum(1))[:, None] * axis
+
+
 def acting_factors(constants: VoteConstants, totals: Tensor, factors: Tensor, trees: Trees) -> Tensor:
     """The factors whose plain products are `totals`: smaller where the bound holds, and 1 on a side with no child."""
     children = (trees.parent >= 0).nonzero()[:, 0]
@@ -126,7 +134,7 @@ def shown_tree(
     return factors, scores, cartesian_trees(scores, scaling.runs).parent
 
 
-def _token_fields(constants: VoteConstants, words: Words) -> Tensor:
+def token_fields(constants: VoteConstants, words: Words) -> Tensor:
     """Each token's field, among all those of the batch."""
     return (words.texts.owner * len(constants.field_weights) + words.field)[words.pieces.owner]
 

@@ -1,18 +1,18 @@
 """What `artree train` makes with no flags, on small tables whose right answers are plain."""
 
 import json
-import logging
 from itertools import product
 
 import numpy as np
-import pandas as pd
 import pytest
+import torch
+from safetensors.torch import load_file
 from tokenizers import Tokenizer
 from transformers import pipeline
 
-from hf_mlvae_artree import Classifier, train_artree
+from hf_mlvae_artree import ARTreeForSequenceClassification, Classifier, train_artree
+from hf_mlvae_artree.classification.training import job
 from hf_mlvae_artree.text.spelling import character_grams
-from tests.pretrained_models import ENCODERS, save_encoder
 
 THINGS = ["soup", "pizza", "coffee", "salad", "bread", "music", "room", "staff"]
 VERDICTS = {False: ["awful", "bland", "poor", "terrible"], True: ["lovely", "great", "superb", "good"]}
@@ -20,23 +20,6 @@ REVIEWS = [(f"The {thing} was {word}.", label) for thing in THINGS for label in 
 TOPICS = {"card": "card pin chip", "parcel": "parcel courier delivery", "login": "password login account"}
 FRAMES = ["my {} has a problem", "question about the {}", "please check this {}", "where is the {}", "new {} needed"]
 TICKETS = [(frame.format(word), label) for frame in FRAMES for label in TOPICS for word in TOPICS[label].split()]
-
-
-@pytest.fixture
-def train(tmp_path_factory):
-    def trained(rows, columns=("text", "label"), **options):
-        folder = tmp_path_factory.mktemp("model")
-        classifier = train_artree(pd.DataFrame(rows, columns=list(columns)), folder, **options)
-        classifier.folder = folder
-        return classifier
-
-    return trained
-
-
-@pytest.fixture(scope="module")
-def router(tmp_path_factory):
-    train_artree(pd.DataFrame(TICKETS, columns=["text", "label"]), folder := tmp_path_factory.mktemp("router"))
-    return folder
 
 
 def test_n_grams_equal_a_plain_loop():
@@ -115,7 +98,7 @@ def test_secrets_become_neither_tokens_nor_pairs(train):
     classifier = train([(text + secret * (number % 4 == 0), label) for number, (text, label) in enumerate(TICKETS)])
     tokenizer, plain = Tokenizer.from_file(str(classifier.folder / "tokenizer.json")), train(TICKETS)
     assert tokenizer.get_vocab() == Tokenizer.from_file(str(plain.folder / "tokenizer.json")).get_vocab()
-    assert classifier.runtime.pair_keys.tolist() == plain.runtime.pair_keys.tolist()
+    assert np.array_equal(*(one.runtime.model.arrays["votes.pair_keys"] for one in (classifier, plain)))
 
 
 def test_what_is_ignored_has_no_share_in_any_runtime(train):
@@ -134,34 +117,52 @@ def test_a_bad_entry_to_ignore_is_refused(train, entry, message):
         train(TICKETS, ignore=[entry])
 
 
-def test_corrections_and_a_new_label_leave_the_rest_as_it_was(train, router):
-    rows = [(frame.format("chip"), "parcel") for frame in FRAMES] + [
-        (frame.format("invoice"), "bill") for frame in FRAMES
-    ]
-    classifier = train(rows, model=router)
-    assert classifier.labels == ["card", "login", "parcel", "bill"]
-    kept = [(text, label) for text, label in TICKETS if "chip" not in text]
-    assert classifier.predict([text for text, _ in kept + rows]) == [label for _, label in kept + rows]
+def test_negation_keeps_a_verdict_as_far_from_neutral_as_it_was(train):
+    moves = {"positive": ["improved", "rose", "grew", "soared"], "negative": ["fell", "worsened", "shrank", "plunged"]}
+    moves["neutral"] = ["was reported", "was published", "is listed", "was announced", "is stated", "was filed"]
+    things = ["Profit", "Revenue", "The margin", "Output", "Demand"]
+    classifier = train([(f"{thing} {verb}.", label) for thing in things for label in moves for verb in moves[label]])
+    texts = ["Profit never improved.", "Profit never plunged.", "Profit was not reported."]
+    assert classifier.predict(texts) == ["negative", "positive", "neutral"]
+    assert classifier.runtime.config.format_version == 5
+    stock = pipeline("text-classification", model=classifier.folder)(texts)
+    np.testing.assert_allclose([one["score"] for one in stock], classifier.predict_proba(texts).max(1), atol=1e-4)
 
 
-def test_a_correction_says_how_each_label_fares(router, jsonl, tmp_path, caplog):
-    jsonl([{"text": "the card broke", "label": "card"}], "data/validation.jsonl")
-    data = jsonl([{"text": text, "label": "parcel"} for text in ("late van", "lost box")], "data/train.jsonl").parent
-    with caplog.at_level(logging.INFO, "hf_mlvae_artree"):
-        train_artree(data, tmp_path / "new", model=router)
-    assert "'card': 1.000 before, 1.000 after" in caplog.text
+def test_a_negator_that_stands_only_in_complaints_still_turns_a_complaint_over(train):
+    ends = ["arrive", "come back", "change", "matter"]
+    classifier = train(REVIEWS + [(f"The {thing} did not {end}.", False) for thing in THINGS[:2] for end in ends])
+    assert classifier.predict(["The soup is not awful.", "The soup is not great."]) == [True, False]
 
 
-def test_a_model_that_shares_no_label_gets_a_new_head_and_keeps_its_factors(train):
-    classifier = train([(text, "ab"[label]) for text, label in REVIEWS], model="sentiment-votes")
-    assert (classifier.labels, classifier.predict(["The tea was not good."])) == (["a", "b"], ["a"])
+def test_one_row_for_each_class_gives_a_model_and_no_figure(run, jsonl, tmp_path):
+    names = ["lost card", "late parcel", "forgotten password", "wrong invoice", "job application"]
+    result = run("artree", "train", jsonl({"text": name, "label": name} for name in names), "-o", tmp_path / "model")
+    assert "Nothing was measured" in result.stderr and not result.stdout
+    texts = ["I cannot find my card", "The package is delayed", "I forgot my passcode", "This invoice is off"]
+    assert Classifier.from_pretrained(tmp_path / "model").predict(texts) == names[:4]
 
 
-@pytest.mark.parametrize("options", [{}, {"encoder": "bilstm", "max_steps": 2}])
-def test_an_encoder_labels_the_other_rows_and_is_not_needed_afterwards(train, rows, tmp_path, caplog, options):
-    save_encoder(next(iter(ENCODERS)), [row["text"] for row in rows], tmp_path / "encoder")
-    partly = [(row["text"], row["label"] if number < 30 else None) for number, row in enumerate(rows[:80])]
-    with caplog.at_level(logging.INFO, "hf_mlvae_artree"):
-        classifier = train(partly, teacher=tmp_path / "encoder", **options)
-    assert "and labels 50." in caplog.text
-    assert json.loads((classifier.folder / "training_run.json").read_text())["rows"] > 70
+def test_near_copies_do_not_raise_the_reported_accuracy(train):
+    """The labels are coin tosses."""
+    chance, words = np.random.default_rng(0), " ".join([*THINGS, *TOPICS.values()]).split()
+    rows = [(" ".join(chance.choice(words, 6)), str(chance.choice(["a", "b"]))) for _ in range(80)]
+    forms = ["{} [ref 48213]", "Fwd: {}", "{} zzz"]
+    folder = train([(form.format(text), label) for text, label in rows for form in forms], ignore=["zzz"]).folder
+    assert json.loads((folder / "training_run.json").read_text())["metrics"]["accuracy"] < 0.7
+
+
+def test_the_saved_files_are_those_that_torch_would_save(router, tmp_path):
+    model, report = ARTreeForSequenceClassification.from_pretrained(router, output_loading_info=True)
+    assert not any(report.values())
+    model.save_pretrained(tmp_path)
+    ours, theirs = (json.loads((folder / "config.json").read_text()) for folder in (router, tmp_path))
+    assert ours.items() <= theirs.items()
+    torch.testing.assert_close(*(load_file(folder / "model.safetensors") for folder in (router, tmp_path)))
+    assert (router / "load_from_package.py").read_text() == (tmp_path / "load_from_package.py").read_text()
+
+
+def test_too_many_rows_and_labels_are_refused(train, monkeypatch):
+    monkeypatch.setattr(job, "_MOST_LOGITS", 100)
+    with pytest.raises(ValueError, match="45 rows and 3 labels"):
+        train(TICKETS)

@@ -14,6 +14,7 @@ from hf_mlvae_artree.classification.votetree.runtime import VoteTable
 from tests.classification.strategies import FULL, LONG, TASKS, TEXTS, assert_same_tree
 
 SETUPS = TASKS | {"no factors": {"use_factors": False}, "old": {"vote_constants": {}}, "full": {"vote_constants": FULL}}
+SETUPS["mirrored"] = {"num_labels": 3, "vote_constants": FULL | {"polarity": [-(0.5**0.5), 0.0, 0.5**0.5]}}
 
 
 @pytest.mark.parametrize("name, kind", [*((name, "word_pieces") for name in SETUPS), ("old", "tokenizer")])
@@ -61,6 +62,27 @@ def test_the_commands_import_nothing_heavy(tmp_path, command):
     assert "positive" in (result.stdout or (tmp_path / "b.csv").read_text())
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert imported & {"numpy", "torch", "transformers", "datasets", "pandas", "pyarrow"} == {"numpy"}
+
+
+def test_from_a_table_to_a_served_model_nothing_needs_torch(jsonl, rows, tmp_path):
+    script = """
+import sys
+from hf_mlvae_artree import ARTreeClassifier
+from hf_mlvae_artree.cli.artree import artree
+for command in [
+    "train data.jsonl -o model --compact --set use_factors=true",
+    "train data.jsonl -m model -o better --ignore depot",
+    "audit data.jsonl -o doubts.xlsx",
+    "evaluate data.jsonl -m better --baseline model --reject 0.05 -o report.html",
+    "predict data.jsonl -m better --reject 0.05 -o labelled.csv",
+]:
+    artree(command.split(), standalone_mode=False)
+ARTreeClassifier().fit(["late", "lost", "fine", "great"], [0, 0, 1, 1]).predict(["good"])
+print(sorted({"torch", "transformers", "datasets", "evaluate", "accelerate"} & sys.modules.keys()))
+"""
+    jsonl(rows[:80])
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, cwd=tmp_path, text=True)
+    assert result.stdout.splitlines()[-1:] == ["[]"], result.stderr
 
 
 def test_a_cut_off_file_is_named(make_artree, tokenizer, tmp_path):
