@@ -41,7 +41,7 @@ class PaddedMLVAE:
         """A CNN of width three along the last but one dimension, max-pooled."""
         padded = functional.pad(inputs * mask[..., None], (0, 0, 1, 1))
         windows = torch.cat([padded[..., :-2, :], padded[..., 1:-1, :], padded[..., 2:, :]], dim=-1)
-        return (self.linear(name, windows).relu() * mask[..., None]).amax(-2)
+        return self.linear(name, windows).masked_fill(~mask[..., None], -1e9).amax(-2) * mask.any(-1, keepdim=True)
 
     def lstm(self, inputs: Tensor, start: Tensor, from_input: Tensor, recurrent: Tensor, bias: Tensor) -> Tensor:
         weights = [from_input, recurrent, bias, torch.zeros_like(bias)]
@@ -59,13 +59,8 @@ class PaddedMLVAE:
 
         ids = self.cube(read, read, shift=1)
         sentences = self.convolve("encoder.word_filters", self.embed(ids.clamp(min=0)), ids >= 0)
+        sentences = functional.layer_norm(sentences, sentences.shape[-1:])
         features = self.norm("encoder.norm", self.convolve("encoder.sentence_filters", sentences, (ids >= 0).any(2)))
-        distinct = [row[row >= 0].unique() for row in ids]
-        means = functional.embedding(torch.cat(distinct), weights["encoder.mean_path.vectors.weight"])
-        means = torch.stack([part.mean(0) for part in means.split([len(part) for part in distinct])])
-        lengths = (ids >= 0).sum((1, 2))[:, None].log1p().to(means.dtype)
-        means = torch.cat([self.norm("encoder.mean_path.norm", means), lengths], dim=1)
-        features = 0.1 * features + self.linear("encoder.mean_path.project", means)
 
         lower = self.gaussian(self.linear("latent.posteriors.0", features))
         upper = self.gaussian(self.mlp("latent.posteriors.1", features))

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..data.atomic import check_output_path, write_file
-from ..text.truncation import counting_truncation
 from . import options, reading
 from .decoding import decoding_options
 from .mlvae_editing import restyle, score
@@ -61,8 +60,7 @@ def attribute(
     if was_saved and not overwrite:
         raise ValueError(f"{model} has a direction {name!r}: choose another --name, or pass --overwrite.")
     ends = labelled_texts(source.rows(split), toward), labelled_texts(source.rows(split), away_from, without=toward)
-    with counting_truncation():
-        space.add_attribute(name, space.attribute(*ends))
+    space.add_attribute(name, space.attribute(*ends))
     write_file(Path(model, "config.json"), space.model.config.to_json_string())
     logger.info(f"{'Replaced' if was_saved else 'Saved'} the direction {name!r} in {model}.")
 
@@ -132,7 +130,7 @@ def plot(
     reading.check_not_read(output, source)
     check_output_path(output, overwrite)
     texts, labels = sample_rows(source.rows(source.choose_split(split)), max_texts, seed or 0)
-    save_map(open_space(model, device).encode(texts).numpy(), texts, labels, output, seed or 0)
+    save_map(open_space(model, device).encode(texts).numpy(), texts, labels, output, seed or 0, overwrite)
 
 
 @mlvae.command()

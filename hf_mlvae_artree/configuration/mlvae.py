@@ -25,7 +25,10 @@ class MLVAEConfig(VersionedConfig):
         num_latent_layers: Length of the Gaussian chain, if not the variant's own.
         carry_state: Keep the word LSTM's state between sentences, which then cannot be written in parallel.
         conditional: The encoder reads another text than the decoder writes, and must be given it.
-        sentence_encoder: cnn, or ar-tree, which can show the words that shaped a code. That needs `token_kinds`.
+        sentence_encoder: cnn, as in the paper; mean, of a vector for each token, which serves search better; or
+            ar-tree, which can show the words that shaped a code and needs `token_kinds`.
+        encoder_relu: Put a ReLU after the encoder's max-pools, where it lets most units die. It is for saved models:
+            a saved config without this field gets True.
         token_kinds: As in `ARTreeConfig`.
         encoder_config: The config of a transformers encoder to take the place of ours.
         decoder_config: The config of a causal language model to take the word LSTM's place.
@@ -36,17 +39,21 @@ class MLVAEConfig(VersionedConfig):
         lexicon_size: Entries in the list of known words that `mlvae train` saves, for the rule `known_words`.
         lexicon_is_stale: The model has been trained further since that list was made, so the list is not used.
         score_limits: What `score` has learned of ordinary validation texts.
+        context_gain: The share of the nats of the validation texts' tokens that the decoder saves by knowing their
+            context. It sets the decoder's weight beside a writer.
         weights_fingerprint: Of the weights for which the directions, label codes, list and limits were saved. Once
             the weights differ, as after fine-tuning, those are dropped.
         recase: `LatentSpace` encodes a text in capitals or in Title Case as the training texts would have spelled it.
             A saved config without this field gets False.
         paragraph_ban: The default of that decoding rule.
+        plain_decoding: Write as the paper does, greedily and with no decoding rule, unless others are asked for.
         dropout: On the decoder's input and output.
         kl_weight: Weight of the KL in training. Lower gives more faithful codes, higher gives better prior samples.
         outline_kl_weight: The same for the sentences' latents of ml-vae-p.
         free_bits: Nats of each layer's KL, for each paragraph, that training does not charge for.
         bow_weight: Weight of a helper loss that predicts the paragraph's tokens, in any order, from the code.
-        mean_path: Give the encoder the paragraph's mean token embedding, beside the CNNs.
+        mean_path: Add the mean of a vector for each token to the encoder's features. By default only ar-tree does,
+            which takes its words' scores from it.
         plan_skip: Connect each plan straight to the output layer, beside the word LSTM.
         prefix_rate: Share of training paragraphs of which the encoder sees only the start, as it does of a prompt.
         adversarial_weight: Weight of the adversarial losses of aae and arae.
@@ -83,7 +90,7 @@ class MLVAEConfig(VersionedConfig):
     kl_weight: float | int = 1.0
     free_bits: float | int = 4.0
     bow_weight: float | int = 0.5
-    mean_path: bool = True
+    mean_path: bool | None = None
     plan_skip: bool = True
     prefix_rate: float | int = 0.1
     adversarial_weight: float | int = 10.0
@@ -97,16 +104,25 @@ class MLVAEConfig(VersionedConfig):
     score_limits: dict[str, list[float]] = field(default_factory=dict)
     weights_fingerprint: int | None = None
     recase: bool = True
+    encoder_relu: bool = False
+    plain_decoding: bool = False
+    context_gain: float | None = None
 
     def __post_init__(self, **kwargs: object) -> None:
-        if self.vae_type in VARIANTS and self.variant.has_outlines:
-            self.format_version = max(self.format_version, 3)
+        if self.mean_path is None:
+            self.mean_path = self.sentence_encoder == "ar-tree"
+        if self.vae_type in VARIANTS:
+            self.format_version = max(self.format_version, self._oldest_format())
         super().__post_init__(**kwargs)
 
     @classmethod
     def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
         """As in transformers."""
-        unless_saved = {"scale_logits": config_dict.get("decoder_config") is None, "recase": False}
+        unless_saved = {
+            "scale_logits": config_dict.get("decoder_config") is None,
+            "recase": False,
+            "encoder_relu": True,
+        }
         return super().from_dict(unless_saved | config_dict, **kwargs)
 
     @property
@@ -119,6 +135,13 @@ class MLVAEConfig(VersionedConfig):
     def word_embed_proj_dim(self) -> int:
         """The width of the encoder's output, under the name that sentence-transformers prefers to `hidden_size`."""
         return self.latent_size
+
+    def _oldest_format(self) -> int:
+        """Return the oldest format whose readers would give this model's outputs."""
+        has_own_encoder = self.variant.latent is not None and self.encoder_config is None
+        if self.plain_decoding or (has_own_encoder and (self.sentence_encoder == "mean" or not self.encoder_relu)):
+            return 5
+        return 3 if self.variant.has_outlines else 1
 
     def validate_settings(self) -> None:
         """Called by `strict` on every new config."""

@@ -1,4 +1,4 @@
-"""Named values for the config, `TrainingArguments` and the recipe. All but one are the papers' own."""
+"""Named values for the config, `TrainingArguments` and the recipe."""
 
 from typing import Any
 
@@ -35,12 +35,19 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     },
     "mlvae": {
         "paper": {
+            # The paper's model, loss and decoding, with none of our additions.
             "free_bits": 0.0,
             "bow_weight": 0.0,
-            "mean_path": False,
             "plan_skip": False,
             "prefix_rate": 0.0,
-            "kl_warmup": 0.3,
+            "label_weight": 0.0,
+            "softmax_stride": 1,
+            "recase": False,
+            "paragraph_ban": 0,
+            "plain_decoding": True,
+            # Our choices, where the paper says nothing.
+            "kl_warmup": 0.5,
+            "learning_rate": 3e-3,
         },
     },
 }

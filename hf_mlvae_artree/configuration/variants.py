@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-SENTENCE_ENCODERS = ("cnn", "ar-tree")
+SENTENCE_ENCODERS = ("cnn", "mean", "ar-tree")
 
 
 class Variant(NamedTuple):

@@ -20,7 +20,9 @@ class MLVAEOptions(TrainingOptions):
     )
     by_label: bool = option("Learn to write texts of each label, for `generate --label`.", False)
     variant: str | None = option("[default: ml-vae-d]", choices=tuple(VARIANTS), setting="vae_type")
-    sentence_encoder: str | None = option("[default: cnn]", choices=SENTENCE_ENCODERS, setting="sentence_encoder")
+    sentence_encoder: str | None = option(
+        "[default: cnn; mean for ml-vae-p]", choices=SENTENCE_ENCODERS, setting="sentence_encoder"
+    )
     encoder_model: str | None = option("Build on this Hub encoder.", metavar="MODEL", is_path=True)
     decoder_model: str | None = option("Build on this causal language model.", metavar="MODEL", is_path=True)
     lora: int | None = option("Train adapters in place of those two.", metavar="RANK")

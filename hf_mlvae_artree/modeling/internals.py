@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import Cache, PreTrainedModel
+from transformers import Cache, GenerationConfig, PreTrainedModel
 from transformers.utils import ModelOutput
 
 
@@ -60,6 +60,11 @@ def cache_argument(model: nn.Module) -> str:
 def cpu_multiplies_bf16() -> bool:
     """torch's public checks also say yes where bf16 is emulated."""
     return torch.cpu._is_avx512_bf16_supported()
+
+
+def saved_in_full(config: GenerationConfig, **settings: Any) -> GenerationConfig:
+    """Add settings of our own. A generation config that says it came from a model's config is loaded without them."""
+    return GenerationConfig(**config.to_diff_dict() | {"_from_model_config": False} | settings)
 
 
 def is_hooked(module: nn.Module) -> bool:

@@ -81,3 +81,14 @@ def resized_table(table: nn.Embedding, rows: int) -> nn.Embedding:
 def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     """Two linear layers around a ReLU."""
     return nn.Sequential(Linear(inputs, hidden), nn.ReLU(), Linear(hidden, outputs))
+
+
+def refuse_gradient(values: Tensor, message: str, where: Tensor | None = None) -> None:
+    """Make a backward pass fail with this message if it gives the values a gradient, or those of them `where` marks."""
+
+    def check(gradient: Tensor) -> None:
+        if where is None or gradient[where].any():
+            raise ValueError(message)
+
+    if values.requires_grad:
+        values.register_hook(check)

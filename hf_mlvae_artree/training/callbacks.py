@@ -4,6 +4,7 @@ import logging
 import signal
 import threading
 import time
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -15,6 +16,7 @@ logger = logging.getLogger(__name__)
 
 EVALUATIONS = 8  # in a run
 _VALIDATION_SHARE = 0.1  # of a time limit
+_LEAST_TRAINING_SHARE = 0.25  # of a time limit. A model that took no steps would be of no use, however prompt.
 _FULL_VALIDATIONS = 3  # that fit into it even if scoring is as slow as training
 _FEWEST_ROWS = 8
 
@@ -23,10 +25,15 @@ class Budget(TrainerCallback):
     """Ends a run, with a checkpoint, at its time limit or on Ctrl-C. A second Ctrl-C stops at once.
 
     Validation gets a tenth of the time limit at most: it scores fewer texts, and then it runs less often.
+
+    Args:
+        max_minutes: The time limit, if there is one.
+        started: The `time.monotonic` from which it counts, if not from the first step.
     """
 
-    def __init__(self, max_minutes: float | None) -> None:
-        self.max_minutes = max_minutes
+    def __init__(self, max_minutes: float | None, started: float | None = None) -> None:
+        self.whole_limit, self.started = max_minutes, started
+        self.max_minutes = max_minutes  # what is left of it for the steps
         self.minutes = 0.0
         self.steps = 0  # since this process began
         self.interrupted = False
@@ -41,7 +48,8 @@ class Budget(TrainerCallback):
 
     def record(self) -> dict[str, float]:
         """What each log entry keeps, for a resumed run to go on from."""
-        return {"minutes": self.minutes} | ({"validation_rows": self._rows} if self._rows else {})
+        record = {"minutes": self.minutes, "max_minutes": self.max_minutes, "validation_rows": self._rows}
+        return {name: value for name, value in record.items() if value}
 
     def validation_rows(self, available: int, batch: int) -> int:
         """How many texts to score. Scoring a text takes less time than training on it, which has been measured."""
@@ -52,6 +60,8 @@ class Budget(TrainerCallback):
 
     def on_train_begin(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         history = state.log_history
+        recorded = [entry["max_minutes"] for entry in history if "max_minutes" in entry]
+        self.max_minutes = recorded[-1] if recorded else self._minutes_left(args)
         self.minutes = self._resumed_at = max((entry.get("minutes", 0.0) for entry in history), default=0.0)
         self._rows = max((entry.get("validation_rows", 0) for entry in history), default=0)
         self._validations = [entry["eval_runtime"] / 60 for entry in history if "eval_runtime" in entry]
@@ -89,6 +99,17 @@ class Budget(TrainerCallback):
         if self._handler is not None:
             signal.signal(signal.SIGINT, self._handler)
 
+    def _minutes_left(self, args: TrainingArguments) -> float | None:
+        if self.whole_limit is None or self.started is None:
+            return self.whole_limit
+        used = (time.monotonic() - self.started) / 60
+        if args.world_size > 1:
+            used = reduce(torch.tensor(used, device=args.device), "mean").item()
+        least = _LEAST_TRAINING_SHARE * self.whole_limit
+        if self.whole_limit - used < least:
+            logger.info(f"Getting ready took {60 * used:,.0f} s, so the run will pass its time limit.")
+        return max(self.whole_limit - used, least)
+
     def _interrupt(self, *_: Any) -> None:
         logger.info("Stopping after this step, with a checkpoint. Press Ctrl-C again to stop at once.")
         self.interrupted = True
@@ -101,10 +122,7 @@ class Progress(ProgressCallback):
     def on_train_begin(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         self.current_step = state.global_step
         if state.is_world_process_zero:
-            hidden = args.disable_tqdm or not logger.isEnabledFor(logging.INFO) or None  # None: off a terminal
-            self.training_bar = tqdm(
-                total=state.max_steps, initial=state.global_step, dynamic_ncols=True, disable=hidden
-            )
+            self.training_bar = progress_bar(total=state.max_steps, initial=state.global_step, hidden=args.disable_tqdm)
 
     def on_prediction_step(self, *_: Any, **__: Any) -> None:
         pass
@@ -118,6 +136,12 @@ class Progress(ProgressCallback):
         if metrics:
             self.training_bar.clear()
             logger.info(f"step {state.global_step:,} of {state.max_steps:,}, validation: {metrics}")
+
+
+def progress_bar(items: Iterable[Any] | None = None, hidden: bool | None = False, **settings: Any) -> tqdm:
+    """Return a bar that shows on a terminal alone, and only while the package's messages do."""
+    is_hidden = hidden or not logger.isEnabledFor(logging.INFO)
+    return tqdm(items, dynamic_ncols=True, disable=True if is_hidden else None, **settings)
 
 
 def validation_metrics(logs: dict[str, Any]) -> dict[str, float]:

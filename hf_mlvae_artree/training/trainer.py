@@ -32,14 +32,21 @@ class BudgetTrainer(Trainer):
     fast_fall = 0.05  # of the validation loss over the last quarter of a run, past which the run is too short
 
     def __init__(
-        self, model: nn.Module, arguments: TrainingArguments, *, run: Run, rates: list[Rate], **kwargs: Any
+        self,
+        model: nn.Module,
+        arguments: TrainingArguments,
+        *,
+        run: Run,
+        rates: list[Rate],
+        started: float | None = None,
+        **kwargs: Any,
     ) -> None:
         try:
             super().__init__(model, arguments, **kwargs)
             self.get_optimizer_cls_and_kwargs(arguments, model)
         except (ImportError, RuntimeError) as error:  # as for a reporter or an optimizer whose package is missing
             raise ValueError(f"The settings cannot be used here: {error}") from error
-        self.run, self.budget = run, Budget(run.options.max_minutes)
+        self.run, self.budget = run, Budget(run.options.max_minutes, started)
         self.rates = {values: rate.times for rate in rates for values in rate.parameters}
         for stock in (PrinterCallback, ProgressCallback):
             self.remove_callback(stock)

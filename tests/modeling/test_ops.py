@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from hf_mlvae_artree.modeling.layers import Dropout
 from hf_mlvae_artree.modeling.mlvae import vocabulary_loss as chunked
+from hf_mlvae_artree.modeling.mlvae.encoder import pooled_convolution
 from hf_mlvae_artree.modeling.mlvae.sampling import draw
 from hf_mlvae_artree.modeling.ops.cell import tanh
 from hf_mlvae_artree.modeling.ops.lstm import packed_lstm
@@ -57,6 +58,18 @@ def test_rounding_the_rows_leaves_products_alone(rows):
     assert torch.equal(found.float(), inputs[0] @ weight[0])
 
 
+@given(st.lists(st.integers(1, 6), min_size=1, max_size=4))
+def test_the_pooled_convolution_equals_filters_on_every_window(lengths):
+    segments = Segments(torch.arange(len(lengths)).repeat_interleave(torch.tensor(lengths)), len(lengths))
+    filters, rows = torch.nn.Linear(6, 5).double(), torch.randint(4, (sum(lengths),))
+    vectors = torch.randn(4, 2, dtype=torch.double, requires_grad=True)
+    found = pooled_convolution(filters, vectors, rows, segments)
+    expected, upstream = segments.max(filters(segments.windows(vectors[rows]))), torch.randn_like(found)
+    torch.testing.assert_close(found, expected)
+    leaves = [vectors, *filters.parameters()]
+    torch.testing.assert_close(*(torch.autograd.grad(result, leaves, upstream) for result in (found, expected)))
+
+
 def test_tanh_by_sigmoid_equals_tanh():
     values = torch.linspace(-20, 20, 5000)
     torch.testing.assert_close(tanh(values), values.tanh(), atol=3e-7, rtol=0)
@@ -77,6 +90,7 @@ def test_draws_follow_the_softmax():
 
 @pytest.mark.parametrize("stride", [2, 7])
 def test_a_strided_softmax_has_the_right_sum_on_average(monkeypatch, stride):
+    monkeypatch.setattr(chunked, "_SAMPLED_ROWS", 2)
     head, features, targets = torch.nn.Linear(4, 30).double(), torch.randn(6, 4).double(), torch.randint(30, (6,))
     exact, inverses = chunked.vocabulary_loss(features, head, targets, chunked.LogitScale())[1], []
     for offset in range(stride):

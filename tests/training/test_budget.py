@@ -34,3 +34,18 @@ def test_a_run_knows_whether_its_loss_was_still_falling_fast(losses, is_improvin
     history = [{"step": 10 * step, "eval_loss": loss} for step, loss in enumerate(losses, 1)]
     trainer = SimpleNamespace(state=TrainerState(global_step=10 * len(losses), log_history=history), fast_fall=0.05)
     assert BudgetTrainer.is_still_improving(trainer) == is_improving
+
+
+@pytest.mark.parametrize("ready_after, ends_at", [(45, 120), (110, 140)])
+def test_getting_ready_counts_but_leaves_some_time_to_train(monkeypatch, ready_after, ends_at):
+    clock = SimpleNamespace(now=ready_after)
+    monkeypatch.setattr(callbacks.time, "monotonic", lambda: clock.now)
+    arguments = SimpleNamespace(world_size=1, eval_strategy="no", save_strategy="no")
+    budget, control = callbacks.Budget(max_minutes=2, started=0.0), TrainerControl()
+    budget.on_train_begin(arguments, TrainerState(), control)
+    budget.release_signal()
+    assert budget.spent == 0  # so that the schedules start at their beginning
+    while not control.should_training_stop:
+        clock.now += 1
+        budget.on_step_end(arguments, TrainerState(), control)
+    assert clock.now == ends_at

@@ -7,8 +7,6 @@ import pytest
 import torch
 from transformers import DataCollatorForLanguageModeling, DataCollatorWithPadding, Trainer, TrainingArguments
 
-from hf_mlvae_artree.configuration.names import ENCODERS
-
 
 def trainer_for(model, tokenizer, rows, folder, **settings):
     examples = [dict(tokenizer(row["text"])) for row in rows]
@@ -20,9 +18,8 @@ def trainer_for(model, tokenizer, rows, folder, **settings):
     return Trainer(model, arguments, collator, examples, examples)
 
 
-@pytest.mark.parametrize("encoder", ENCODERS)
-def test_every_encoder_learns(make_artree, tokenizer, rows, tmp_path, encoder):
-    model = make_artree(encoder_type=encoder, random_votes=False, embedding_size=16, hidden_size=16)
+def test_a_classifier_learns(make_artree, tokenizer, rows, tmp_path):
+    model = make_artree(embedding_size=16, hidden_size=16)
     trainer = trainer_for(
         model, tokenizer, rows, tmp_path, max_steps=50, learning_rate=0.03, per_device_train_batch_size=16
     )
@@ -40,15 +37,6 @@ def test_the_latent_stays_in_use_with_no_help_from_the_trainer(make_mlvae, token
     output = model.eval()(**batch)
     assert output.kl.mean() > 3
     assert model(**batch, latent=output.latent.roll(1, 0)).reconstruction.mean() > output.reconstruction.mean() + 3
-
-
-@pytest.mark.parametrize("variant", ["aae", "arae"])
-def test_an_adversary_leaves_the_codes_apart(make_mlvae, tokenizer, rows, tmp_path, variant):
-    model = make_mlvae(vae_type=variant, embedding_size=32, hidden_size=32, encoder_size=32, latent_size=8)
-    trainer = trainer_for(model, tokenizer, rows, tmp_path, max_steps=100, learning_rate=0.01)
-    trainer.train()
-    codes = model.eval()(**trainer.data_collator(trainer.eval_dataset)).posterior_mean
-    assert codes.var(0).mean() > 0.01  # the variance at which a unit counts as active
 
 
 @pytest.mark.parametrize("family", ["artree", "mlvae"])

@@ -1,6 +1,7 @@
 """Where the training of an ml-VAE begins. Torch loads only once the options, folder and columns are in order."""
 
 import os
+import time
 from typing import TYPE_CHECKING, Any
 
 from ...text.messages import shown_messages
@@ -26,6 +27,7 @@ def train_mlvae(data: Any, output: str | os.PathLike[str], **options: Any) -> "L
 
 def train(data: Any, output: str | os.PathLike[str], options: MLVAEOptions) -> dict[str, float]:
     """Train an ml-VAE, save it, and return its validation metrics."""
+    started = time.monotonic()
     with Run.claim(data, output, options) as run:
         if run.columns.fields:
             raise ValueError("An ml-VAE learns one column of texts: give one --text-column, or a --condition-column.")
@@ -34,4 +36,4 @@ def train(data: Any, output: str | os.PathLike[str], options: MLVAEOptions) -> d
 
         from .recipe import train_space
 
-        return train_space(run, options)
+        return train_space(run, options, started)

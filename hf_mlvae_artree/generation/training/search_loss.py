@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import PreTrainedTokenizerFast
 
+from ...modeling.mlvae.encoder import MeanPath
+
 Encode = Callable[[list[np.ndarray]], Tensor]
 
 BATCH = 512  # more texts make a passage's own harder to find, and teach more
@@ -19,13 +21,12 @@ _RECASED_SHARE = 0.3  # of the passages. A capital gives a word other tokens, an
 
 
 @torch.no_grad()
-def prepare(model: Any) -> list[dict[str, Any]]:
-    """Make a new `MLVAEModel` pass its mean token vector straight to the code, and give the optimiser's groups.
+def prepare(path: MeanPath, model: Any) -> list[dict[str, Any]]:
+    """Make a new `MLVAEModel` pass the mean token vector straight to its code, and return the optimiser's groups.
 
     Through random layers, or fast-moving ones, a few broad topics would take up the whole code.
     """
-    path, posterior, size = model.encoder.mean_path, model.latent.posteriors[0], model.config.latent_size
-    nn.init.zeros_(model.encoder.norm.weight)  # the untrained CNNs would blur the code
+    posterior, size = model.latent.posteriors[0], model.config.latent_size
     nn.init.normal_(path.vectors.weight, std=0.02)
     path.project.weight.copy_(nn.init.orthogonal_(torch.empty(path.project.weight.shape)))  # older MPS has no QR
     path.project.weight[:, -1] = 0

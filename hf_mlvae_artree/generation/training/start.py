@@ -1,5 +1,6 @@
 """The model that `mlvae train` starts from."""
 
+import logging
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +17,9 @@ from ...training.pretrained_parts import load_decoder, load_encoder, without_dro
 from ...training.splits import Splits
 from ..latent_space import LatentSpace
 
-_PARAGRAPH_BAN = 4  # tokens
+logger = logging.getLogger(__name__)
+
+_PARAGRAPH_BAN = 4  # tokens in a row, which a real paragraph seldom has twice
 
 
 class Parts(NamedTuple):
@@ -24,6 +27,15 @@ class Parts(NamedTuple):
 
     encoder: str | None = None
     decoder: str | None = None
+
+
+def new_config(values: dict[str, Any]) -> MLVAEConfig:
+    """Lay the values over the defaults of `mlvae train`."""
+    defaults: dict[str, Any] = {"paragraph_ban": _PARAGRAPH_BAN}
+    variant = VARIANTS.get(values.get("vae_type", ""))
+    if variant and variant.has_outlines and not values.get("encoder_config"):
+        defaults["sentence_encoder"] = "mean"  # its decoder does not read the code, which is there for search
+    return MLVAEConfig(**defaults | values)
 
 
 def new_space(splits: Splits, values: dict[str, Any], parts: Parts) -> LatentSpace:
@@ -36,13 +48,12 @@ def new_space(splits: Splits, values: dict[str, Any], parts: Parts) -> LatentSpa
         decoder, tokenizer, marker = load_decoder(parts.decoder)
         ids = {f"{name}_token_id": getattr(tokenizer, f"{name}_token_id") for name in ("pad", "bos", "eos")}
         fitted = {"decoder_config": without_dropout(decoder.config), "vocab_size": decoder.config.vocab_size}
-        config = MLVAEConfig(**values | ids | fitted | {"sentence_end_token_ids": [marker]})
+        config = new_config(values | ids | fitted | {"sentence_end_token_ids": [marker]})
     else:
-        config = MLVAEConfig(**values)
+        config = new_config(values)
+        logger.info("Learning a vocabulary.")
         tokenizer = train_tokenizer(splits.sample()["text"], config.vocab_size)
         config.vocab_size = len(tokenizer)
-    if "paragraph_ban" not in values:
-        config.paragraph_ban = _PARAGRAPH_BAN
     if config.sentence_encoder == "ar-tree":
         config.token_kinds = token_kinds(tokenizer)
     model = MLVAEForCausalLM(config) if decoder is None else _on_decoder(config, decoder, tokenizer)
@@ -79,8 +90,9 @@ def outlined_space(name: str, changes: dict[str, Any]) -> LatentSpace:
     saved = saved_space(name, {})
     if saved.model.model.has_own_tokenizer:
         raise ValueError(f"{name} has a pretrained encoder, so outlines cannot be added to it: train a new model.")
-    old = saved.model.config.to_dict() | {"num_latent_layers": None, "paragraph_ban": _PARAGRAPH_BAN}
-    model = MLVAEForCausalLM(MLVAEConfig(**old | changes))
+    chosen_anew = ("num_latent_layers", "paragraph_ban", "sentence_encoder", "mean_path", "encoder_relu")
+    old = {name: value for name, value in saved.model.config.to_dict().items() if name not in chosen_anew}
+    model = MLVAEForCausalLM(new_config(old | changes))
     own = model.state_dict()
     kept = {
         key: values

@@ -16,10 +16,13 @@ from ...modeling.batching import pad
 from ...training.trainer import BudgetTrainer
 from ..latent_space import LatentSpace
 from .label_codes import LabelLoss, sole_labels
+from .settings import MLVAESettings
 
 logger = logging.getLogger(__name__)
 
 _SAMPLED_SHARE = 0.92  # of a run. The rest has the whole softmax, which mends what the sampled one leaves too likely.
+_ENCODER_SHARE = 0.3  # of a run, in which `encoder_steps` apply. He et al. need them for its first few epochs.
+_INFERENCE_PARTS = ("model.encoder.", "model.latent.posteriors.", "model.latent.project.")
 _COLLAPSED_KL = 1.0  # nats
 _SETTLING_STEPS = 50  # before which no model uses its code
 
@@ -30,16 +33,28 @@ class MLVAETrainer(BudgetTrainer):
     fast_fall = 0.01  # which is about 7% of a perplexity
 
     def __init__(
-        self, *args: Any, label_loss: LabelLoss | None, kl_warmup: float, softmax_stride: int, **kwargs: Any
+        self, *args: Any, label_loss: LabelLoss | None, settings: MLVAESettings, softmax_stride: int, **kwargs: Any
     ) -> None:
         super().__init__(*args, **kwargs)
-        self.label_loss, self.kl_warmup, self.softmax_stride = label_loss, kl_warmup, softmax_stride
+        self.label_loss, self.settings, self.softmax_stride = label_loss, settings, softmax_stride
         self._recent_kl: list[Tensor] = []
+
+    def training_step(self, model: nn.Module, *args: Any, **kwargs: Any) -> Tensor:
+        loss = super().training_step(model, *args, **kwargs)
+        if self._trains_encoder_alone():
+            for name, parameter in self.model.named_parameters():
+                if not name.startswith(_INFERENCE_PARTS):
+                    parameter.grad = None
+        return loss
+
+    def _trains_encoder_alone(self) -> bool:
+        is_whole_step = self.state.global_step % (self.settings.encoder_steps + 1) == 0
+        return self.model.model.has_latent and self.progress < _ENCODER_SHARE and not is_whole_step
 
     def compute_loss(
         self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, **kwargs: Any
     ) -> Any:
-        kl_scale = min(self.progress / self.kl_warmup, 1.0) if self.kl_warmup else 1.0
+        kl_scale = annealed(self.progress, self.settings.kl_warmup, self.settings.kl_cycles)
         stride = self.softmax_stride if self.progress < _SAMPLED_SHARE else 1
         inputs = {**inputs, "kl_scale": kl_scale, "output_logits": False, "softmax_stride": stride}
         labels = inputs.pop(GROUPS, None)
@@ -66,6 +81,13 @@ class MLVAETrainer(BudgetTrainer):
                 f"{other} or a higher bow_weight (now {config.bow_weight}), such as "
                 f"--set bow_weight={max(2 * config.bow_weight, 1)}."
             )
+
+
+def annealed(progress: float, warmup: float, cycles: int) -> float:
+    """Return the KL's scale, which rises from 0 to 1 over the first `warmup` of each cycle, at a run's `progress`."""
+    if not warmup or progress >= 1:
+        return 1.0
+    return min(progress * cycles % 1 / warmup, 1.0)
 
 
 def collator(space: LatentSpace) -> Callable[[list[dict[str, Any]]], dict[str, Tensor]]:

@@ -1,10 +1,10 @@
 """Save with a model the decoding rules for `generate`, and the words of its training texts."""
 
 import torch
-from transformers import GenerationConfig
 
 from ...configuration.token_kinds import token_kinds
 from ...modeling.base import kinds_table
+from ...modeling.internals import saved_in_full
 from ...modeling.mlvae.lexicon import Lexicon, lexicon_keys
 from ...modeling.mlvae.rules.chosen import default_settings
 from ...text.private import without_private
@@ -31,9 +31,8 @@ def save_word_list(space: LatentSpace, splits: Splits, is_new: bool = True) -> N
             model.lexicon = Lexicon(0)
             model.lexicon.keys = keys.to(model.device)
     defaults = default_settings(model.decoding_parts, is_greedy=False)
-    # A generation config that says it came from a model's config is loaded without the settings that are our own.
-    settings = model.generation_config.to_diff_dict() | {"_from_model_config": False}
-    model.generation_config = GenerationConfig(**settings | {name: defaults[name] for name in _SAVED_RULES})
+    rules = {name: defaults[name] for name in _SAVED_RULES}
+    model.generation_config = saved_in_full(model.generation_config, **rules)
 
 
 def _public_tokens(space: LatentSpace, splits: Splits) -> torch.Tensor:

@@ -13,7 +13,8 @@ from ..ops.matmul import at_least_float32, linear
 from .latent import Gaussian, Latent
 
 _CODE_LOG_VARIANCE = -4.0  # a little fixed noise on the codes keeps the decoder smooth
-_GRADIENT_PENALTY = 10.0
+_GRADIENT_PENALTY = 10.0  # as in Gulrajani et al. (2017)
+_MEAN_WEIGHT = 0.3  # enough to keep the two means within a third of a unit
 # The encoder's share of ARAE's critic's gradient. With all of it, encoder and generator settle on a single code.
 _ENCODER_SHARE = 0.01
 
@@ -35,7 +36,7 @@ class AdversarialLatent(Latent):
         return codes
 
     def _judge(self, codes: Tensor) -> Tensor:
-        """The adversary's verdict, with gradients for the codes but not for the adversary."""
+        """Return the adversary's output, with gradients for the codes but not for the adversary."""
         first, _, last = self.adversary
         return _detached(last, _detached(first, codes).relu())
 
@@ -48,10 +49,12 @@ class AAELatent(AdversarialLatent):
 
     def penalty(self, sample: Tensor, kl: Tensor | None, kl_scale: float) -> Tensor:
         codes = sample[:, 0]
+        drawn = torch.randn_like(codes)
         discriminator = functional.softplus(self.adversary(codes.detach())) + functional.softplus(
-            -self.adversary(torch.randn_like(codes))
+            -self.adversary(drawn)
         )
-        return self.config.adversarial_weight * (discriminator + functional.softplus(-self._judge(codes))).mean()
+        encoder = functional.softplus(-self._judge(codes))
+        return self.config.adversarial_weight * ((discriminator + encoder).mean() + _mean_gap(codes, drawn))
 
 
 class ARAELatent(AdversarialLatent):
@@ -75,7 +78,17 @@ class ARAELatent(AdversarialLatent):
         steepness = (slope.norm(dim=1, keepdim=True) - 1).square()
         critic = self.adversary(generated.detach()) - self.adversary(codes.detach()) + _GRADIENT_PENALTY * steepness
         players = _ENCODER_SHARE * self._judge(codes) - self._judge(generated)
-        return self.config.adversarial_weight * (critic + players).mean()
+        return self.config.adversarial_weight * ((critic + players).mean() + _mean_gap(codes.detach(), generated))
+
+
+def _mean_gap(codes: Tensor, drawn: Tensor) -> Tensor:
+    """Return a loss on the squared distance between the two means, without which the players circle and never meet.
+
+    It multiplies the differences of distinct rows alone, so a small batch does not shrink the codes.
+    """
+    differences = codes - drawn
+    products = differences.sum(0).square().sum() - differences.square().sum()
+    return _MEAN_WEIGHT * products / max(len(codes) * (len(codes) - 1), 1)
 
 
 def _detached(layer: nn.Module, inputs: Tensor) -> Tensor:

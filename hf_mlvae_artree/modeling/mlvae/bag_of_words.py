@@ -1,5 +1,6 @@
 """The helper loss that keeps the code in use: predict the paragraph's tokens from the code alone."""
 
+import torch
 from torch import Tensor, nn
 
 from ...configuration.mlvae import MLVAEConfig
@@ -26,6 +27,11 @@ class BagOfWords(nn.Module):
             bias[old.out_features :] = old.bias.detach().min()
             old.weight = nn.Parameter(with_rows(old.weight.detach(), size), old.weight.requires_grad)
             old.bias, old.out_features = nn.Parameter(bias, old.bias.requires_grad), size
+
+    @torch.no_grad()
+    def start_at(self, logits: Tensor) -> None:
+        """Give a code of zeros these (vocabulary,) logits."""
+        self.output.bias.copy_(logits / (1 + _BIAS_GAIN))
 
     def log_probabilities(self, latent: Tensor) -> Tensor:
         """(paragraphs, latent) -> (paragraphs, vocabulary)."""

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from ...configuration.mlvae import MLVAEConfig
-from .paragraphs import Paragraphs
+from .paragraphs import Paragraphs, TokenVectors
 from .vocabulary_loss import LogitScale
 
 
@@ -57,8 +57,8 @@ class Decoder(nn.Module):
         """Replace it."""
         raise NotImplementedError
 
-    def forward(self, embeddings: Tensor, text: Paragraphs, latent: Tensor) -> Tensor:
-        """(tokens, embedding) -> (tokens, features), with teacher forcing."""
+    def forward(self, tokens: TokenVectors, text: Paragraphs, latent: Tensor) -> Tensor:
+        """Read whole texts with teacher forcing, and return (tokens, features)."""
         raise NotImplementedError
 
     def start(self, latent: Tensor) -> State:

@@ -1,9 +1,11 @@
 """From a paragraph's tokens to its features."""
 
+import math
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from transformers import AutoModel, PreTrainedModel
 
 from ...configuration.artree import ARTreeConfig
@@ -13,33 +15,48 @@ from ..artree.cartesian import cartesian_trees
 from ..artree.composition import TreeLSTM
 from ..artree.words import Words, find_words
 from ..base import is_any
-from ..layers import Linear, resized_table
-from ..ops.matmul import at_least_float32
+from ..layers import Linear, resized_table, weight_and_bias
+from ..ops.matmul import at_least_float32, linear
 from ..ops.segments import Segments
 from ..pretrained import token_states
 from .paragraphs import Paragraphs, TokenVectors, normalised, readable, split_paragraphs
 
+# The normalisation undoes this scale, so it only slows the filters' learning tenfold. At the embeddings' rate they
+# would soon give all texts the same features.
+_FILTER_SCALE = 10.0
+_FILTER_NOISE = 0.1  # of the size of a filter's input
 _CNN_SHARE = 0.1  # beside the mean path, so that what all paragraphs share does not drown it at the start
+
+
+class Filters(Linear):
+    """The weights of a convolution of width three, whose pooled output is normalised."""
+
+    def __init__(self, inputs: int, filters: int) -> None:
+        super().__init__(3 * inputs, filters)
+
+    def initial_weight(self) -> Tensor:
+        """Pass the middle vector on, with a little noise. Random filters would blur what tells texts apart."""
+        filters, inputs = self.out_features, self.in_features // 3
+        middle = functional.pad(torch.eye(filters, inputs), (inputs, inputs))
+        noise = _FILTER_NOISE * torch.randn(filters, 3 * inputs) / math.sqrt(3 * inputs)
+        return _FILTER_SCALE * (middle + noise)
 
 
 class ParagraphEncoder(nn.Module):
     """The interface of every encoder. Its embeddings may belong to `model`, the `MLVAEModel` that it is a part of."""
 
     has_own_tokenizer: ClassVar[bool] = False  # and so embeddings of its own
+    mean_path: "MeanPath | None"
 
     def __init__(self, config: MLVAEConfig) -> None:
         super().__init__()
         self.config = config
+        self.mean_path = None
 
     @property
     def pretrained(self) -> PreTrainedModel | None:
         """The transformers model that it is built on."""
         return None
-
-    @property
-    def topic_layer(self) -> nn.Module | None:
-        """The part that can give the features cheaply by itself, and so be trained as a topic model first."""
-        raise NotImplementedError
 
     def table(self, model: Any) -> nn.Embedding:
         """The token embeddings."""
@@ -59,19 +76,17 @@ class TwoLevelEncoder(ParagraphEncoder):
 
     def __init__(self, config: MLVAEConfig) -> None:
         super().__init__(config)
-        self.sentence_filters = Linear(3 * config.encoder_size, config.encoder_size)
+        self.sentence_filters = Filters(config.encoder_size, config.encoder_size)
         self.mean_path = MeanPath(config) if config.mean_path else None
         self.norm = nn.LayerNorm(config.encoder_size)
-
-    @property
-    def topic_layer(self) -> nn.Module | None:
-        return self.mean_path
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor | None, tokens: TokenVectors) -> Tensor:
         mask = readable(input_ids, attention_mask, self.config)
         text = split_paragraphs(input_ids, mask, self.config.sentence_end_token_ids, markers_open=False)
         vectors, sentences = self.sentence_vectors(text, tokens)
-        features = sentences.max(at_least_float32(self.sentence_filters(sentences.windows(vectors)))).relu()
+        features = sentences.max(at_least_float32(self.sentence_filters(sentences.windows(vectors))))
+        if self.config.encoder_relu:
+            features = features.relu()
         features = self.norm(features.to(self.norm.weight.dtype))
         return features if self.mean_path is None else _CNN_SHARE * features + self.mean_path(text)
 
@@ -81,16 +96,48 @@ class TwoLevelEncoder(ParagraphEncoder):
 
 
 class ConvolutionalEncoder(TwoLevelEncoder):
-    """The paper's: another such CNN over each sentence's tokens."""
+    """The paper's: another such CNN over each sentence's tokens.
+
+    A maximum is not linear, so the pools need no ReLU. Each is normalised instead, over the units of its own text.
+    """
 
     def __init__(self, config: MLVAEConfig) -> None:
         super().__init__(config)
-        self.word_filters = Linear(3 * config.embedding_size, config.encoder_size)
+        self.word_filters = Filters(config.embedding_size, config.encoder_size)
 
     def sentence_vectors(self, text: Paragraphs, tokens: TokenVectors) -> tuple[Tensor, Segments]:
-        vectors = normalised(tokens.at(text.token_ids, text.places))
-        words = at_least_float32(self.word_filters(text.sentence_tokens.windows(vectors)))
-        return text.sentence_tokens.max(words).relu(), text.sentences
+        vectors, rows = tokens.distinct(text.token_ids, text.places)
+        pooled = pooled_convolution(self.word_filters, normalised(vectors), rows, text.sentence_tokens)
+        if self.config.encoder_relu:
+            return pooled.relu(), text.sentences
+        return functional.layer_norm(pooled, pooled.shape[1:]), text.sentences
+
+    @torch.no_grad()
+    def look_along(self, directions: Tensor) -> None:
+        """Make each filter measure how far a token lies along one of (encoder_size, embedding) directions."""
+        width = directions.shape[1]
+        self.word_filters.weight.copy_(_FILTER_SCALE * functional.pad(directions, (width, width)))
+
+
+def pooled_convolution(filters: nn.Module, vectors: Tensor, rows: Tensor, segments: Segments) -> Tensor:
+    """Compute `segments.max(filters(segments.windows(vectors[rows])))`, for segments that are not empty.
+
+    Each vector is multiplied once however often it is used, and only each filter's best window gets a gradient.
+    """
+    weight, bias = weight_and_bias(filters)
+    by_offset = weight.unflatten(1, (3, -1)).transpose(0, 1).flatten(0, 1)  # (offsets * filters, width)
+    zeros = len(vectors)  # the row of the vector that stands past a segment's ends
+    products = at_least_float32(linear(functional.pad(vectors, (0, 0, 0, 1)), by_offset))
+    products = products.reshape(-1, len(weight))  # (vectors * offsets, filters)
+    is_first = segments.position == 0
+    before, after = rows.roll(1).masked_fill(is_first, zeros), rows.masked_fill(is_first, zeros).roll(-1)
+    windows = torch.stack([3 * before, 3 * rows + 1, 3 * after + 2])  # (offsets, rows): the products to add up
+    with torch.no_grad():
+        responses = products.index_select(0, windows[0])
+        responses += products.index_select(0, windows[1])
+        responses += products.index_select(0, windows[2])
+        best = segments.argmax(responses)  # (segments, filters)
+    return products.gather(0, windows[:, best].flatten(0, 1)).unflatten(0, (3, segments.count)).sum(0) + bias
 
 
 class TreeEncoder(TwoLevelEncoder):
@@ -119,6 +166,20 @@ class TreeEncoder(TwoLevelEncoder):
         return words, at_least_float32(pulls - pulls.mean(1, keepdim=True)).norm(dim=1)
 
 
+class MeanEncoder(ParagraphEncoder):
+    """The mean path alone. Its vectors are not the decoder's, so a code that was fitted for search stays so."""
+
+    mean_path: "MeanPath"
+
+    def __init__(self, config: MLVAEConfig) -> None:
+        super().__init__(config)
+        self.mean_path = MeanPath(config)
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor | None, tokens: TokenVectors) -> Tensor:
+        mask = readable(input_ids, attention_mask, self.config)
+        return self.mean_path(split_paragraphs(input_ids, mask, [], markers_open=False))
+
+
 class PretrainedEncoder(ParagraphEncoder):
     """The mean of a transformers encoder's token states."""
 
@@ -132,11 +193,6 @@ class PretrainedEncoder(ParagraphEncoder):
     @property
     def pretrained(self) -> PreTrainedModel:
         return self.backbone
-
-    @property
-    def topic_layer(self) -> nn.Module:
-        """It reads `pooled`, which need be computed only once for each text."""
-        return self.project
 
     def table(self, model: Any) -> nn.Embedding:
         return self.backbone.get_input_embeddings()
@@ -157,15 +213,14 @@ class PretrainedEncoder(ParagraphEncoder):
             mask &= attention_mask.bool()
         inputs = {"input_ids": input_ids} if embeddings is None else {"inputs_embeds": embeddings}
         mean = Segments(mask.nonzero()[:, 0], len(mask)).mean(token_states(self.backbone, mask, **inputs))
-        return nn.functional.layer_norm(mean, mean.shape[1:])
+        return functional.layer_norm(mean, mean.shape[1:])
 
 
 class MeanPath(nn.Module):
     """The mean of a vector for each distinct token of the paragraph, and its length.
 
-    Max-pooled features are nearly the same for all paragraphs when training starts, so the decoder would learn to do
-    without them. This mean differs by topic from the first step: it counts "the" once, and its vectors serve nothing
-    else. The length says how far the mean can be trusted.
+    It differs by topic from the first step: it counts "the" once, and its vectors serve nothing else. The length says
+    how far the mean can be trusted.
     """
 
     def __init__(self, config: MLVAEConfig) -> None:

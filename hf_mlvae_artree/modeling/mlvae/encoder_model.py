@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import PreTrainedModel
+from transformers import PreTrainedModel, initialization
 from transformers.utils import ModelOutput
 
 from ...configuration.mlvae import MLVAEConfig
@@ -13,7 +13,7 @@ from ..base import PackedModel, at_every_position
 from ..embedded import token_ids_of
 from ..internals import is_hooked
 from ..layers import resized_table
-from .encoder import ParagraphEncoder
+from .encoder import Filters, ParagraphEncoder
 from .latent import Gaussian, Latent
 from .paragraphs import TokenVectors
 from .parts import LATENTS, decoder_class, encoder_class
@@ -54,6 +54,11 @@ class MLVAEModel(PackedModel):
             self.encoder: ParagraphEncoder = kind(config)
             self.latent: Latent = LATENTS[config.variant.latent](config)
         self.post_init()
+
+    def _init_weights(self, module: nn.Module) -> None:
+        super()._init_weights(module)
+        if isinstance(module, Filters):
+            initialization.copy_(module.weight, module.initial_weight())
 
     @property
     def pretrained(self) -> PreTrainedModel | None:

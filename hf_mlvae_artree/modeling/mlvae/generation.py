@@ -43,8 +43,10 @@ class LatentGeneration(CarriesState, SavedBesideWeights, GenerationMixin):
     lexicon: Lexicon | None
 
     def _set_generation_defaults(self) -> None:
-        # Greedy search repeats itself, the more so when each sentence starts afresh from a similar plan.
-        self.generation_config.update(do_sample=True, temperature=0.7, top_k=50, max_length=1024)
+        self.generation_config.update(max_length=1024)
+        if not self.config.plain_decoding:
+            # Greedy search repeats itself, the more so when each sentence starts afresh from a similar plan.
+            self.generation_config.update(do_sample=True, temperature=0.7, top_k=50)
 
     @property
     def decoding_parts(self) -> DecodingParts:

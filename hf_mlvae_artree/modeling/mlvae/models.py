@@ -11,8 +11,8 @@ from transformers.utils import ModelOutput
 from ...configuration.mlvae import MLVAEConfig
 from ..base import IGNORED_LABEL
 from ..embedded import token_ids_of
-from ..internals import is_hooked, withholding_setting
-from ..layers import Linear
+from ..internals import is_hooked
+from ..layers import Linear, refuse_gradient
 from ..ops.matmul import linear
 from .bag_of_words import BagOfWords
 from .codes import Codes
@@ -21,11 +21,21 @@ from .encoder_model import MLVAEModel
 from .generation import LatentGeneration
 from .lexicon import Lexicon
 from .outline import Outliner, sign_pattern
-from .paragraphs import Paragraphs, TokenVectors, readable, split_paragraphs
+from .paragraphs import Paragraphs, TokenVectors, readable, some_prefixes, split_paragraphs
 from .parts import new_decoder
 from .vocabulary_loss import vocabulary_loss
 
 __all__ = ["MLVAEForCausalLM", "MLVAEModel"]
+
+_WITHOUT_KL = (
+    "The model was given no labels, so this loss leaves out the KL, and it would learn to copy each text through its "
+    "code. With compute_loss_func or label_smoothing_factor the Trainer withholds them. Pass labels, with "
+    "output_logits=True if you need logits, and add your term to outputs.loss."
+)
+_NOT_SHIFTED = (
+    "This loss scores the logits against the tokens that the model has just read, so it would learn to copy. Set "
+    "label_smoothing_factor to 0, or shift the labels by one."
+)
 
 
 @dataclass
@@ -172,9 +182,12 @@ class MLVAEForCausalLM(LatentGeneration):
         layer_kl = torch.cat(kls, dim=1) if kls else None
         features: Any = decoded.features
         states: Any = (batch.embeddings, features) if wants_states else None
+        logits = self._logits(features[:, -logits_to_keep:]) if wants_logits else None
+        if self.training and labels is None and logits is not None:
+            self._guard_against_withheld_labels(logits, batch.ids[:, -logits_to_keep:], code)
         output = MLVAEOutput(
             loss=decoded.loss,
-            logits=self._logits(features[:, -logits_to_keep:]) if wants_logits else None,
+            logits=logits,
             reconstruction=decoded.reconstruction,
             kl=None if layer_kl is None else layer_kl.sum(1),
             layer_kl=layer_kl,
@@ -203,7 +216,9 @@ class MLVAEForCausalLM(LatentGeneration):
             return Code(codes if scoring else self._outlined(codes))
         if not self.model.has_latent:
             return Code(torch.zeros(len(batch.ids), self.config.latent_size, device=batch.ids.device))
-        mask = self._some_prefixes(batch.mask) if self.training and self.config.prefix_rate else batch.mask
+        mask = batch.mask
+        if self.training and self.config.prefix_rate:
+            mask = some_prefixes(mask, self.config.prefix_rate)
         embeddings = batch.embeddings if self.decoder.shares_embeddings else None
         posterior = self._posterior(batch.ids, mask, encoder_ids, encoder_mask, embeddings)
         sample = posterior.draw(self._noise(posterior.mean, batch.ids * batch.mask, scoring))
@@ -219,12 +234,10 @@ class MLVAEForCausalLM(LatentGeneration):
     def _read_whole(
         self, batch: Batch, code: Code, labels: Tensor | None, kl_scale: float, stride: int, wants_features: bool
     ) -> Decoded:
-        if labels is None:
-            self._check_that_labels_are_not_withheld(code)
         text = split_paragraphs(batch.ids, batch.mask, self.config.sentence_end_token_ids, markers_open=True)
-        embeddings = TokenVectors(self.get_input_embeddings(), batch.embeddings).at(text.token_ids, text.places)
-        steering, outline_kl = self._with_outlines(code.latent, embeddings, text, scoring=labels is not None)
-        features = self.decoder(embeddings, text, steering)
+        tokens = TokenVectors(self.get_input_embeddings(), batch.embeddings)
+        steering, outline_kl = self._with_outlines(code.latent, tokens, text, scoring=labels is not None)
+        features = self.decoder(tokens, text, steering)
         padded = _at_every_position(features, batch.mask, text) if wants_features else None
         if labels is None:
             return Decoded(padded)
@@ -236,30 +249,24 @@ class MLVAEForCausalLM(LatentGeneration):
         return Decoded(padded, loss, reconstruction, outline_kl=outline_kl)
 
     def _with_outlines(
-        self, codes: Tensor, embeddings: Tensor, text: Paragraphs, scoring: bool
+        self, codes: Tensor, tokens: TokenVectors, text: Paragraphs, scoring: bool
     ) -> tuple[Tensor, Tensor | None]:
-        """Put the text's outlines behind codes that need and lack them. Also gives their KL, (batch, 1)."""
+        """Append the sentences' latents to codes that lack them. Also returns their KL, (batch, 1)."""
         if self.outliner is None or codes.shape[1] > self.config.latent_size:
             return codes, None
         like = codes.new_empty(text.sentence_tokens.count, self.config.outline_size)
         ids = functional.pad(text.sentence_tokens.pad(text.token_ids, 0), (1, 0))
         ids[:, 0] = 1 + sign_pattern(codes)[text.sentences.owner]  # so that each code tried for a text gets other rows
         noise = self._noise(like, ids, scoring)
-        rows, posterior = self.outliner.read(embeddings, text, noise)
+        rows, posterior = self.outliner.read(tokens.at(text.token_ids, text.places), text, noise)
         return rows.behind(codes), rows.sentences.sum(self.outliner.kl(codes, rows, posterior))[:, None]
 
-    def _check_that_labels_are_not_withheld(self, code: Code) -> None:
-        setting = withholding_setting(self)
-        if setting == "label_smoothing_factor":
-            raise ValueError(
-                "With label_smoothing_factor the Trainer scores this model's logits against the tokens that it has "
-                "just read, and leaves out the KL, so it would learn to copy. Set label_smoothing_factor to 0."
-            )
-        if setting and code.sample is not None:
-            raise ValueError(
-                f"With {setting} the Trainer withholds the labels, so the KL and the other losses on the code are "
-                "left out. Override compute_loss to pass the labels and add your term to outputs.loss."
-            )
+    def _guard_against_withheld_labels(self, logits: Tensor, input_ids: Tensor, code: Code) -> None:
+        """Refuse the two ways in which a loss that is computed outside the model would teach it to copy its input."""
+        if code.sample is not None:
+            refuse_gradient(logits, _WITHOUT_KL)
+        else:  # nothing follows the end of a text, so only labels that were not shifted score it
+            refuse_gradient(logits, _NOT_SHIFTED, where=input_ids == self.config.eos_token_id)
 
     def _loss(self, reconstruction: Tensor, code: Code, mask: Tensor, targets: Tensor, kl_scale: float) -> Tensor:
         """In training, with the defences against collapse. Otherwise the true bound."""
@@ -277,12 +284,6 @@ class MLVAEForCausalLM(LatentGeneration):
         head, scale = self.get_output_embeddings(), self.decoder.logit_scale
         total, each = vocabulary_loss(features.index_select(0, scored), head, targets[scored], scale, stride)
         return total, each.new_zeros(text.tokens.count).index_add_(0, text.tokens.owner[scored], each)
-
-    def _some_prefixes(self, mask: Tensor) -> Tensor:
-        """Cut a share of the paragraphs to a log-uniform length."""
-        chosen, exponent = torch.rand(2, len(mask), 1, device=mask.device)
-        exponent = torch.where(chosen < self.config.prefix_rate, exponent, 1.0)
-        return mask & (mask.cumsum(1) <= (mask.sum(1, keepdim=True) ** exponent) + 1)
 
     def _noise(self, like: Tensor, token_ids: Tensor, scoring: bool) -> Tensor:
         if self.training:

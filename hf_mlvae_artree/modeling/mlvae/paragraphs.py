@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -32,6 +33,16 @@ class TokenVectors(NamedTuple):
             return self.table(token_ids)
         return self.embeddings.flatten(0, 1).index_select(0, places)
 
+    def distinct(self, token_ids: Tensor, places: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the distinct embeddings, and each token's row among them.
+
+        Two in three tokens of a batch are repeats, so a layer that reads single tokens is far cheaper on these.
+        """
+        if self.embeddings is not None:
+            return self.at(token_ids, places), torch.arange(len(token_ids), device=token_ids.device)
+        present, rows = token_ids.unique(return_inverse=True)
+        return self.table(present), rows
+
 
 def normalised(embeddings: Tensor) -> Tensor:
     """Our table is the output layer too, where its scale must be free to change."""
@@ -45,6 +56,13 @@ def readable(input_ids: Tensor, attention_mask: Tensor | None, config: MLVAEConf
     """
     mask = ~is_any(input_ids, config.pad_token_id, config.eos_token_id)
     return mask if attention_mask is None else mask & attention_mask.bool()
+
+
+def some_prefixes(mask: Tensor, share: float) -> Tensor:
+    """Truncate a random share of the paragraphs to a log-uniform length."""
+    chosen, exponent = torch.rand(2, len(mask), 1, device=mask.device)
+    exponent = torch.where(chosen < share, exponent, 1.0)
+    return mask & (mask.cumsum(1) <= (mask.sum(1, keepdim=True) ** exponent) + 1)
 
 
 def right_aligned(input_ids: Tensor, mask: Tensor, config: MLVAEConfig) -> Tensor:

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from ...configuration.mlvae import MLVAEConfig
 from .adversarial import AAELatent, ARAELatent
 from .decoder import Decoder
-from .encoder import ConvolutionalEncoder, ParagraphEncoder, PretrainedEncoder, TreeEncoder
+from .encoder import ConvolutionalEncoder, MeanEncoder, ParagraphEncoder, PretrainedEncoder, TreeEncoder
 from .latent import GaussianChain, Latent
 from .outline import OutlinePlanner
 from .planner import FlatPlanner, SentencePlanner
 from .pretrained_decoder import PretrainedDecoder
 from .word_lstm import WordLSTM
 
-ENCODERS: dict[str, type[ParagraphEncoder]] = {"cnn": ConvolutionalEncoder, "ar-tree": TreeEncoder}
+ENCODERS: dict[str, type[ParagraphEncoder]] = {"cnn": ConvolutionalEncoder, "mean": MeanEncoder, "ar-tree": TreeEncoder}
 LATENTS: dict[str, Callable[[MLVAEConfig], Latent]] = {"gaussian": GaussianChain, "aae": AAELatent, "arae": ARAELatent}
 PLANNERS = {"flat": FlatPlanner, "sentence": SentencePlanner, "outline": OutlinePlanner}
 

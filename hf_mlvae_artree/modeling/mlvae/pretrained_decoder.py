@@ -13,7 +13,7 @@ from ..internals import cache_argument, forked
 from ..layers import Silent
 from ..pretrained import token_states
 from .decoder import Decoder
-from .paragraphs import Paragraphs
+from .paragraphs import Paragraphs, TokenVectors
 from .vocabulary_loss import LogitScale
 
 _INPUT_SHARE = 0.1  # token embeddings are about that much smaller than last hidden states
@@ -102,8 +102,8 @@ class PretrainedDecoder(Decoder):
             _TOPIC_OUTPUT / self.logit_scale.factor * _fit_logits(table, weight, shares)
         )
 
-    def forward(self, embeddings: Tensor, text: Paragraphs, latent: Tensor) -> Tensor:
-        embeddings = self._with_own_start(embeddings, text.token_ids)
+    def forward(self, tokens: TokenVectors, text: Paragraphs, latent: Tensor) -> Tensor:
+        embeddings = self._with_own_start(tokens.at(text.token_ids, text.places), text.token_ids)
         steering = torch.cat([latent[text.sentences.owner], self.planner(latent, text.sentences)], dim=1)
         sentence = text.sentence_tokens.owner
         inputs = text.tokens.pad(embeddings + _INPUT_SHARE * self.steer_input(steering)[sentence], 0)

@@ -30,7 +30,8 @@ class SavedBesideWeights(PackedModel):
         elif (found := weights_fingerprint(self)) is not None:
             if config.weights_fingerprint not in (None, found):
                 logger.info("The weights have changed, so what was measured on the earlier ones no longer applies.")
-                config.update({name: {} for name in _MEASURED} | {"lexicon_is_stale": config.lexicon_size > 0})
+                config.update({name: {} for name in _MEASURED})
+                config.context_gain, config.lexicon_is_stale = None, config.lexicon_size > 0
                 self.generation_config.known_words = found = None
             config.weights_fingerprint = found
 
@@ -46,7 +47,8 @@ class SavedBesideWeights(PackedModel):
 
     def _has_measurements(self) -> bool:
         has_words = self.config.lexicon_size and not self.config.lexicon_is_stale
-        return bool(has_words) or any(getattr(self.config, name) for name in _MEASURED)
+        has_gain = self.config.context_gain is not None
+        return bool(has_words) or has_gain or any(getattr(self.config, name) for name in _MEASURED)
 
 
 def weights_fingerprint(model: nn.Module) -> int | None:

@@ -13,6 +13,8 @@ from ..ops.matmul import at_least_float32, round_rows, working_dtype
 
 # Logits in one chunk: on a CPU few enough to stay in cache, elsewhere enough to hide the cost of launching kernels.
 _CPU_CHUNK, _DEVICE_CHUNK = 2**22, 2**27
+# Rows that share one sample of the vocabulary on a CPU. Fewer rows have fewer distinct targets to score.
+_SAMPLED_ROWS = 768
 
 
 class LogitScale(NamedTuple):
@@ -41,14 +43,25 @@ def vocabulary_loss(
     """
     weight, bias = weight_and_bias(head)
     bias = weight.new_zeros(len(weight)) if bias is None else bias
-    if stride > 1 and scale == LogitScale():
-        present, targets = targets.unique(return_inverse=True)
-        absent = torch.ones_like(bias, dtype=torch.bool).index_fill_(0, present, False).nonzero()[:, 0]
-        # Ids roughly follow frequency, so evenly spaced ones vary less than a free draw.
-        tokens = torch.cat([present, absent[int(torch.randint(stride, ())) :: stride]])
-        is_stand_in = torch.arange(len(tokens), device=bias.device) >= len(present)
-        weight, bias = weight.index_select(0, tokens), bias.index_select(0, tokens) + math.log(stride) * is_stand_in
-    return _VocabularyLoss.apply(features, weight, bias, targets, scale, torch.is_grad_enabled())
+    if stride == 1 or scale != LogitScale():
+        return _VocabularyLoss.apply(features, weight, bias, targets, scale, torch.is_grad_enabled())
+    count = max(len(targets) // _SAMPLED_ROWS, 1) if features.is_cpu else 1
+    groups = zip(features.tensor_split(count), targets.tensor_split(count), strict=True)
+    totals, losses = zip(*(_sampled_loss(rows, weight, bias, wanted, stride) for rows, wanted in groups), strict=True)
+    return torch.stack(totals).sum(), torch.cat(losses)
+
+
+def _sampled_loss(
+    features: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, stride: int
+) -> tuple[Tensor, Tensor]:
+    present, targets = targets.unique(return_inverse=True)
+    absent = torch.ones_like(bias, dtype=torch.bool).index_fill_(0, present, False).nonzero()[:, 0]
+    # Ids roughly follow frequency, so evenly spaced ones vary less than a free draw.
+    tokens = torch.cat([present, absent[int(torch.randint(stride, ())) :: stride]])
+    is_stand_in = torch.arange(len(tokens), device=bias.device) >= len(present)
+    weight = weight.index_select(0, tokens)
+    bias = bias.index_select(0, tokens) + math.log(stride) * is_stand_in
+    return _VocabularyLoss.apply(features, weight, bias, targets, LogitScale(), torch.is_grad_enabled())
 
 
 class _VocabularyLoss(torch.autograd.Function):

@@ -13,7 +13,7 @@ from ..layers import Dropout, Gates, Linear, weight_of
 from ..ops.lstm import packed_lstm
 from ..ops.matmul import at_least_float32
 from .decoder import Decoder
-from .paragraphs import Paragraphs, normalised
+from .paragraphs import Paragraphs, TokenVectors, normalised
 from .planner import lstm_step
 
 
@@ -74,14 +74,13 @@ class WordLSTM(Decoder, GradientCheckpointingLayer):
     def set_head(self, model: Any, head: nn.Linear) -> None:
         model.lm_head = head
 
-    def forward(self, embeddings: Tensor, text: Paragraphs, latent: Tensor) -> Tensor:
+    def forward(self, tokens: TokenVectors, text: Paragraphs, latent: Tensor) -> Tensor:
         plans = self.planner(latent, text.sentences)
         runs = text.sentence_tokens if self.restarts else text.tokens
         order = runs.by_time
         sentence = text.sentence_tokens.owner[order.rows]  # of each slot
-        vectors = normalised(embeddings.index_select(0, order.rows))
-        gates = self.from_token(self.dropout(self._visible(vectors, text.sentence_tokens.position[order.rows] == 0)))
-        gates = gates + self.from_plan(plans).index_select(0, sentence)
+        gates = self._token_gates(tokens, text, order.rows)
+        gates += self.from_plan(plans).index_select(0, sentence)
         start = self._first_h(plans.index_select(0, sentence[: len(order.segments)]))
         h, _ = packed_lstm(gates[None], weight_of(self.recurrent)[None], order.sizes, start[None])
         return self._features(self.dropout(h.squeeze(0)), plans, sentence).index_select(0, order.slots)
@@ -122,6 +121,16 @@ class WordLSTM(Decoder, GradientCheckpointingLayer):
         gates = self.from_token(self._visible(embeddings, opens)) + state.plan_gates
         h, c = lstm_step(gates, self.recurrent, state.h, state.c)
         return state._replace(h=torch.where(mask[:, None], h, state.h), c=torch.where(mask[:, None], c, state.c))
+
+    def _token_gates(self, tokens: TokenVectors, text: Paragraphs, rows: Tensor) -> Tensor:
+        """The share of the gates that comes from the tokens at these rows of the text."""
+        token_ids, places = text.token_ids[rows], text.places[rows]
+        if self.training and self.config.dropout:  # which makes each use of a token differ
+            gates = self.from_token(self.dropout(normalised(tokens.at(token_ids, places))))
+        else:
+            vectors, uses = tokens.distinct(token_ids, places)
+            gates = self.from_token(normalised(vectors)).index_select(0, uses)
+        return self._visible(gates, text.sentence_tokens.position[rows] == 0)
 
     def _visible(self, vectors: Tensor, opens: Tensor) -> Tensor:
         """With outlines, not the token that opens a sentence, which would say whether it is the first."""

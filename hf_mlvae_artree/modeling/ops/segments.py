@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+_BAG_MAX = 2  # the mode in which `torch.embedding_bag` also returns where each maximum is
+
 
 class TimeOrder(NamedTuple):
     """Rows ordered by step and then by falling segment length, so that each step of a recurrence is one slice."""
@@ -79,6 +81,12 @@ class Segments:
         lowest = values.new_full((self.count, *values.shape[1:]), -torch.inf)
         highest = lowest.scatter_reduce(0, _align(self.owner, values).expand_as(values), values, "amax")
         return highest.masked_fill(_align(self.lengths == 0, values), 0)
+
+    def argmax(self, values: Tensor) -> Tensor:
+        """(rows, width) -> (segments, width): the row of each maximum. No segment may be empty."""
+        if values.is_cpu:  # padding to the longest segment would multiply the work
+            return torch.embedding_bag(values, torch.arange(len(values)), self.starts, mode=_BAG_MAX)[3]
+        return self.pad(values, -torch.inf).argmax(1) + self.starts[:, None]
 
     def log_softmax(self, values: Tensor) -> Tensor:
         """Normalise over the rows of each segment."""

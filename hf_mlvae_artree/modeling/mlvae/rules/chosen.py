@@ -34,6 +34,8 @@ RULES: dict[str, type[Rule]] = {
 
 def default_settings(parts: DecodingParts, is_greedy: bool) -> dict[str, Any]:
     """The default of every rule, where `LatentSpace` writes a whole paragraph."""
+    if parts.config.plain_decoding:
+        return {name: DECODING_RULES[name].kind() for name in RULES}
     return {name: rule.default(parts, is_greedy) for name, rule in RULES.items()}
 
 
