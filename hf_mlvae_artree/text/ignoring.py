@@ -47,11 +47,6 @@ def ignore_in(tokenizer: Tokenizer, settings: dict[str, Any], entries: Sequence[
     settings["splits_at_spaces"] = False
 
 
-def add_ignored(tokenizer: Any, entries: Sequence[str]) -> None:
-    """As `ignore_in`, for a transformers tokenizer."""
-    ignore_in(tokenizer.backend_tokenizer, tokenizer.init_kwargs, entries)
-
-
 def without_ignored(texts: list[str], entries: Sequence[str]) -> list[str]:
     """The texts from which tokens and pairs may be learned, with a line break in place of each ignored passage.
 

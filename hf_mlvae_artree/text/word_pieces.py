@@ -142,17 +142,13 @@ def transformers_tokenizer(tokenizer: Tokenizer, settings: Mapping[str, Any]) ->
     return PreTrainedTokenizerFast(tokenizer_object=tokenizer, **settings)
 
 
-def classifier_tokenizer(tokens: Iterable[str], limit: int = MAX_TOKENS) -> "PreTrainedTokenizerFast":
-    """A transformers tokenizer with these tokens, which truncates a text at `limit` tokens."""
-    return transformers_tokenizer(word_piece_tokenizer(tokens), tokenizer_settings(limit))
-
-
 def classifier_tokenizer_for(
     texts: Iterable[str], vocab_size: int, whole_words: Iterable[str] = ()
 ) -> "PreTrainedTokenizerFast":
     """A tokenizer with a token for each of `whole_words`, and up to `vocab_size` that it learns from the texts."""
     known = list(dict.fromkeys(chain.from_iterable(map(split_words, whole_words))))
-    return classifier_tokenizer([*known, *learn_tokens(count_words(texts), known, vocab_size)])
+    learned = learn_tokens(count_words(texts), known, vocab_size)
+    return transformers_tokenizer(word_piece_tokenizer([*known, *learned]), tokenizer_settings())
 
 
 def folded(word: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..text.display import printable
 from ..text.redaction import redacted
-from .model_files import CARD_NAMES as CARD_NAMES
+from .model_files import CARD_NAMES
 from .options import as_flag
 
 _TEMPLATE = """\

@@ -168,7 +168,7 @@ class Examples:
         return [train[row] for row in chosen]
 
 
-def rank(texts: Mapping[str, Any], seed: int) -> bytes:
+def _rank(texts: Mapping[str, Any], seed: int) -> bytes:
     """A row's place in a random order of all texts. Copies share it, as far as one row alone can tell."""
     return _hash(f"{seed} {near_copy_key(texts['text'])} {near_copy_key(texts.get('text_pair', ''))}")
 
@@ -179,11 +179,11 @@ def _hash(text: str) -> bytes:
 
 def _sample(stream: Iterable[_Example], validation: list[_Example], seed: int) -> tuple[list[_Example], list[_Example]]:
     """A sample in the stream's order, and the validation rows that share their rank with no row of the whole stream."""
-    unseen = {rank(example, seed): example for example in reversed(validation)}
+    unseen = {_rank(example, seed): example for example in reversed(validation)}
 
     def ranked() -> Iterator[tuple[bytes, int, _Example]]:
         for number, example in enumerate(stream):
-            place = rank(example, seed)
+            place = _rank(example, seed)
             unseen.pop(place, None)
             yield place, number, example
 

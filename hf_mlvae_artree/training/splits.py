@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -14,7 +15,6 @@ from ..data.source import Source
 from ..text.copies import copy_key
 from ..text.limits import warn_of_truncation
 from ..text.messages import without_progress_bars
-from ..text.truncation import counting_truncation
 from .examples import Encode, Examples, Table
 
 _SHUFFLE_BUFFER = 50_000
@@ -46,7 +46,6 @@ class Splits(NamedTuple):
             return self.train[:: 1 + self.rows // STREAM_SAMPLE]
         return next(iter(self.train.iter(STREAM_SAMPLE)))
 
-    @counting_truncation()
     @without_progress_bars(datasets)
     def encoded(self, encode: Callable[[Table], Table]) -> "Splits":
         """Replace the columns, but for the groups, by what `encode` makes of them, a batch at a time.
@@ -60,14 +59,11 @@ class Splits(NamedTuple):
             lengths.extend(columns.pop("truncated_to", []))
             return columns
 
-        def encode_streamed_batch(batch: Table) -> Table:
-            return {name: values for name, values in encode(batch).items() if name != "truncated_to"}
-
         def mapped(split: Any) -> Any:
             replaced = [name for name in split.features if name != GROUPS]
             if isinstance(split, datasets.IterableDataset):
                 encode_batch(next(split.iter(_COUNTED_OF_A_STREAM)))
-                return split.map(encode_streamed_batch, batched=True, remove_columns=replaced)
+                return split.map(partial(_uncounted, encode), batched=True, remove_columns=replaced)
             # Nothing is cached, so no time goes into hashing `encode` with its tokenizer.
             return split.map(encode_batch, batched=True, remove_columns=replaced, new_fingerprint="encoded")
 
@@ -75,6 +71,11 @@ class Splits(NamedTuple):
         for limit, truncated in Counter(filter(None, lengths)).items():
             warn_of_truncation(truncated, len(lengths), limit)
         return splits
+
+
+def _uncounted(encode: Callable[[Table], Table], batch: Table) -> Table:
+    """For a stream, whose batches a dataloader's workers may encode in processes of their own."""
+    return {name: values for name, values in encode(batch).items() if name != "truncated_to"}
 
 
 @without_progress_bars(datasets)

@@ -8,7 +8,7 @@ from tokenizers import Regex, normalizers
 from hf_mlvae_artree import train_artree
 from hf_mlvae_artree.text.ignoring import ignored_pattern, ignored_regex, without_ignored
 from hf_mlvae_artree.text.limits import encode_truncated
-from hf_mlvae_artree.text.word_pieces import classifier_tokenizer, count_words
+from hf_mlvae_artree.text.word_pieces import classifier_tokenizer_for, count_words
 
 
 def blanked(text, *entries):
@@ -87,7 +87,7 @@ def test_what_is_ignored_is_saved_nowhere_but_in_the_tokenizers_rule(rows, tmp_p
 
 
 def test_the_slow_pattern_of_an_older_model_gives_an_ordinary_error():
-    tokenizer = classifier_tokenizer([])
+    tokenizer = classifier_tokenizer_for([], 100)
     tokenizer.backend_tokenizer.normalizer = normalizers.Replace(Regex(r"regards,?(\s*\w+)+$"), "")
     with pytest.raises(ValueError, match="--ignore pattern"):
         encode_truncated(tokenizer, ["regards to the whole team at your wonderful manchester office!"])

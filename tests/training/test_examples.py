@@ -8,9 +8,8 @@ from functools import partial
 
 import pytest
 
-from hf_mlvae_artree.classification.training.targets import label_column
 from hf_mlvae_artree.data.labels import Labels
-from hf_mlvae_artree.data.source import Source
+from hf_mlvae_artree.data.source import Source, is_labelled
 from hf_mlvae_artree.text.copies import copy_key
 from hf_mlvae_artree.training import examples as module
 from hf_mlvae_artree.training.examples import Examples, read_rows
@@ -22,7 +21,12 @@ SPELLINGS = [str, str.upper, lambda text: f" {text.replace(' ', '  ')}\n", parti
 def read(path, ignore=(), **options):
     source = Source(path, **options)
     rows = read_rows(source)
-    return Examples.of(source, rows, partial(label_column, Labels.find(rows), False), 0, ignore)
+    labels = Labels.find(rows)
+
+    def encode(row):
+        return {"label": labels.encode(row)} if is_labelled(row) else None
+
+    return Examples.of(source, rows, encode, 0, ignore)
 
 
 def labelled(texts):
