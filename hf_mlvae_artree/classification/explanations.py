@@ -12,7 +12,6 @@ from ..text.fields import FIELD_SEPARATOR
 from ..text.parent_lists import top_down
 from .inputs import is_invisible
 from .shares import WordTotal, factor_from_parent, share_table, weighty_words
-from .shares import word_weights as word_weights
 from .verdicts import DecisionRule, probabilities, verdicts
 
 

@@ -13,6 +13,7 @@ from ..data.rows import Row
 from ..text.batches import chunks
 from ..text.limits import warn_of_truncation
 from .explanations import top_words
+from .novelty import turned_away
 from .predictor import Predictor
 from .verdicts import probabilities
 
@@ -123,8 +124,6 @@ class Labeller:
         """An empty text has no results, and one that is turned away has no label."""
         is_rejected = np.zeros_like(is_empty)
         if self.reject is not None:
-            from .novelty import turned_away
-
             is_rejected = turned_away(np.array(columns["novelty"]), self.reject) & ~is_empty
         self.rows += len(is_empty)
         self.empty += int(is_empty.sum())

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..data.rows import Row
 from ..data.source import label_names
+from .novelty import turned_away
 
 _OTHER_SHARES = (0.01, 0.02, 0.05, 0.1, 0.2)  # that are listed beside the chosen one
 
@@ -32,8 +33,6 @@ class Rejection:
         }
 
     def _outcome(self, share: float, is_right: np.ndarray | None) -> dict[str, Any]:
-        from .novelty import turned_away
-
         novelty = np.concatenate([self.known_novelty, self.unknown_novelty])
         is_away = turned_away(novelty, share) if share else np.zeros(len(novelty), bool)
         is_lost, is_caught = np.split(is_away, [len(self.known_novelty)])
@@ -45,8 +44,6 @@ class Rejection:
 
     def _by_label(self) -> dict[str, dict[str, Any]]:
         """For each label that the model lacks, the commonest first, with the label that most of its missed rows get."""
-        from .novelty import turned_away
-
         is_caught = turned_away(self.unknown_novelty, self.share)
         rows_of = defaultdict(list)
         for index, row in enumerate(self.unknown_rows):

@@ -17,6 +17,7 @@ from ..metrics.scores import multi_label_scores, score
 from ..text.limits import warn_of_truncation
 from .labelling import row_input
 from .predictor import Predictor
+from .rejection import Rejection
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +31,7 @@ class ScoredSplit:
     true: np.ndarray
     logits: np.ndarray
     counts: dict[str, int]  # of the rows that were left out or truncated, if any were
-    rejection: Any = None
+    rejection: Rejection | None = None
 
     @classmethod
     def of(cls, predictor: Predictor, source: Source, split: str | None, reject: float | None = None) -> "ScoredSplit":
@@ -63,8 +64,6 @@ class ScoredSplit:
         is_scored = is_known & has_text
         rejection = None
         if reject is not None:
-            from .rejection import Rejection
-
             is_unknown = ~is_known & has_text
             rejection = Rejection(
                 reject,

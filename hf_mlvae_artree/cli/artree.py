@@ -216,9 +216,7 @@ def _predictor(name: str, device: str | None, threshold: float | None, with_nove
     from ..classification.predictor import Predictor, open_runtime
     from ..training.model_files import model_folder
 
-    return Predictor(
-        open_runtime(model_folder(name), device), threshold, **({"with_novelty": True} if with_novelty else {})
-    )
+    return Predictor(open_runtime(model_folder(name), device), threshold, with_novelty)
 
 
 def _check_file(path: Path | None, endings: tuple[str, ...], source: "Source | None", overwrite: bool) -> None:

@@ -143,7 +143,7 @@ def test_evaluate_writes_a_report_and_the_mistakes(run, jsonl, tmp_path):
     assert all(row["label"] != row["predicted_label"] for row in wrong)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert page.count("<figure") == len(wrong)
-    assert "<td>wonderful" in page or "· wonderful" in page
+    assert "<bdi>wonderful</bdi>" in page.partition('id="rows"')[0]
 
 
 @pytest.mark.parametrize("encoder", ["vote-tree", "ar-tree"])

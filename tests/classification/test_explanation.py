@@ -114,7 +114,7 @@ def test_faithfulness_equals_rewriting_the_text(explain):
     trial = RankingTrial(classifier, explain.tokenizer([" ".join(words)])["input_ids"])
 
     def probability(kept):
-        logits, *_ = classifier.text_logits([" ".join(words[at] for at in sorted(kept))])
+        logits = classifier.outputs([" ".join(words[at] for at in sorted(kept))]).logits
         return torch.tensor(logits).softmax(1)[0, trial.predicted[0]].item()
 
     ranking, whole, tops = [4, 1, 3, 0, 5, 2], probability(range(6)), [1, 1, 1, 2, 3]

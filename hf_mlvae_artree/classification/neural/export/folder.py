@@ -14,16 +14,19 @@ from tokenizers import Tokenizer
 from ....configuration.votes import VOTE_TREE
 from ....data.atomic import check_output_path, replacing
 from ....data.labels import Labels
+from ....text.fields import FIELD_SEPARATOR
 from ..torch_model import TorchModel
 from .tracing import INPUTS
 from .tree_graph import tree_graph
 from .vote_graph import vote_graph
 
 _GRAPHS = {VOTE_TREE: vote_graph, "ar-tree": tree_graph}
+_MOST_BYTES = 2_000_000_000  # of the weights, since protobuf writes at most 2 GiB
+_IN_NO_TEXT = "\ufdd1"  # a code point that Unicode keeps for programs' own use
 _NO_LIMIT = 2**31  # transformers writes a larger number for "no limit", which `tokenizers` refuses
 
 # The check runs these texts, and texts of these lengths that are drawn from the vocabulary.
-_TEXTS = ["It wasn't bad, but the ending is dull. Really!", "", "Très bien [PAD] 🙂 很好", "Fine"]
+_TEXTS = ["It wasn't bad, but the ending is dull. Really!", "", "Très bien [PAD] 🙂 很好", f"Fine{FIELD_SEPARATOR}so"]
 _LENGTHS = (1, 2, 5, 12, 12, 30, 30, 70, 150)
 # It runs them several times on several threads, since a race between threads shows only now and then.
 _THREADS = 4
@@ -65,6 +68,9 @@ def classifier_graph(model: Any) -> onnx.ModelProto:
         kind += " on a backbone"
     if kind not in _GRAPHS:
         raise ValueError(f"A model of the encoder {kind} cannot be exported. These can: {', '.join(_GRAPHS)}.")
+    size = model.num_parameters() * torch.float32.itemsize
+    if size > _MOST_BYTES:
+        raise ValueError(f"The model takes {size / 1e9:.1f} GB, and an ONNX file holds 2: choose a smaller backbone.")
     graph = _GRAPHS[kind](model)
     labels = Labels.of_model(config)
     metadata = {"labels": json.dumps(labels.names), "problem_type": labels.problem_type}
@@ -80,7 +86,13 @@ def _tokenizer(classifier: TorchModel) -> Tokenizer:
     own = classifier.tokenizer
     saved = json.loads(own.backend_tokenizer.to_str())
     if own.split_special_tokens:
-        saved["added_tokens"] = [token for token in saved["added_tokens"] if not token["special"]]
+        # The file cannot say so. Its special tokens go, or are renamed where the ids after them would move.
+        size = own.backend_tokenizer.get_vocab_size(with_added_tokens=False)
+        saved["added_tokens"] = [
+            token | {"content": _IN_NO_TEXT + token["content"]} if token["special"] else token
+            for token in saved["added_tokens"]
+            if not token["special"] or token["id"] >= size
+        ]
     tokenizer = Tokenizer.from_str(json.dumps(saved))
     tokenizer.enable_padding(pad_id=own.pad_token_id, pad_token=own.pad_token)
     tokenizer.enable_truncation(min(own.model_max_length, _NO_LIMIT))
