@@ -19,13 +19,22 @@ from transformers import pipeline
 from hf_mlvae_artree import Classifier, load_corpus, starter
 
 from . import rivals
-from .accuracy import percent, print_faithfulness
 from .corpora import SPLITS, columns, print_header, print_row, split, write
 from .runs import Bench, Figures, evaluate, main
 
 MINILM_ROWS = {"yelp-restaurants": 4000}  # of the train split, where reading all of it would take one thread an hour
 LANGUAGES = ("arabic", "chinese", "german", "korean", "marathi", "russian", "spanish", "thai")
 UNLABELLED = 5000
+
+
+def percent(figures: Figures, key: str) -> str:
+    return f"{100 * figures[key]:.1f}"
+
+
+def print_faithfulness(figures: Figures) -> None:
+    print_header("Ranking", "Comprehensiveness", "Sufficiency")
+    for name, found in figures["faithfulness"].items():
+        print_row(name, f"{found['comprehensiveness']:.3f}", f"{found['sufficiency']:.3f}")
 
 
 def model(bench: Bench, corpus: Path, options: str = "") -> tuple[Path, Figures]:
@@ -45,7 +54,7 @@ def theirs(bench: Bench, corpus: Path, by: str) -> list[str]:
     def minilm() -> Figures:
         (texts, labels), *others = splits()
         rows = MINILM_ROWS.get(corpus.name)
-        return rivals.frozen_minilm([(texts[:rows], labels[:rows]), *others], by, bench.work)
+        return rivals.frozen_encoder(rivals.MINILM, [(texts[:rows], labels[:rows]), *others], by, bench.work)
 
     measures = {
         "words": lambda: rivals.tf_idf(rivals.words(), splits(), by),

@@ -1,8 +1,9 @@
 """The classifiers that a user would pick instead of ours, each with its `C` chosen on the validation split."""
 
 import hashlib
+import time
 from collections.abc import Callable
-from functools import cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,11 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, f1_score
 from sklearn.pipeline import make_union
+from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-SVM_STRENGTHS, LOGISTIC_STRENGTHS = (0.03, 0.1, 0.3, 1, 3), (1, 3, 10, 30, 100)
-_KEPT_TOGETHER = 1000
+SVM_STRENGTHS, LOGISTIC_STRENGTHS = (0.03, 0.1, 0.3, 1, 3), (0.3, 1, 3, 10, 30, 100)
 
 Split = tuple[list[str], list[Any]]  # texts and labels
 
@@ -30,23 +31,21 @@ def words_and_characters() -> Any:
     return make_union(words(), TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True))
 
 
-def minilm_vectors(texts: list[str], work: Path) -> np.ndarray:
-    """Frozen sentence vectors. They take long, so they are kept in `work`, under a hash of the texts."""
-    parts = []
-    for start in range(0, len(texts), _KEPT_TOGETHER):
-        part = texts[start : start + _KEPT_TOGETHER]
-        path = work / f"minilm-{hashlib.sha256(repr(part).encode()).hexdigest()[:16]}.npy"
-        if not path.exists():
-            np.save(path, _minilm().encode(part, batch_size=8))
-        parts.append(np.load(path))
-    return np.concatenate(parts)
+def encoded(encoder: str, texts: list[str], work: Path) -> tuple[np.ndarray, float]:
+    """Frozen sentence vectors, and the processor seconds that they took. They are kept in `work`, under a hash."""
+    path = work / f"vectors-{hashlib.sha256(repr((encoder, texts)).encode()).hexdigest()[:16]}.npz"
+    if not path.exists():
+        model, start = _opened(encoder), time.process_time()
+        np.savez(path, vectors=model.encode(texts, show_progress_bar=False), seconds=time.process_time() - start)
+    saved = np.load(path)
+    return saved["vectors"], float(saved["seconds"])
 
 
-@cache
-def _minilm() -> Any:
+@lru_cache(maxsize=1)
+def _opened(encoder: str) -> Any:
     from sentence_transformers import SentenceTransformer
 
-    return SentenceTransformer(MINILM, device="cpu")
+    return SentenceTransformer(encoder, device="cpu")
 
 
 def tuned(
@@ -73,7 +72,8 @@ def tf_idf(vectorizer: Any, splits: list[Split], by: str) -> dict[str, Any]:
     return tuned(LinearSVC, SVM_STRENGTHS, features, splits, by)
 
 
-def frozen_minilm(splits: list[Split], by: str, work: Path) -> dict[str, Any]:
-    """Logistic regression."""
-    features = [minilm_vectors(texts, work) for texts, _ in splits]
-    return tuned(lambda **values: LogisticRegression(max_iter=500, **values), LOGISTIC_STRENGTHS, features, splits, by)
+def frozen_encoder(encoder: str, splits: list[Split], by: str, work: Path) -> dict[str, Any]:
+    """Logistic regression on unit vectors. "seconds" are those of encoding each split."""
+    vectors, seconds = zip(*(encoded(encoder, texts, work) for texts, _ in splits), strict=True)
+    logistic = partial(LogisticRegression, max_iter=500)
+    return tuned(logistic, LOGISTIC_STRENGTHS, list(map(normalize, vectors)), splits, by) | {"seconds": seconds}

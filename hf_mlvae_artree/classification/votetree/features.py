@@ -41,7 +41,7 @@ class Sizes(NamedTuple):
         """
         amount = rows_a_class / 25
         return cls(
-            hidden=float(np.clip(1.3 * amount**-0.33, 0.4, 1.3)),
+            hidden=float(np.clip(1.3 * amount**-0.33, 0.4, 2.0)),
             pairs=float(np.clip(0.35 * amount**0.2, 0.35, 0.8)),
             last_layer=float(np.clip(2.3 * amount**-0.33, 1.0, 3.0)),
         )

@@ -1,6 +1,5 @@
 """AR-Tree's `PreTrainedModel`s."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,8 +12,8 @@ from transformers.utils import ModelOutput
 from ...configuration.artree import ARTreeConfig
 from ..base import PackedModel, at_every_position
 from ..embedded import token_ids_of
-from ..internals import is_hooked, is_replica, save_with_adapters, withholding_setting
-from ..layers import Dropout
+from ..internals import is_hooked, is_replica, save_with_adapters
+from ..layers import Dropout, refuse_gradient
 from ..votetree.context import Context
 from ..votetree.encoder import Scaler, Votes, VoteTreeEncoder, ZeroTable
 from .baselines.gumbel_tree import GumbelTreeEncoder
@@ -40,6 +39,12 @@ ENCODER_CLASSES: dict[str, Any] = {
     "ar-forest": ARForestEncoder,
     "vote-tree": VoteTreeEncoder,
 }
+
+_NEEDS_LABELS = (
+    "has a loss of its own, which is computed only when it is given labels, and with label_smoothing_factor or "
+    "compute_loss_func the Trainer withholds them. Set label_smoothing or class_weights in the model's config, or pass "
+    "the labels and add your term to outputs.loss."
+)
 
 
 @dataclass
@@ -255,8 +260,8 @@ class ARTreeForSequenceClassification(ARTreePreTrainedModel):
         tokens = self.model.tokens(input_ids, attention_mask, token_type_ids, word_ids, inputs_embeds, wants_states)
         reading = self.model.read(tokens)
         logits = self._logits(reading.encoding)
-        if labels is None:
-            self._check_that_labels_are_not_needed(reading.encoding)
+        if labels is None and self.training and reading.encoding.loss is not None:
+            refuse_gradient(logits, f"{self.config.encoder_type} {_NEEDS_LABELS}")
         loss = None if labels is None else self._loss(reading, logits, labels)
         details = self._details(reading, output_tree, wants_states)
         if output_tree and reading.encoding.shares is not None:
@@ -300,14 +305,3 @@ class ARTreeForSequenceClassification(ARTreePreTrainedModel):
         # The labelled rows are read again by themselves, so that no encoder's loss has to know of the others.
         reading = self.model.read(reading.tokens.select(is_labelled))
         return self._loss(reading, self._logits(reading.encoding), labels[is_labelled])
-
-    def _check_that_labels_are_not_needed(self, encoding: Encoding) -> None:
-        if not (self.training and torch.is_grad_enabled()) or encoding.loss is None:
-            return
-        reason = f"{self.config.encoder_type} has a loss of its own, which is computed only when it is given labels"
-        if setting := withholding_setting(self):
-            raise ValueError(
-                f"{reason}, and with {setting} the Trainer withholds them. Set label_smoothing or class_weights in "
-                "the model's config, or override compute_loss to pass the labels and add your term to outputs.loss."
-            )
-        warnings.warn(f"{reason}. To train all of it, pass labels and add your term to outputs.loss.", stacklevel=2)
