@@ -3,7 +3,7 @@
 import json
 import random
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,20 @@ from .runs import Bench, Figures, evaluate, main
 MINILM_ROWS = {"yelp-restaurants": 4000}  # of the train split, where reading all of it would take one thread an hour
 LANGUAGES = ("arabic", "chinese", "german", "korean", "marathi", "russian", "spanish", "thai")
 UNLABELLED = 5000
+SAMPLES = 5
+REPORTED = (
+    "banking77",
+    "emotion",
+    "sst2-phrases",
+    "yelp-restaurants",
+    "issues",
+    "goemotions",
+    "films",
+    "rewrites",
+    "news",
+    *LANGUAGES,
+)
+MOST_REPORTED = 10_000  # rows
 
 
 def percent(figures: Figures, key: str) -> str:
@@ -32,9 +46,9 @@ def percent(figures: Figures, key: str) -> str:
 
 
 def print_faithfulness(figures: Figures) -> None:
-    print_header("Ranking", "Comprehensiveness", "Sufficiency")
-    for name, found in figures["faithfulness"].items():
-        print_row(name, f"{found['comprehensiveness']:.3f}", f"{found['sufficiency']:.3f}")
+    print_header("Ranking", "Comprehensiveness", "Sufficiency", "ms a text")
+    for name, values in figures["faithfulness"].items():
+        print_row(name, *(f"{value:.3f}" for value in values.values()))
 
 
 def model(bench: Bench, corpus: Path, options: str = "") -> tuple[Path, Figures]:
@@ -120,27 +134,59 @@ def several_labels(bench: Bench) -> None:
 
 
 def grammar(bench: Bench) -> None:
-    """From 1,000 rows. A revised review is a test review that a person has edited so that it has the other label."""
-    films, turns = split(bench.data, "films", "test"), turn_rows(bench)
-    other = {"negative": "positive", "positive": "negative"}
+    """From five samples of 1,000 rows: the mean accuracy, and the worst in brackets.
+
+    A revised review is a test review that a person has edited so that it has the other label.
+    """
+    films, other = split(bench.data, "films", "test"), {"negative": "positive", "positive": "negative"}
     tests = {
-        "films": ("films", [(row["text"], row["label"]) for row in films]),
-        "Their revised versions": ("films", [(row["revised"], other[row["label"]]) for row in films]),
-        "rewrites, tried on turns.jsonl": ("rewrites", [(row["text"], row["label"]) for row in turns]),
+        "films": {
+            "films": [(row["text"], row["label"]) for row in films],
+            "Their revised versions": [(row["revised"], other[row["label"]]) for row in films],
+        },
+        "rewrites": {"rewrites, tried on turns.jsonl": [(row["text"], row["label"]) for row in turn_rows(bench)]},
     }
     print_header("Accuracy", "No flags", "All factors at 1", "SVM, tuned")
-    for title, (name, rows) in tests.items():
-        corpus, (texts, labels) = (
-            bench.part(name, "1000", lambda rows: random.Random(0).sample(rows, 1000)),
-            zip(*rows, strict=True),
-        )
-        folders = (model(bench, corpus, options)[0] for options in ("", "--set use_factors=false"))
-        found = [
-            {"accuracy": np.mean(np.array(Classifier.from_pretrained(f).predict(texts)) == labels)} for f in folders
-        ]
-        splits = [columns(corpus, "train"), columns(corpus, "validation"), (list(texts), list(labels))]
-        found.append(rivals.tf_idf(rivals.words_and_characters(), splits, "accuracy"))
-        print_row(title, *(percent(result, "accuracy") for result in found))
+    for name, own_tests in tests.items():
+        found = defaultdict(list)
+        for seed in range(SAMPLES):
+            corpus = bench.part(name, f"1000-{seed}", lambda rows, seed=seed: random.Random(seed).sample(rows, 1000))
+            folders = (model(bench, corpus, options)[0] for options in ("", "--set use_factors=false"))
+            models = [
+                *map(Classifier.from_pretrained, folders),
+                rivals.best_svm(*(columns(corpus, s) for s in SPLITS[:2])),
+            ]
+            for title, rows in own_tests.items():
+                texts, labels = map(list, zip(*rows, strict=True))
+                found[title].append([100 * np.mean(np.array(one.predict(texts)) == labels) for one in models])
+        for title, accuracies in found.items():
+            print_row(title, *(f"{np.mean(own):.1f} ({min(own):.1f})" for own in np.transpose(accuracies)))
+
+
+def reported(bench: Bench) -> None:
+    """What `artree train` reports with no validation split, beside the test split's accuracy."""
+    print_header("Accuracy", "Reported", "On the test split", "Gap in standard errors", "Mean confidence")
+    corpora = {name: split(bench.data, name, "train") for name in REPORTED}
+    corpora["banking77, 10 rows a class"] = ten_a_class(corpora["banking77"])
+    corpora["news, 200 rows"] = corpora["news"][:200]
+    corpora["emotion, each row thrice with a ticket number"] = with_tickets(corpora["emotion"][:1000] * 3)
+    for title, rows in corpora.items():
+        name = title.partition(",")[0]
+        rows = random.Random(0).sample(rows, min(len(rows), MOST_REPORTED))
+        folder = model(bench, write(bench.work / f"reported-{name}-{len(rows)}.jsonl", rows))[0]
+        record = json.loads((folder / "training_run.json").read_text())
+        test = split(bench.data, name, "test")
+        test_file = write(bench.work / "reported-test.jsonl", with_tickets(test) if "ticket" in title else test)
+        said, found = record["metrics"]["accuracy"], evaluate("artree", test_file, folder)["accuracy"]
+        error = (found * (1 - found) * (1 / record["settings"]["scored_rows"] + 1 / len(test))) ** 0.5
+        confidence = Classifier.from_pretrained(folder).predict_proba([row["text"] for row in test]).max(1).mean()
+        shown = "" if name == "goemotions" else f"{100 * confidence:.1f}"
+        print_row(title, f"{100 * said:.1f}", f"{100 * found:.1f}", f"{(said - found) / error:+.1f}", shown)
+
+
+def with_tickets(rows: list[Any]) -> list[Any]:
+    chance = random.Random(0)
+    return [row | {"text": f"{row['text']} [ref {chance.randrange(10**8)}]"} for row in rows]
 
 
 def ten_a_class(rows: list[Any], unlabelled: int = 0) -> list[Any]:
@@ -157,22 +203,6 @@ def taught(bench: Bench) -> None:
     print_row(
         f"With {UNLABELLED:,} unlabelled rows", percent(ours(bench, corpus, f"--teacher {rivals.MINILM}"), "accuracy")
     )
-
-
-def few_rows_calibration(bench: Bench) -> None:
-    """With no validation split."""
-    print_header("From 200 rows", "Accuracy", "Mean confidence")
-    for name in ("news", "emotion", "rewrites"):
-        rows = write(bench.work / f"{name}-200.jsonl", random.Random(0).sample(split(bench.data, name, "train"), 200))
-        classifier, (texts, labels) = (
-            Classifier.from_pretrained(model(bench, rows)[0]),
-            columns(bench.data / name, "test"),
-        )
-        accuracy, confidence = (
-            np.mean(np.array(classifier.predict(texts)) == labels),
-            classifier.predict_proba(texts).max(1),
-        )
-        print_row(name, f"{accuracy:.3f}", f"{confidence.mean():.3f}")
 
 
 def turn_rows(bench: Bench) -> list[dict[str, str]]:
@@ -223,7 +253,7 @@ PARTS = {
     "fields": fields,
     "several": several_labels,
     "grammar": grammar,
-    "calibration": few_rows_calibration,
+    "reported": reported,
     "explanations": explanations,
     "starter": votes_starter,
 }

@@ -20,6 +20,7 @@ from .runs import Bench, main, run
 
 CORPORA = ("news", "banking77")
 CORRECTIONS, NEW_ROWS, OLD_ROWS, AUDITED, WRONG_SHARE = 40, 50, 10, (1000, 3000), 0.1
+ROUNDS, ROUND_ROWS = 10, 20
 SCORED = "test"
 
 Examples = list[tuple[str, str]]
@@ -38,8 +39,16 @@ def trained(bench: Bench, name: str, rows: Examples, **options: Any) -> Classifi
     return train_artree(saved(bench, rows), bench.work / name, overwrite=True, **options)
 
 
+def is_right(classifier: Classifier, rows: Examples) -> np.ndarray:
+    return np.array(classifier.predict([text for text, _ in rows])) == [label for _, label in rows]
+
+
 def accuracy(classifier: Classifier, rows: Examples) -> float:
-    return 100 * np.mean(np.array(classifier.predict([text for text, _ in rows])) == [label for _, label in rows])
+    return 100 * is_right(classifier, rows).mean()
+
+
+def turned_away(classifier: Classifier, rows: Examples) -> float:
+    return 100 * np.mean(classifier.novelty([text for text, _ in rows]) > 0.95)
 
 
 def correct(bench: Bench) -> None:
@@ -62,12 +71,43 @@ def correct(bench: Bench) -> None:
         print_row(corpus, len(corrections), *changes)
 
 
+def chain(bench: Bench) -> None:
+    """Ten times over, the model meets new rows and is corrected on its first 20 mistakes among them.
+
+    Beside it stands a new model of the first rows and all the corrections.
+    """
+    print_header(
+        "Corpus", "Accuracy before", "After", "Mended", "Broken", "Turned away by --reject 0.05", "Trained anew"
+    )
+    for corpus in (*CORPORA, "emotion"):
+        rows, scored = examples(bench, corpus, "train"), examples(bench, corpus, SCORED)
+        first, later = rows[: len(rows) // 3], rows[len(rows) // 3 :]
+        before = after = trained(bench, "round-0", first)
+        for number in range(ROUNDS):
+            met = later[number::ROUNDS]
+            wrong = [row for row, right in zip(met, is_right(after, met), strict=True) if not right][:ROUND_ROWS]
+            after = trained(bench, f"round-{number + 1}", wrong, model=bench.work / f"round-{number}")
+            first = first + wrong
+        old, new = is_right(before, scored), is_right(after, scored)
+        rejected = f"{turned_away(before, scored):.1f} to {turned_away(after, scored):.1f}"
+        anew = accuracy(trained(bench, "anew", first), scored)
+        counts = ((new & ~old).sum(), (old & ~new).sum())
+        print_row(corpus, f"{100 * old.mean():.1f}", f"{100 * new.mean():.1f}", *counts, rejected, f"{anew:.1f}")
+
+
 def add(bench: Bench) -> None:
     """Each of the first four classes by name is left out of a model, and then added. These are the means.
 
     A model that had them all from the start shows how much of the loss is due to the further class itself.
     """
-    print_header("Corpus", "Points lost on the old classes", "Recall of the new one", "The same, had it been there")
+    print_header(
+        "Corpus",
+        "Points lost on the old classes",
+        "Recall of the new one",
+        "Turned away by --reject 0.05: old",
+        "New",
+        "The first two, had it been there",
+    )
     for corpus in CORPORA:
         rows, scored, found = examples(bench, corpus, "train"), examples(bench, corpus, SCORED), []
         first, later = rows[: len(rows) // 2], rows[len(rows) // 2 :]
@@ -78,8 +118,10 @@ def add(bench: Bench) -> None:
             wanted = [row for row in later if counts.update([row[1]]) or counts[row[1]] <= most[row[1]]]
             after = trained(bench, "after", wanted, model=bench.work / "before")
             old, own = ([row for row in scored if (row[1] == new) == is_new] for is_new in (False, True))
-            found.append([(accuracy(before, old) - accuracy(m, old), accuracy(m, own)) for m in (after, whole)])
-        added, there = np.transpose(found, (1, 2, 0))
+            lost, lost_by_whole = (accuracy(before, old) - accuracy(model, old) for model in (after, whole))
+            rejected = (turned_away(after, old), turned_away(after, own))
+            found.append([lost, accuracy(after, own), *rejected, lost_by_whole, accuracy(whole, own)])
+        added, there = np.split(np.transpose(found), [4])
         cells = (f"{values.mean():.1f} ({values.min():.1f} to {values.max():.1f})" for values in added)
         print_row(corpus, *cells, "{:.1f} and {:.1f}".format(*there.mean(1)))
 
@@ -111,4 +153,4 @@ def audit(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {"correct": correct, "add": add, "audit": audit})
+    main(__doc__, {"correct": correct, "chain": chain, "add": add, "audit": audit})

@@ -1,17 +1,19 @@
 """Time what a classifier's user waits for: starting, labelling files and training, and the exported graphs.
 
-Each figure is the median of several runs, taken in turn with its rival's, with the tokenizer included.
+Times are processor times, with the tokenizer included. A short one is the median of several runs, in turn with its rival's.
 """
 
 import argparse
 import contextlib
 import io
 import random
+import resource
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -23,23 +25,56 @@ from sklearn.svm import LinearSVC
 from tokenizers import Tokenizer
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from hf_mlvae_artree import ARTreeConfig, ARTreeForSequenceClassification, Classifier, starter, train_artree
+from hf_mlvae_artree import ARTreeConfig, ARTreeForSequenceClassification, starter, train_artree
 
 from . import rivals
-from .commands import measure
 from .corpora import Corpora, columns, command, parse, print_header, print_row, split, write
 from .plain.artree import RecursiveARTree
 from .runs import run
-from .speed import in_batches
+
+_SVM_SCRIPT = """
+import json, sys, joblib
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.svm import LinearSVC
+rows = list(map(json.loads, open(sys.argv[1])))
+words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
+characters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
+svm = make_pipeline(make_union(words, characters), LinearSVC())
+joblib.dump(svm.fit([row["text"] for row in rows], [row["label"] for row in rows]), sys.argv[2])
+"""
+# A child's peak memory starts at its parent's, so a small process starts the command.
+_WATCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+"""
+
+
+def measure(*arguments: object) -> list[float]:
+    """A command's seconds and its peak megabytes."""
+    printed = subprocess.check_output([sys.executable, "-c", _WATCHER, *command(*arguments)])
+    return list(map(float, printed.split()))
+
+
+def processor_seconds() -> float:
+    """Of this process, and of its children that have ended."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def in_batches(texts: list[str], size: int) -> list[list[str]]:
+    return [texts[start : start + size] for start in range(0, len(texts), size)]
 
 
 def seconds(runs: int, *sides: Callable[[], object]) -> list[float]:
     times: list[list[float]] = [[] for _ in sides]
     for _ in range(runs):
         for side, taken in zip(sides, times, strict=True):
-            start = time.perf_counter()
+            start = processor_seconds()
             side()
-            taken.append(time.perf_counter() - start)
+            taken.append(processor_seconds() - start)
     return list(map(median, times))
 
 
@@ -62,18 +97,44 @@ def start(data: Corpora, work: Path) -> None:
 def banking(data: Corpora, work: Path) -> None:
     corpus = data / "banking77"
     train = columns(corpus, "train")
-    characters, words = (
-        make_pipeline(features, LinearSVC()) for features in (rivals.words_and_characters(), rivals.words())
-    )
+    characters = make_pipeline(rivals.words_and_characters(), LinearSVC())
 
     def fit(data: Path = corpus) -> None:
         with contextlib.redirect_stderr(io.StringIO()):
             train_artree(data, work / "banking", overwrite=True)
 
     fit(write(work / "few.jsonl", split(data, "banking77", "validation")))  # which imports all that training needs
-    ours, rival, alone = seconds(3, fit, lambda: characters.fit(*train), lambda: words.fit(*train))
-    report("`artree train` on `banking77`, once started", ours, "fitting tf-idf with characters", rival)
-    report("", ours, "with words alone", alone)
+    ours, rival = seconds(3, fit, lambda: characters.fit(*train))
+    report("`artree train` on `banking77`, once started", ours, "fitting the SVM", rival)
+
+
+def whole_commands(data: Corpora, work: Path) -> None:
+    """From the shell, beside a script that reads the same file, and fits and saves the SVM with one `C`."""
+    for name in ("emotion", "news", "russian"):
+        rows = [{"text": row["text"], "label": row["label"]} for row in split(data, name, "train")]
+        path = write(work / "rows.jsonl", rows[:3000])
+        lines = (
+            command("artree", "train", path, "-o", work / name, "--overwrite"),
+            [sys.executable, "-c", _SVM_SCRIPT, path, work / "svm.joblib"],
+        )
+        ours, rival = seconds(3, *(partial(subprocess.run, line, capture_output=True, check=True) for line in lines))
+        report(f"`artree train` on 3,000 rows of `{name}`, from the shell", ours, "a script that fits the SVM", rival)
+    path = write(work / "corrections.jsonl", split(data, "emotion", "validation")[:20])
+    line = command("artree", "train", path, "-m", work / "emotion", "-o", work / "corrected", "--overwrite")
+    (ours,) = seconds(3, partial(subprocess.run, line, capture_output=True, check=True))
+    print_row("A correction of 20 rows, from the shell", f"{ours:.3g} s", "", "", "")
+
+
+def many_labels(data: Corpora, work: Path) -> None:
+    """Short real sentences. Each gets one of 1,000 labels at random, and two of the five words that go with it."""
+    texts, chance = columns(data / "rewrites", "train")[0][:100_000], random.Random(0)
+    words = sorted({word for text in columns(data / "news", "train")[0] for word in text.split() if word.isalpha()})
+    topics, rows = [chance.sample(words, 5) for _ in range(1000)], []
+    for text in texts:
+        label = chance.randrange(len(topics))
+        rows.append({"text": " ".join([text, *chance.sample(topics[label], 2)]), "label": f"topic {label}"})
+    taken, megabytes = measure("artree", "train", write(work / "many.jsonl", rows), "-o", work / "many")
+    print_row("`artree train` on 100,000 rows with 1,000 labels", f"{taken:.0f} s, {megabytes:.0f} MB", "", "", "")
 
 
 def exported(model: object, folder: Path) -> Callable[[list[str]], np.ndarray]:
@@ -128,17 +189,19 @@ def graphs(data: Corpora, work: Path) -> None:
 
 def growth(data: Corpora, work: Path) -> None:
     texts = columns(data / "sst2-phrases", "test")[0]
-    for rows in (100_000, 1_000_000):
-        path = write(work / "rows.jsonl", [{"text": texts[row % len(texts)]} for row in range(rows)])
-        taken, megabytes, _ = sorted(measure("artree", "predict", path, "-m", "sentiment-votes") for _ in range(3))[1]
-        print_row(f"`artree predict` on {rows:,} rows", f"{taken:.1f} s, {megabytes:.0f} MB", "", "", "")
-    words, classifier = " ".join(texts).split(), Classifier.from_pretrained("sentiment-votes")
-    short, long = ([" ".join(words[at : at + length]) for at in range(0, 30_000, 100)] for length in (200, 2000))
-    ours, rival = seconds(3, lambda: classifier.predict(long), lambda: classifier.predict(short))
-    report("`Classifier.predict` on 300 texts of 2,000 words", ours, "of 200 words", rival)
+    path = write(work / "rows.jsonl", [{"text": texts[row % len(texts)]} for row in range(1_000_000)])
+    taken, megabytes = measure("artree", "predict", path, "-m", "sentiment-votes")
+    print_row("`artree predict` on a million rows", f"{taken:.1f} s, {megabytes:.0f} MB", "", "", "")
 
 
-PARTS = {"start": start, "banking": banking, "graphs": graphs, "growth": growth}
+PARTS = {
+    "start": start,
+    "commands": whole_commands,
+    "banking": banking,
+    "labels": many_labels,
+    "graphs": graphs,
+    "growth": growth,
+}
 
 
 def main() -> None:

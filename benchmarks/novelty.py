@@ -43,7 +43,9 @@ def cases(bench: Bench) -> list[Case]:
         return split(bench.data, corpus, name)
 
     left_out = set(sorted({row["label"] for row in rows("banking77")})[::4])
-    train, own = ([row for row in rows("banking77", name) if row["label"] not in left_out] for name in ("train", "test"))
+    train, own = (
+        [row for row in rows("banking77", name) if row["label"] not in left_out] for name in ("train", "test")
+    )
     strange = [row for row in rows("banking77") if row["label"] in left_out]
     return [
         Case("banking77-other-intents", some_of_each(train, 25), own, strange),
@@ -69,7 +71,8 @@ def measure(bench: Bench, case: Case) -> dict[str, float]:
         if not options:
             found["confidence"] = caught_by_confidence(*map(classifier.predict_proba, (own, strange)))
     train, *scored = (
-        rivals.encoded(rivals.MINILM, texts, bench.work)[0] for texts in ([row["text"] for row in case.train], own, strange)
+        rivals.encoded(rivals.MINILM, texts, bench.work)[0]
+        for texts in ([row["text"] for row in case.train], own, strange)
     )
     rival = LogisticRegression(C=RIVAL_C, max_iter=500).fit(train, [row["label"] for row in case.train])
     return found | {"rival": caught_by_confidence(*map(rival.predict_proba, scored))}

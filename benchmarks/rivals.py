@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, f1_score
-from sklearn.pipeline import make_union
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
@@ -70,6 +70,14 @@ def tf_idf(vectorizer: Any, splits: list[Split], by: str) -> dict[str, Any]:
     """A linear SVM."""
     features = [vectorizer.fit_transform(splits[0][0]), *(vectorizer.transform(texts) for texts, _ in splits[1:])]
     return tuned(LinearSVC, SVM_STRENGTHS, features, splits, by)
+
+
+def best_svm(train: Split, validation: Split) -> Any:
+    """The SVM on words and characters that is best on validation, as a pipeline."""
+    vectorizer = words_and_characters()
+    features, held_out = vectorizer.fit_transform(train[0]), vectorizer.transform(validation[0])
+    svms = (LinearSVC(C=strength).fit(features, train[1]) for strength in SVM_STRENGTHS)
+    return make_pipeline(vectorizer, max(svms, key=lambda svm: svm.score(held_out, validation[1])))
 
 
 def frozen_encoder(encoder: str, splits: list[Split], by: str, work: Path) -> dict[str, Any]:

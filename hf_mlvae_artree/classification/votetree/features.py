@@ -16,7 +16,6 @@ from .model import VoteModel
 from .vocabulary import spellings, word_places
 from .words import FlatWords, WordReader
 
-
 # "not" stands mostly in complaints, so it would learn a vote of its own that outweighs what it turns in "not bad".
 _NEGATOR_SPREAD = 0.3  # of its vote and its pairs', beside 1 for other tokens
 _NEGATING = -0.5  # the factor below which a word is such a negator

@@ -78,7 +78,7 @@ def solve(problem: Problem, rows: Rows, use_factors: bool | None, calibrate: boo
         logits, targets = given.logits, rows.validation_targets
     held_out = [part._replace(logits=scale * part.logits) for part in (*by_folds, given)]
     record = {"inverse_penalty": choices.inverse_penalty, "use_factors": model.config.use_factors, "scale": scale}
-    record["field_weights"] = list(model.constants.field_weights)
+    record |= {"field_weights": list(model.constants.field_weights), "scored_rows": len(targets)}
     return Solved(model, validation_metrics(model.config, scale * logits, targets), targets, held_out, record)
 
 
