@@ -1,6 +1,6 @@
 """Time what a classifier's user waits for: starting, labelling files and training, and the exported graphs.
 
-Times are processor times, with the tokenizer included. A short one is the median of several runs, in turn with its rival's.
+Times are processor times, with the tokenizer included. A short one is the median of several runs.
 """
 
 import argparse

@@ -39,6 +39,7 @@ class Profile(NamedTuple):
 
     language: np.ndarray  # (tokens,): each one's frequency in any text, or 0 for one that does not count
     token_counts: np.ndarray  # (tokens,): the rows that hold each, outside of what is ignored or private
+    first_labels: np.ndarray  # how many the model had before any correction
     class_sizes: np.ndarray | None = None  # these three only with a backbone
     class_means: np.ndarray | None = None  # (classes, width), of its last layer's states
     whitening: np.ndarray | None = None  # (width, width), under which a class's states spread alike in all directions
@@ -46,7 +47,7 @@ class Profile(NamedTuple):
     @classmethod
     def of(cls, language: np.ndarray, tokens: TokenIds, states: np.ndarray | None, classes: np.ndarray) -> "Profile":
         """From the rows' tokens, their `text_states` if there are any, and their (rows, classes) of 0s and 1s."""
-        profile = cls(language, np.zeros(len(language), int))
+        profile = cls(language, np.zeros(len(language), int), np.array(classes.shape[1]))
         if states is None:
             return profile.with_rows(tokens, None, classes)
         last = _last_layer(states)
@@ -72,7 +73,9 @@ class Profile(NamedTuple):
         """(texts, signals). Higher is more familiar. A number to predict has no confidence."""
         signals = [self._word_signal(tokens, len(logits))]
         if labels.problem_type != REGRESSION:
-            signals.append(probabilities(labels, logits.astype(float)).max(1))
+            # An added class takes a little probability from every text, which the held-out texts did not lose.
+            both = (logits, logits[:, : self.first_labels.item()])
+            signals.append(np.maximum(*(probabilities(labels, own.astype(float)).max(1) for own in both)))
         if states is not None:
             signals.append(self._state_signal(states))
         return np.column_stack(signals)

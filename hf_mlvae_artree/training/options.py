@@ -92,7 +92,8 @@ class TrainingOptions:
             raise ValueError(f"--seed is {self.seed!r}, but must be a whole number from 0 to {2**32 - 1}.")
         if self.public and not self.push_to_hub:
             raise ValueError("--public needs --push-to-hub REPO.")
-        if {"num_train_epochs", "max_steps"} <= self.settings().keys():
+        self.settings()  # which refuses a flag and a setting that disagree
+        if (self.epochs or "num_train_epochs" in self.set) and (self.max_steps or "max_steps" in self.set):
             raise ValueError("--epochs and --max-steps each set the length of the run: give one of them.")
         try:
             codecs.lookup(self.encoding or "utf-8")

@@ -26,9 +26,8 @@ from .words import WordReader
 
 logger = logging.getLogger(__name__)
 
-_INVERSE_PENALTY = 15.0  # at which nearly every correction comes out right
-_REHEARSED = 1500  # texts. More keep no more of the model's answers.
-_REHEARSAL_WEIGHT = 0.5  # of each, beside 1 for a correction
+_INVERSE_PENALTY = 5.0  # the least at which corrections came out right on validation data. More breaks other texts.
+_REHEARSED = 1500  # texts, each of which weighs as much as a correction
 _REHEARSED_TOKENS = (4, 200)  # the range of their lengths
 _MANY_CORRECTIONS = 500  # from which they are training rows like any others, and can choose their own penalty
 
@@ -86,7 +85,7 @@ def correct(
 
     def training_set(own: np.ndarray) -> TrainingSet:
         targets = np.vstack([rows.targets_of(own), probabilities(labels, before[rehearsed])])
-        weights = np.append(rows.weights[own], np.full(len(rehearsed), _REHEARSAL_WEIGHT))
+        weights = np.append(rows.weights[own], np.ones(len(rehearsed)))
         return problem.training_set(np.append(own, rehearsed), targets, weights, model.config.class_weights)
 
     choices, offset = Choices(model, _INVERSE_PENALTY, Sizes()), np.zeros(len(labels.names), np.float32)
