@@ -1,40 +1,70 @@
-"""Six kinds of rows that do not belong in a corpus, made from its own texts where that is possible."""
+"""Six kinds of rows that do not belong in a corpus. They were written after the checks of `score` were fixed.
+
+No check may be tuned on them: whoever changes the checks writes new kinds.
+"""
 
 import random
 
-NOTICES = [
-    "This website uses cookies to improve your experience. By continuing to browse, you agree to our use of cookies.",
-    "We use cookies to personalise content and ads. Click Accept to agree, or manage your preferences in Settings.",
-    "By using this site you consent to cookies. Read our Privacy Policy and Terms of Service.",
-    "Cookies help us deliver our services. Accept all cookies or reject those that are not essential.",
-    "We and our partners store cookies on your device to measure traffic and show you relevant advertising.",
-    "Your browser is blocking cookies. Please enable them and reload the page to continue.",
+_KEYBOARD = ["qwertyuiop", "asdfghjkl", "zxcvbnm"]
+_MISREADINGS = {"e": "c", "l": "1", "m": "rn", "o": "0", "h": "b", "i": "l", "t": "f", "a": "o"}
+_MISREAD_SHARE = 0.2  # of the letters that can be misread
+_EVENTS = ["connection reset by peer", "request timed out", "worker started", "cache miss for key", "retrying upload"]
+_STATEMENTS = [
+    "var {0} = document.getElementById('{1}');",
+    "if ({0} != null) {{ return {1}; }}",
+    "for {0} in {1}: print({0})",
+    "SELECT {0} FROM {1} WHERE id > 0;",
+    "def {0}(self, {1}): pass",
 ]
-PLACEHOLDERS = ["N/A", "TBD", "See above.", "No text available.", "test", "...", "Coming soon", "[removed]"]
+_REPLY_PARTS = [
+    ["Thank you for your message.", "Thanks for getting in touch.", "Hello,", "This is an automatic reply."],
+    ["I am out of the office until {day}.", "I am on leave and will be back on {day}.", "Our team is away till {day}."],
+    [
+        "For urgent matters please contact {name}.",
+        "{name} can help you in the meantime.",
+        "I will answer on my return.",
+    ],
+]
+_DAYS = ["Monday", "Tuesday", "Friday", "next week", "March 3", "the end of the month"]
+_NAMES = ["the front desk", "reception", "the duty manager", "our support line"]
 
 
-def bad_rows(texts: list[str], foreign: list[str]) -> dict[str, list[str]]:
-    """As many of each kind as there are `texts`. `foreign` holds texts in other languages."""
+def bad_rows(texts: list[str], count: int) -> dict[str, list[str]]:
+    """`count` rows of each kind. Some kinds are made of the words of `texts`."""
     chance = random.Random(0)
-    rows = [text.split() for text in texts]
+    words = [word.lower() for text in texts for word in text.split() if word.isalpha() and len(word) > 4]
 
-    def repeat(words: list[str]) -> str:
-        """A word, a phrase or a whole text."""
-        part = words[: chance.choice([1, 3, 12, len(words)])]
-        return " ".join(part * max(len(words) // len(part), 3))
+    def log_lines() -> str:
+        return " ".join(
+            f"{chance.randrange(24):02}:{chance.randrange(60):02} {chance.choice(['INFO', 'WARN', 'ERROR'])} "
+            f"{chance.choice(words)}: {chance.choice(_EVENTS)}"
+            for _ in range(chance.randint(2, 5))
+        )
 
-    def stub(words: list[str]) -> str:
-        return chance.choice(PLACEHOLDERS) if chance.random() < 0.3 else " ".join(words[: chance.randint(1, 3)])
+    def source_code() -> str:
+        return " ".join(statement.format(*chance.sample(words, 2)) for statement in chance.sample(_STATEMENTS, 3))
 
-    def numbers(words: list[str]) -> str:
-        digits, most = chance.choice([0, 0, 2]), chance.choice([10, 100, 10_000])
-        return chance.choice([" ", ", "]).join(f"{chance.uniform(0, most):.{digits}f}" for _ in words)
+    def scanning_errors() -> str:
+        letters = chance.choice(texts)
+        return "".join(_MISREADINGS.get(old, old) if chance.random() < _MISREAD_SHARE else old for old in letters)
 
-    return {
-        "Repeats": list(map(repeat, rows)),
-        "Stubs": list(map(stub, rows)),
-        "Numbers": list(map(numbers, rows)),
-        "Cookie notice": [f"{text} {chance.choice(NOTICES)}" for text in texts],
-        "Shuffled": [" ".join(chance.sample(words, len(words))) for words in rows],
-        "Other languages": chance.sample(foreign, len(texts)),
+    def automatic_reply() -> str:
+        reply = " ".join(chance.choice(part) for part in _REPLY_PARTS)
+        return reply.format(day=chance.choice(_DAYS), name=chance.choice(_NAMES))
+
+    def keyword_list() -> str:
+        return chance.choice([" ", ", "]).join(chance.sample(words, chance.randint(12, 30)))
+
+    def mashed_keys() -> str:
+        rows = chance.choices(_KEYBOARD, k=chance.randint(6, 20))
+        return " ".join("".join(chance.choices(row, k=chance.randint(3, 9))) for row in rows)
+
+    makers = {
+        "Logs": log_lines,
+        "Code": source_code,
+        "Bad scans": scanning_errors,
+        "Automatic replies": automatic_reply,
+        "Keywords": keyword_list,
+        "Mashed keys": mashed_keys,
     }
+    return {kind: [make() for _ in range(count)] for kind, make in makers.items()}

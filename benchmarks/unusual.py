@@ -1,101 +1,112 @@
-"""Flag bad rows among ordinary ones, with `score` and with tf-idf."""
+"""Flag junk with `score`, in the model's own training file and against a clean one, beside three plain counts."""
 
+import math
 import random
-from collections.abc import Callable
-from pathlib import Path
-from statistics import mean
+import re
+from collections import Counter
+from itertools import chain, compress
+from statistics import fmean
 
 import numpy as np
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.metrics import roc_auc_score
 
 from hf_mlvae_artree import LatentSpace
 
 from .bad_rows import bad_rows
-from .corpora import Corpora, print_table, split
+from .corpora import Corpora, print_table, split, write
 from .runs import Bench, Figures, main
 
-ORDINARY, BAD = 500, 50  # texts, and texts of each bad kind
-FALSE_ALARMS = 0.02
-LANGUAGES = ("arabic", "chinese", "german", "russian", "spanish")
-REVIEWS = 10_000  # that a model is trained on
+REAL = "Real rows"
+JUNK_SHARE = 0.04  # of the dirty file
+CLEAN_REAL, CLEAN_JUNK = 500, 25  # test texts, and rows of each kind, against the clean reference
+COUNTED = 5000  # abstracts that the rival counts
+MODEL_CHECKS = ("odd passage", "unlikely text")  # the limits of the checks that need the ml-VAE
 
 
 def texts_of(data: Corpora, corpus: str, name: str) -> list[str]:
-    """In a random order."""
-    texts = [row["text"] for row in split(data, corpus, name)]
-    return random.Random(0).sample(texts, len(texts))
+    return [row["text"] for row in split(data, corpus, name)]
 
 
-def mean_idf(train: list[str]) -> Callable[[list[str]], np.ndarray]:
-    """The rival: how rare a text's words and pairs are. Unknown ones count as the rarest."""
-    features = TfidfVectorizer(ngram_range=(1, 2)).fit(train)
-    idf, analyse = np.append(features.idf_, features.idf_.max() + 1), features.build_analyzer()
-    return lambda texts: np.array(
-        [idf[[features.vocabulary_.get(term, -1) for term in analyse(text) or [""]]].mean() for text in texts]
-    )
+def rival_features(text: str) -> list[list[str]]:
+    """A text's words, its character trigrams, and the trigrams of its shape."""
+    shape = text
+    for letters, sign in (("[a-z]", "a"), ("[A-Z]", "A"), ("[0-9]", "0"), (r"[^\x00-\x7f]", "é")):
+        shape = re.sub(letters, sign, shape)
+    trigrams = [[spelling[at : at + 3] for at in range(len(spelling) - 2)] for spelling in (text.lower(), shape)]
+    return [re.findall(r"\w+", text.lower()), *trigrams]
 
 
-def flagged(scores: dict[str, np.ndarray], flags: dict[str, np.ndarray] | None = None) -> Figures:
-    """The share of each kind that is flagged: by default, above all but 2% of the ordinary texts."""
-    ordinary = scores["Ordinary"]
-    flags = flags or {kind: own > np.quantile(ordinary, 1 - FALSE_ALARMS) for kind, own in scores.items()}
-    shares, kinds = {kind: own.mean() for kind, own in flags.items()}, list(scores)[1:7]
-    areas = [roc_auc_score([0] * len(ordinary) + [1] * BAD, [*ordinary, *scores[kind]]) for kind in kinds]
-    return shares | {"All six": mean(shares[kind] for kind in kinds), "Least AUC": min(areas)}
+def rival_scores(reference: list[str], texts: list[str]) -> np.ndarray:
+    """The worst of three mean surprises, each in median deviations. A text of the reference does not count itself."""
+    holders, counted = [Counter[str]() for _ in range(3)], set(reference)
+    for text in reference:
+        for counts, features in zip(holders, rival_features(text), strict=True):
+            counts.update(set(features))
+
+    def surprises(text: str) -> list[float]:
+        own = int(text in counted)
+        return [
+            fmean([math.log(len(reference) / (counts[feature] - own + 1)) for feature in features] or [0])
+            for counts, features in zip(holders, rival_features(text), strict=True)
+        ]
+
+    ordinary = np.array([surprises(text) for text in reference[:1000]])
+    median = np.median(ordinary, axis=0)
+    return ((np.array([surprises(text) for text in texts]) - median) / np.median(abs(ordinary - median), axis=0)).max(1)
 
 
-def figures(space: LatentSpace, data: Corpora, corpus: str, name: str = "test") -> Figures:
-    """Beside the six kinds there is a stray sentence, for which no rule can be written."""
-    texts = texts_of(data, corpus, name)
-    foreign = [text for language in LANGUAGES for text in texts_of(data, language, name)[:BAD]]
-    groups = {"Ordinary": texts[:ORDINARY]} | bad_rows(texts[-BAD:], foreign)
-    strays = texts_of(data, "banking77", name)
-    groups["A stray sentence"] = [f"{text} {stray}" for text, stray in zip(texts[-BAD:], strays, strict=False)]
-    found = {kind: space.screen(own) for kind, own in groups.items()}
-    scores = {kind: np.array([result.score for result in own]) for kind, own in found.items()}
-    flags = {kind: np.array([result.unusual for result in own]) for kind, own in found.items()}
-    rival, chance = mean_idf(texts_of(data, corpus, "train")[:REVIEWS]), random.Random(0)
-    shown = [(kind, chance.randrange(BAD)) for kind in ["Ordinary", "Ordinary", *groups]]
+def figures(space: LatentSpace, reference: list[str], groups: dict[str, list[str]]) -> Figures:
+    """The rival's threshold is set afterwards, so that it flags as many of the real rows as we do."""
+    texts = list(chain(*groups.values()))
+    kinds = np.repeat(list(groups), [len(rows) for rows in groups.values()])
+    is_real, found = kinds == REAL, space.screen(texts)
+    ours = np.array([result.unusual for result in found])
+
+    for check in MODEL_CHECKS:
+        space.model.config.score_limits[check][0] = math.inf
+    without_model = ours.copy()
+    without_model[ours] = [result.unusual for result in space.screen(list(compress(texts, ours)))]
+
+    scores = rival_scores(reference, texts)
+    rival = scores > np.quantile(scores[is_real], 1 - ours[is_real].mean())
+    ways = {"`score`": ours, "Without the ml-VAE's two checks": without_model, "Three counts alone": rival}
+    reasons = {kind: Counter(result.reason for result in compress(found, ours & (kinds == kind))) for kind in groups}
     return {
         "rows": {
-            "`unusual`, by the saved threshold": flagged(scores, flags),
-            "`score`, at 2% false alarms": flagged(scores),
-            "Mean idf, at 2% false alarms": flagged({kind: rival(own) for kind, own in groups.items()}),
+            way: {kind: flags[kinds == kind].mean() for kind in groups} | {"All junk": flags[~is_real].mean()}
+            for way, flags in ways.items()
         },
-        "unpicked": [[kind, found[kind][index].reason, groups[kind][index][-100:]] for kind, index in shown],
+        "reasons": reasons,
     }
 
 
-def report(corpus: str, found: Figures) -> None:
-    print_table(corpus, {kind: kind for kind in next(iter(found["rows"].values()))}, found["rows"])
-    print("", *(f"{kind}, flagged as {reason}: {end!r}" for kind, reason, end in found["unpicked"]), sep="\n")
+def report(title: str, found: Figures) -> None:
+    print_table(title, {kind: kind for kind in found["rows"]["`score`"]}, found["rows"])
+    for kind, reasons in found["reasons"].items():
+        print(f"- {kind}: {reasons}")
 
 
-def few_reviews(bench: Bench) -> Path:
-    return bench.part("yelp-restaurants", "few", lambda rows: rows[:REVIEWS])
+def dirty(bench: Bench) -> None:
+    """The model trains on one file that holds the junk, and then scores that file."""
+    real = texts_of(bench.data, "news", "train")
+    count = round(len(real) * JUNK_SHARE / (1 - JUNK_SHARE) / 6)
+    groups = {REAL: real} | bad_rows(texts_of(bench.data, "news", "test"), count)
+    texts = list(chain(*groups.values()))
+    random.Random(0).shuffle(texts)
+    corpus = write(bench.work / "dirty-news.jsonl", [{"text": text} for text in texts])
+
+    def score(model: str) -> Figures:
+        return figures(LatentSpace.from_pretrained(model), texts, groups)
+
+    report("`news`, with its junk", bench.trained("mlvae", "dirty-news", corpus, "--epochs 2", score))
 
 
-def abstracts(bench: Bench) -> None:
-    report(
-        "arxiv-2025",
-        bench.kept("unusual", lambda: figures(LatentSpace.from_pretrained("abstracts"), bench.data, "arxiv-2025")),
-    )
-
-
-def reviews(bench: Bench) -> None:
-    model, _ = bench.model("mlvae", "yelp-restaurants", few_reviews(bench), "--epochs 1")
-    report(
-        "yelp-restaurants",
-        bench.kept("unusual-yelp", lambda: figures(LatentSpace.from_pretrained(model), bench.data, "yelp-restaurants")),
-    )
-
-
-def sentences(bench: Bench) -> None:
-    model, _ = bench.model("mlvae", "rewrites", bench.data / "rewrites")
-    space = LatentSpace.from_pretrained(model)
-    report("rewrites", bench.kept("unusual-rewrites", lambda: figures(space, bench.data, "rewrites")))
+def clean(bench: Bench) -> None:
+    """The starter has seen no junk."""
+    train, test = (texts_of(bench.data, "arxiv-2025", name) for name in ("train", "test"))
+    groups = {REAL: test[:CLEAN_REAL]} | bad_rows(test[CLEAN_REAL:], CLEAN_JUNK)
+    found = bench.kept("unusual", lambda: figures(LatentSpace.from_pretrained("abstracts"), train[:COUNTED], groups))
+    report("`arxiv-2025`, with `abstracts`", found)
 
 
 if __name__ == "__main__":
-    main(__doc__, {part.__name__: part for part in (abstracts, reviews, sentences)})
+    main(__doc__, {"dirty": dirty, "clean": clean})

@@ -24,11 +24,16 @@ def decoding_options(command: Command) -> Command:
 
     @wraps(command)
     def with_decoding(**values: Any) -> Any:
-        chosen = {name: value for name in names if (value := values.pop(name)) is not None}
+        given = {name: values.pop(name) for name in names}
+        chosen = {name: value for name, value in given.items() if value is not None}
         return command(decoding=chosen, **values)
 
     options: list[Callable[[Command], Command]] = [
-        _option("temperature", click.FloatRange(min=0), "0 takes the likeliest words.  [default: 0.7]"),
+        _option(
+            "temperature",
+            click.FloatRange(min=0),
+            "0 takes the likeliest words.  [default: 0.7; 0 for a model of --preset paper]",
+        ),
         _option("top_k", int, "How many of the likeliest words may be sampled. 0 allows all.  [default: 50]"),
         *(_option(name, row.kind, row.help) for name, row in DECODING_RULES.items()),
     ]

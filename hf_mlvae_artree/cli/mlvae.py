@@ -98,7 +98,7 @@ def embed(source: "Source", output: Path, overwrite: bool, model: str, device: s
         raise ValueError(f"{output} must end in .npy or .jsonl.")
     reading.check_not_read(output, source)
     check_output_path(output, overwrite)
-    count = save_codes(open_space(model, device), source.rows(source.choose_split(split)), output)
+    count = save_codes(open_space(model, device), source.rows(source.choose_split(split)), output, overwrite)
     logger.info(f"Wrote {count:,} codes to {output}.")
 
 

@@ -10,9 +10,9 @@ import click
 
 from ..text.batches import chunks
 from ..text.display import AGAINST, FOR, printable
-from ..text.truncation import counting_truncation
+from ..text.limits import warn_of_truncation
 from . import options, reading
-from .mlvae_writing import ATTRIBUTE_HELP, open_space, strength_option, writer_option
+from .mlvae_writing import ATTRIBUTE_HELP, open_space, strength_option
 from .printing import print_json, print_lines
 from .program import Subcommand
 
@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_SCORED_AT_ONCE, _RESTYLED_AT_ONCE = 512, 64
+_SCORED_AT_ONCE = 512
+_RESTYLED_AT_ONCE = 64  # fewer, so that the first results come within seconds
 
 
 @click.command(cls=Subcommand)
@@ -33,12 +34,15 @@ _SCORED_AT_ONCE, _RESTYLED_AT_ONCE = 512, 64
 @reading.source()
 def score(source: "Source", model: str, device: str | None, split: str | None) -> None:
     """Say how unusual each row of DATA is, and why, as lines of JSON in order."""
-    space, count, unusual = open_space(model, device), 0, 0
-    with counting_truncation():
-        for rows in chunks(source.rows(source.choose_split(split)), _SCORED_AT_ONCE):
-            for row, result in zip(rows, space.screen([row.texts["text"] for row in rows]), strict=True):
-                print_json(_json_row(result._asdict(), row.values))
-                count, unusual = count + 1, unusual + result.unusual
+    space = open_space(model, device)
+    count = unusual = truncated = 0
+    for rows in chunks(source.rows(source.choose_split(split)), _SCORED_AT_ONCE):
+        for row, result in zip(rows, space.screen([row.texts["text"] for row in rows]), strict=True):
+            print_json(_json_row(result._asdict(), row.values))
+            count += 1
+            unusual += result.unusual
+            truncated += result.truncated
+    warn_of_truncation(truncated, count, space.tokenizer.model_max_length)
     logger.info(f"{unusual:,} of {count:,} rows are unusual.")
 
 
@@ -47,7 +51,11 @@ def score(source: "Source", model: str, device: str | None, split: str | None) -
 @click.option("--data", metavar="DATA", help="Restyle each row of this, in place of TEXTS.")
 @click.option("--attribute", metavar="NAME", required=True, help=ATTRIBUTE_HELP)
 @strength_option("Higher changes more words. Below 0 is the other way.")
-@writer_option
+@click.option(
+    "--writer",
+    metavar="MODEL",
+    help="A masked language model that proposes the words, such as distilbert/distilroberta-base.",
+)
 @options.as_json
 @options.model("abstracts")
 @options.device
@@ -66,24 +74,27 @@ def restyle(
 ) -> None:
     """Give each text a style by the smallest change, one a line. A terminal also shows the edits."""
     reading.check_one_input(texts, source)
-    space, count, failed = open_space(model, device, writer=writer), 0, 0
-    space.restyle([], attribute, strength)  # to refuse an unknown attribute before the data is read
+    space = open_space(model, device, writer=writer)
+    space.restyle(
+        [], attribute, strength
+    )  # to refuse an unknown attribute, or a causal writer, before the data is read
     rows = source.rows(source.choose_split(split)) if source else ()
     inputs = ((text, text) for text in texts) if texts else ((row.texts["text"], row.values) for row in rows)
-    with counting_truncation():
-        for batch in chunks(inputs, _RESTYLED_AT_ONCE):
-            results = space.restylings([text for text, _ in batch], attribute, strength)
-            for (text, given), result in zip(batch, results, strict=True):
-                if as_json:
-                    print_json(
-                        _json_row(result._asdict() | {"edits": [edit._asdict() for edit in result.edits]}, given)
-                    )
-                else:
-                    if result.edits and sys.stdout.isatty():
-                        print_edits(text, result.edits)
-                    print_lines([result.text])
-                count, failed = count + 1, failed + (not result.done)
-            sys.stdout.flush()
+    count = failed = truncated = 0
+    for batch in chunks(inputs, _RESTYLED_AT_ONCE):
+        results = space.restylings([text for text, _ in batch], attribute, strength)
+        for (text, given), result in zip(batch, results, strict=True):
+            if as_json:
+                print_json(_json_row(result._asdict() | {"edits": [edit._asdict() for edit in result.edits]}, given))
+            else:
+                if result.edits and sys.stdout.isatty():
+                    print_edits(text, result.edits)
+                print_lines([result.text])
+            count += 1
+            failed += not result.done
+            truncated += result.truncated
+        sys.stdout.flush()
+    warn_of_truncation(truncated, count, space.tokenizer.model_max_length)
     if failed:
         logger.info(f"{failed:,} of {count:,} texts could not be given the style, and are unchanged.")
 
@@ -104,7 +115,9 @@ def print_edits(text: str, edits: Iterable["Edit"]) -> None:
     line, done = Text(), 0
     for edit in edits:
         line.append(shown(text[done : edit.start]), "dim")
-        line.append(f"[-{shown(edit.old)}-]" * bool(edit.old), AGAINST)
-        line.append(f"{{+{shown(edit.new)}+}}" * bool(edit.new), f"bold {FOR}")
+        if edit.old:
+            line.append(f"[-{shown(edit.old)}-]", AGAINST)
+        if edit.new:
+            line.append(f"{{+{shown(edit.new)}+}}", f"bold {FOR}")
         done = edit.end
     Console(soft_wrap=True).print(line.append(shown(text[done:]), "dim"))

@@ -95,14 +95,18 @@ def generate(
 
     rows = new_rows(write, count, names, seed, real_texts if source else None)
     if output is not None:
-        written = write_table(output, (({}, row) for row in rows), ["text", *["label"] * bool(names)])
+        columns = ["text", "label"] if names else ["text"]
+        written = write_table(output, (({}, row) for row in rows), columns, overwrite)
         logger.info(f"Wrote {written:,} rows to {output}.")
     else:
         written = 0
         for row in rows:
             written += 1
             if not is_live:
-                print_json(row) if as_json else print_lines([row["text"]])
+                if as_json:
+                    print_json(row)
+                else:
+                    print_lines([row["text"]])
                 sys.stdout.flush()
     if written < count:
         raise ValueError(
@@ -164,7 +168,7 @@ def transfer(
 
 
 def _print_piece(piece: str) -> None:
-    print(printable(piece.removesuffix("\n")), end="\n" * piece.endswith("\n"), flush=True)
+    print(printable(piece.removesuffix("\n")), end="\n" if piece.endswith("\n") else "", flush=True)
 
 
 def open_space(name: str, device: str | None, **settings: Any) -> "LatentSpace":

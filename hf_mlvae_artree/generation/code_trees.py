@@ -1,6 +1,5 @@
 """The trees of an ml-VAE whose sentence encoder is an AR-Tree."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -10,22 +9,18 @@ from ..classification.word_trees import TypedText, unpad
 from ..modeling.artree.cartesian import cartesian_trees
 from ..modeling.mlvae.encoder import TreeEncoder
 from ..modeling.mlvae.models import MLVAEForCausalLM
-from ..text.limits import check_text
-from ..text.truncation import count_truncated, counting_truncation, encode_truncated
+from ..text.limits import encode_truncated, warn_of_truncation
 
 
-@counting_truncation()
-def code_trees(
-    model: MLVAEForCausalLM, tokenizer: PreTrainedTokenizerFast, texts: Iterable[str]
-) -> list[dict[str, Any]]:
+def code_trees(model: MLVAEForCausalLM, tokenizer: PreTrainedTokenizerFast, texts: list[str]) -> list[dict[str, Any]]:
     """For each text, its words and their tree, with one root for each sentence."""
     encoder = getattr(model.model, "encoder", None)
     if not isinstance(encoder, TreeEncoder):
         raise ValueError("This model builds no trees: train one with --sentence-encoder ar-tree.")
+    encodings, is_truncated = encode_truncated(tokenizer, texts)
+    warn_of_truncation(sum(is_truncated), len(texts), tokenizer.model_max_length)
     results = []
-    for text in texts:
-        (encoding,), truncated = encode_truncated(tokenizer, [check_text(text)])
-        count_truncated(truncated, tokenizer.model_max_length)
+    for text, encoding in zip(texts, encodings, strict=True):
         input_ids = torch.tensor([encoding.ids], device=model.device)
         words, scores = encoder.scored_words(input_ids)
         padded = words.padded(scores, cartesian_trees(scores, words.sentences()[0]).parent, input_ids)

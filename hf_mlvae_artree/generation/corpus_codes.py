@@ -14,22 +14,24 @@ from ..data.label_cells import label_key
 from ..data.rows import Row, missing_column
 from ..data.source import is_labelled, label_names
 from ..text.batches import chunks
-from ..text.truncation import counting_truncation
+from ..text.limits import warn_of_truncation
+from .encoding import Encoder
 from .latent_space import LatentSpace
 
 logger = logging.getLogger(__name__)
 
 
-@counting_truncation()
-def save_codes(space: LatentSpace, rows: Iterable[Row], path: Path) -> int:
+def save_codes(space: LatentSpace, rows: Iterable[Row], path: Path, overwrite: bool) -> int:
     """Write a code for each row, in order, as a .npy or .jsonl file. Returns how many."""
     is_array, count = path.suffix.lower() == ".npy", 0
+    encoder, truncated = Encoder(space.model, space.encoder_tokenizer), 0
     header = {"descr": "<f4", "fortran_order": False, "shape": (0, space.model.config.latent_size)}
-    with replacing(path) as unfinished, unfinished.open("wb") as file:
+    with replacing(path, overwrite) as unfinished, unfinished.open("wb") as file:
         if is_array:  # NumPy pads the header, so that the number of rows can be filled in later
             np.lib.format.write_array_header_1_0(file, header)
         for chunk in chunks(rows):
-            codes = space.encode([row.texts["text"] for row in chunk])
+            codes, is_truncated = encoder.codes([row.texts["text"] for row in chunk])
+            truncated += sum(is_truncated)
             count += len(chunk)
             lines = (
                 to_json({"embedding": code, "input": row.values}).encode() + b"\n"
@@ -39,6 +41,7 @@ def save_codes(space: LatentSpace, rows: Iterable[Row], path: Path) -> int:
         if is_array:
             file.seek(0)
             np.lib.format.write_array_header_1_0(file, header | {"shape": (count, space.model.config.latent_size)})
+    warn_of_truncation(truncated, count, encoder.tokenizer.model_max_length)
     return count
 
 
@@ -49,7 +52,8 @@ def labelled_texts(rows: Iterable[Row], label: str | None, without: str | None =
     for row in rows:
         if not row.has_label_column:
             raise ValueError(missing_column(row.where, "label", "label", row.values))
-        seen.update(names := label_names(row))
+        names = label_names(row)
+        seen.update(names)
         keys = list(map(label_key, names))
         if is_labelled(row) and row.texts["text"].strip() and unwanted not in keys and wanted in (None, *keys):
             count += 1
@@ -65,7 +69,9 @@ def sample_rows(rows: Iterable[Row], most: int, seed: int) -> tuple[list[str], l
     for total, row in enumerate(rows, 1):
         if total <= most:
             chosen.append(row)
-        elif (place := chance.randrange(total)) < most:
+            continue
+        place = chance.randrange(total)
+        if place < most:
             chosen[place] = row
     if total > most:
         logger.info(f"Showing {most:,} of {total:,} texts, chosen at random. --max-texts changes that.")

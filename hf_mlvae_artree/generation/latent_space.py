@@ -1,8 +1,9 @@
-"""Work with an ml-VAE in terms of texts and codes."""
+"""Work with an ml-VAE in terms of texts and codes, through its encoder, decoder, restyler and scorer."""
 
 import math
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,40 +13,49 @@ from torch import Tensor
 from transformers import LogitsProcessor, PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
 from ..modeling.mlvae.codes import Codes, as_codes
-from ..modeling.mlvae.latent import Gaussian
 from ..modeling.mlvae.models import MLVAEForCausalLM
-from ..modeling.mlvae.outline import MAX_SENTENCES
 from ..modeling.mlvae.rules.chosen import check_settings
-from ..text.batches import chunks
-from ..text.limits import tokenize
-from ..training.loading import load, load_tokenizer
-from ..training.model_files import ENCODER_TOKENIZER, HUB_OPTIONS, model_folder
+from ..text.limits import warn_of_truncation
+from ..training.model_files import HUB_OPTIONS, model_folder
 from .code_trees import code_trees
-from .drawing import Seeds, directions_between, draw_codes, label_prior, saved_direction, seeds_for
-from .editing import Editing
-from .encoding import encoder_ids, posterior_of
+from .decoder import Decoder
+from .drawing import Seeds, code_source, draw_codes, scaled_direction
+from .encoding import Encoder, nearest_codes
 from .evaluation import likelihood_metrics, sample_metrics
-from .outlines import checked_outline, draw_outlines, is_one_outline, read_outline
-from .own_decoding import OwnDecoding
-from .sentences import sentence_ids
-from .writing.decoding import WriterDecoding, with_outlines
+from .outlines import is_one_outline, read_outline
+from .restyling.judges import StyleClassifier, code_judge
+from .restyling.language_models import vocabulary_of
+from .restyling.restyler import Restyler, Restyling
+from .restyling.words import Edit
+from .saved_parts import SavedParts
+from .scoring.counts import Counts
+from .scoring.scorer import Limits, Scorer, Screening, evenly_spaced
+from .writing.context_gain import gain_on_own_texts, gain_on_texts, reliability
+from .writing.processor import SteeringProcessor
 from .writing.steering import Steering
-from .writing.writer import WriterLike, open_writer
+from .writing.writer import WriterLike, load_writer, open_writer
+from .writing.writer_decoder import WriterDecoder
 
 Texts = str | Sequence[str]
 
+_TEMPERATURE = 0.7  # lower repeats itself, and higher breaks a small model's grammar
+_KEPT_RESTYLERS = 16  # each has judged a whole vocabulary, which is worth keeping between calls
+_STAND_IN_TEXTS = 48  # that a model writes in place of validation texts, if it has saved no limits for `score`
 
-class LatentSpace(Editing):
+
+class LatentSpace:
     """Texts to codes, and codes to texts.
 
     Args:
         model: The ml-VAE. It is put in evaluation mode.
         tokenizer: Its tokenizer.
-        temperature: Of the words' sampling. 0 always takes the likeliest word, as the paper does.
+        temperature: Of the words' sampling: by default 0.7. 0 always takes the likeliest word, as the paper does, and
+            is the default for a model of `--preset paper`.
         top_k: How many of the likeliest words may be sampled. 0 allows all.
         encoder_tokenizer: The tokenizer of a pretrained encoder.
         writer: A frozen language model that supplies the grammar wherever text is written: a Hub id such as
-            "HuggingFaceTB/SmolLM2-135M", a folder, or a pair of a model and its tokenizer.
+            "HuggingFaceTB/SmolLM2-135M", a folder, or a pair of a model and its tokenizer. To restyle, it must be a
+            masked one, such as "distilbert/distilroberta-base".
         on_text: With a writer, a function that gets each text piece by piece as it is written, and then a line break.
         rules: The decoding rules, such as `topic_pull` and `repeat_ban`, which docs/mlvae.md lists.
 
@@ -60,7 +70,7 @@ class LatentSpace(Editing):
         self,
         model: MLVAEForCausalLM,
         tokenizer: PreTrainedTokenizerFast,
-        temperature: float = 0.7,
+        temperature: float | None = None,
         top_k: int = 50,
         encoder_tokenizer: PreTrainedTokenizerFast | None = None,
         *,
@@ -68,6 +78,8 @@ class LatentSpace(Editing):
         on_text: Callable[[str], None] | None = None,
         **rules: Any,
     ) -> None:
+        if temperature is None:
+            temperature = 0.0 if model.config.plain_decoding else _TEMPERATURE
         if not (0 <= temperature < math.inf and top_k >= 0):
             raise ValueError(
                 f"temperature is {temperature} and top_k is {top_k}, but both must be finite and not negative."
@@ -80,6 +92,9 @@ class LatentSpace(Editing):
         self.rules: dict[str, Any] = {name: value for name, value in rules.items() if value is not None}
         check_settings(self.rules, model.decoding_parts)
         self.writer = None if writer is None else open_writer(writer, model.device)
+        self.style_classifier: StyleClassifier | None = None
+        self.counts: Counts | None = None
+        self._restylers: dict[tuple[Any, ...], Restyler] = {}
 
     @classmethod
     def from_pretrained(
@@ -91,28 +106,24 @@ class LatentSpace(Editing):
         settings are those of the class.
         """
         hub = {option: settings.pop(option) for option in HUB_OPTIONS if option in settings}
-        folder = model_folder(name, **hub)
-        model, tokenizer = load(MLVAEForCausalLM, folder, device)
-        if model.model.has_own_tokenizer:
-            settings["encoder_tokenizer"] = load_tokenizer(folder, ENCODER_TOKENIZER)
-        if settings.get("writer") is not None:
+        saved = SavedParts.load(model_folder(name, **hub), device)
+        if saved.encoder_tokenizer is not None:
+            settings["encoder_tokenizer"] = saved.encoder_tokenizer
+        if isinstance(settings.get("writer"), str | os.PathLike):
             shared = {option: value for option, value in hub.items() if option not in ("revision", "subfolder")}
-            settings["writer"] = open_writer(settings["writer"], model.device, **shared)
-        space = cls(model, tokenizer, **settings)
-        space._load_editing(str(folder), {})
+            settings["writer"] = load_writer(settings["writer"], saved.model.device, **shared)
+        space = cls(saved.model, saved.tokenizer, **settings)
+        space.style_classifier, space.counts = saved.style_classifier, saved.counts
         return space
 
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
         """Save the model with its tokenizers. A writer is not saved."""
-        self.model.save_pretrained(folder)
-        self.tokenizer.save_pretrained(folder)
-        if self.model.model.has_own_tokenizer:
-            self.encoder_tokenizer.save_pretrained(Path(folder, ENCODER_TOKENIZER))
-        self._save_editing(Path(folder))
+        saved = SavedParts(self.model, self.tokenizer, self.encoder_tokenizer, self.style_classifier, self.counts)
+        saved.save(Path(folder))
 
     def encode(self, texts: Texts) -> Tensor:
         """The posterior means, (texts, latent), in float32 on the CPU. A conditional model encodes conditions."""
-        return self._posterior(texts).mean
+        return self._encoder.posterior(_listed(texts)).mean
 
     def decode(self, codes: Codes, sentences: int | None = None, seed: Seeds = 0) -> list[str]:
         """Write a paragraph for each code. The same code and seed always give the same text.
@@ -123,8 +134,7 @@ class LatentSpace(Editing):
             seed: Chooses among the texts that a code allows. With one number all texts share their noise, so near
                 codes give near texts, and many open alike. For variety give one for each, such as `range(len(codes))`.
         """
-        codes = as_codes(codes)
-        return list(self._decoding().decode(codes, seeds_for(seed, len(codes)), sentences))
+        return list(self._writing.decode(codes, seed, sentences))
 
     def sample(
         self,
@@ -163,16 +173,14 @@ class LatentSpace(Editing):
         prompt: str | None = None,
     ) -> Iterator[str]:
         """The texts of `sample`, each as soon as it is written, in flat memory."""
-        if n < 0:
-            raise ValueError(f"n is {n}, but cannot be negative.")
-        source, move, decoding = self._source(n, condition, label), self._move(attribute, strength), self._decoding()
-        if prompt is None:
-            for codes, seeds in draw_codes(self.model, n, source, seed):
-                yield from decoding.decode(codes + move, seeds, sentences)
-        elif label is None and attribute is None and isinstance(condition, str | None) and not np.asarray(seed).ndim:
-            yield from decoding.continue_prompt(prompt, n, condition, sentences, seed)  # type: ignore[arg-type]
-        else:
-            raise ValueError("A prompt goes with one condition and one seed at most, and with no label or attribute.")
+        if prompt is not None and (label is not None or attribute is not None):
+            raise ValueError("A prompt goes with no label or attribute.")
+        conditions = None if condition is None else _listed(condition)
+        labels = None if label is None else np.array(label, dtype=object, ndmin=1).tolist()
+        source = code_source(self._encoder, n, conditions, labels, prompt or "")
+        shift = 0 if attribute is None else scaled_direction(self.model, attribute, strength)
+        for codes, seeds in draw_codes(self.model, n, source, seed):
+            yield from self._writing.decode(codes + shift, seeds.tolist(), sentences, prompt or "")
 
     def interpolate(
         self, text_a: str, text_b: str, steps: int = 5, sentences: int | None = None, seed: Seeds = 0
@@ -185,18 +193,12 @@ class LatentSpace(Editing):
 
     def attribute(self, toward: str | Iterable[str], away_from: str | Iterable[str]) -> Tensor:
         """The direction from the mean code of `away_from` to that of `toward`, (latent,). They may be streams."""
-        sums, counts = torch.zeros(2, self.model.config.latent_size), torch.zeros(2)
-        for side, texts in enumerate((toward, away_from)):
-            for chunk in chunks([texts] if isinstance(texts, str) else texts):
-                sums[side] += self.encode(chunk).sum(0)
-                counts[side] += len(chunk)
-        if not counts.all():
-            raise ValueError("toward and away_from must each hold at least one text.")
-        return directions_between(sums / counts[:, None], counts)[0]
+        streams = ([texts] if isinstance(texts, str) else texts for texts in (toward, away_from))
+        return self._encoder.direction(*streams)
 
     def add_attribute(self, name: str, direction: Codes) -> None:
         """Give a direction a name, under which it is saved with the model."""
-        values = self._move(direction, 1.0)[0].tolist()
+        values = scaled_direction(self.model, direction, 1.0)[0].tolist()
         self.model.config.attributes[name] = [round(value, 6) for value in values]
         self.model.forget_if_trained()
 
@@ -204,20 +206,17 @@ class LatentSpace(Editing):
         self, texts: Texts, attribute: Codes | str, strength: float = 1.0, sentences: int | None = None, seed: Seeds = 0
     ) -> list[str]:
         """Write each text anew, with its code moved along a direction or along one saved with the model by name."""
-        return self.decode(self.encode(texts) + self._move(attribute, strength), sentences, seed)
+        return self.decode(self.encode(texts) + scaled_direction(self.model, attribute, strength), sentences, seed)
 
     def outline(self, text: str) -> Tensor:
         """With an `ml-vae-p`: a row for each sentence of the text, (sentences, width)."""
         if not isinstance(text, str):
             raise TypeError(f"outline takes one text, not a {type(text).__name__}: call it for each.")
-        return read_outline(self.model, *encoder_ids(self.model, self.tokenizer, [text]))
+        return read_outline(Encoder(self.model, self.tokenizer), text)
 
     def plan(self, codes: Codes, sentences: int | None = None, seed: Seeds = 0) -> list[Tensor]:
         """With an `ml-vae-p`: for each code, the outline from which `decode` would write."""
-        self.model.required_outliner()
-        codes, sentences = self._decoding(uses_writer=False).checked(as_codes(codes), sentences)
-        seeds = seeds_for(seed, len(codes))
-        return draw_outlines(self.model, codes, seeds, self.temperature, sentences) if len(codes) else []
+        return self._decoder.plan(codes, seed, sentences)
 
     def write(self, outline: Any, seed: Seeds = 0) -> Any:
         """With an `ml-vae-p`: a text with one sentence for each row. A list of outlines gives a list of texts.
@@ -225,9 +224,8 @@ class LatentSpace(Editing):
         Rows may be reordered, dropped and spliced. Without a writer, a row gives the same sentence wherever it stands.
         """
         if is_one_outline(outline):
-            return self.write([outline], seed)[0]
-        outlines = [checked_outline(self.model, rows) for rows in outline]
-        return self._decoding().write_outlines(outlines, seeds_for(seed, len(outlines))) if outlines else []
+            return self._writing.write_outlines([outline], seed)[0]
+        return self._writing.write_outlines(list(outline), seed)
 
     def variations(self, text: str, n: int = 5, sentences: int | None = None, seed: Seeds | None = None) -> list[str]:
         """Write `n` paragraphs from codes that the encoder finds likely for `text`."""
@@ -235,25 +233,16 @@ class LatentSpace(Editing):
 
     def neighbours(self, texts: Texts | Codes, among: Texts | Codes, k: int = 5) -> tuple[Tensor, Tensor]:
         """For each text or code, the `k` nearest of `among`: their indices and cosine similarities, (texts, k)."""
-        queries, candidates = (torch.nn.functional.normalize(self._codes(values)) for values in (texts, among))
-        queries = queries.to(candidates)
-        found = [(part @ candidates.T).topk(min(k, len(candidates))) for part in queries.split(256)]
-        return torch.cat([part.indices for part in found]), torch.cat([part.values for part in found])
+        return nearest_codes(self._codes(texts), self._codes(among), k)
 
     def rewrite(self, text: str, keep: Collection[int], code: Codes | None = None, seed: int = 0) -> str:
         """Keep some sentences of `text`, numbered from 0, and write the others from their plans.
 
         The plans are those of the text's own code, or of `code`.
         """
-        own = sentence_ids(tokenize(self.tokenizer, [text])[0], self.model.config.sentence_end_token_ids[0])
-        if len(own) > MAX_SENTENCES:
-            raise ValueError(f"The text has {len(own):,} sentences, and at most {MAX_SENTENCES} can be rewritten.")
-        if any(not -len(own) <= place < len(own) for place in keep):
-            raise ValueError(f"keep is {sorted(keep)}, but the text has {len(own)} sentences, numbered from 0.")
         if code is None and self.model.config.conditional:
             raise ValueError("This model is conditional: pass code=space.encode(condition).")
-        sentences = [ids if {place, place - len(own)} & set(keep) else None for place, ids in enumerate(own)]
-        return self._decoding().rewrite(sentences, self.encode(text) if code is None else as_codes(code), seed)
+        return self._writing.rewrite(text, keep, self.encode(text) if code is None else code, seed)
 
     def logits_processor(
         self, codes: Codes, tokenizer: PreTrainedTokenizerBase, sentences: int | None = None, seed: Seeds = 0
@@ -261,15 +250,14 @@ class LatentSpace(Editing):
         """For `generate` or the stock pipeline of another model: makes it write a paragraph for each code, and end.
 
         Args:
-            codes: One for all prompts, or one for each. The last line of a prompt is the start of its paragraph.
+            codes: One for all prompts, or one for each prompt of a batch. The last line of a prompt is the start of its
+                paragraph, and a chat template is no part of it.
             tokenizer: That of the other model.
             sentences: As in `decode`.
             seed: With an `ml-vae-p`, chooses the outlines.
         """
-        own = self._decoding(uses_writer=False)
-        codes, sentences = own.checked(as_codes(codes), sentences)
-        outlined = with_outlines(own, codes, seeds_for(seed, len(codes)), sentences)
-        return Steering(self.model, self.tokenizer, tokenizer, outlined, self.rules | {"sentences": sentences})
+        latents, counts = self._decoder.latents(*self._decoder.checked(codes, seed, sentences))
+        return SteeringProcessor(Steering(self._decoder, tokenizer, latents, counts, self._reliability))
 
     def evaluate(
         self,
@@ -302,52 +290,125 @@ class LatentSpace(Editing):
         """With an AR-Tree as the sentence encoder: each text's "words", "offsets", "parents" and "importance"."""
         return code_trees(self.model, self.tokenizer, _listed(texts))
 
+    def style(self, texts: Texts, attribute: Codes | str) -> Tensor:
+        """The probability that each text has a style, (texts,). A blank text gets 0.5.
+
+        A label of the training data is judged by the classifier that was trained beside the model. Any other direction,
+        and a model that has no such classifier, are judged by the text's code.
+        """
+        probabilities, is_truncated = self._restyler(attribute, 1.0).style(_listed(texts))
+        self._warn_of_truncation(is_truncated)
+        return torch.tensor(probabilities)
+
+    def restyle(self, texts: Texts, attribute: Codes | str, strength: float = 1.0) -> list[str]:
+        """Give each text a style by changing only words that have another. If it cannot stay fluent, it is unchanged.
+
+        Args:
+            texts: Sentences or paragraphs. Only a sentence that clearly has another style is edited.
+            attribute: A direction, or the name of a saved one. Training saves one for each label.
+            strength: Higher changes more words, 0 changes none, and below 0 leads the other way.
+        """
+        results = self.restylings(texts, attribute, strength)
+        self._warn_of_truncation([result.truncated for result in results])
+        return [result.text for result in results]
+
+    def edits(self, texts: Texts, attribute: Codes | str, strength: float = 1.0) -> list[list[Edit]]:
+        """What `restyle` would change in each text: named tuples of `start`, `end`, `old` and `new`."""
+        return [result.edits for result in self.restylings(texts, attribute, strength)]
+
+    def restylings(self, texts: Texts, attribute: Codes | str, strength: float = 1.0) -> list[Restyling]:
+        """As `restyle`, but named tuples of `text`, `edits`, `before`, `after`, `done` and `truncated`.
+
+        `before` and `after` are what `style` gives the text and the result. `done` says that the result has the style.
+        """
+        return self._restyler(attribute, strength).restyle(_listed(texts), abs(strength))
+
+    def score(self, texts: Texts) -> Tensor:
+        """How unusual each text is beside the training texts, (texts,). `screen` also says which to flag, and why."""
+        results = self.screen(texts)
+        self._warn_of_truncation([result.truncated for result in results])
+        return torch.tensor([result.score for result in results])
+
+    def screen(self, texts: Texts) -> list[Screening]:
+        """For each text, a named tuple of `score`, `unusual`, `reason`, `sentence` and `truncated`."""
+        return self._scorer().screen(_listed(texts), self.model.config.score_limits or self._guessed_limits)
+
+    def calibrate(self, texts: Texts, training_texts: Sequence[str] | None = None) -> None:
+        """Set the threshold of `screen`, and the model's weight beside a writer, as training does.
+
+        Args:
+            texts: A few hundred ordinary texts that the model was not trained on.
+            training_texts: Those that it was trained on, whose words and characters `screen` then compares with.
+
+        `save_pretrained` keeps the result.
+        """
+        ordinary = [text for text in _listed(texts) if text.strip()]
+        if not ordinary:
+            raise ValueError("calibrate needs some ordinary texts, and got none that is not blank.")
+        scorer, config = self._scorer(), self.model.config
+        if training_texts is not None:
+            self.counts = scorer.counts = Counts.of(_listed(training_texts), evenly_spaced)
+        config.score_limits = scorer.fit(ordinary)
+        config.context_gain = gain_on_texts(self._encoder, self.tokenizer, ordinary)
+        self.model.forget_if_trained()  # which notes the weights that they hold for
+
+    @property
+    def _encoder(self) -> Encoder:
+        return Encoder(self.model, self.encoder_tokenizer)
+
+    @property
+    def _decoder(self) -> Decoder:
+        return Decoder(self.model, self.tokenizer, self.temperature, self.top_k, self.rules)
+
+    @property
+    def _writing(self) -> Decoder | WriterDecoder:
+        if self.writer is None:
+            return self._decoder
+        return WriterDecoder(self._decoder, self.writer, self._reliability, self.on_text)
+
+    @property
+    def _reliability(self) -> float:
+        self.model.forget_if_trained()
+        saved = self.model.config.context_gain
+        return reliability(self._guessed_gain if saved is None else saved)
+
+    @cached_property
+    def _guessed_gain(self) -> float:
+        return gain_on_own_texts(self._decoder)
+
+    def _scorer(self) -> Scorer:
+        """The counts go with the limits, since both describe the texts of one training."""
+        self.model.forget_if_trained()
+        if not self.model.config.score_limits:
+            self.counts = None
+        return Scorer(self.model, self.tokenizer, self.encoder_tokenizer, self.counts)
+
+    @cached_property
+    def _guessed_limits(self) -> Limits:
+        _, rows = self._decoder.plain_samples(_STAND_IN_TEXTS)
+        return self._scorer().fit(self.tokenizer.batch_decode(rows, skip_special_tokens=True))
+
+    def _restyler(self, attribute: Codes | str, strength: float) -> Restyler:
+        """That of the direction, or of its opposite if the strength is negative."""
+        scaled_direction(self.model, attribute, strength)  # which refuses a strength that is not finite
+        direction = scaled_direction(self.model, attribute, -1 if strength < 0 else 1).float()
+        key = (self.writer and self.writer.model, *direction[0].tolist())
+        if key not in self._restylers:
+            if len(self._restylers) == _KEPT_RESTYLERS:
+                self._restylers.clear()
+            judge = self.style_classifier.judge(direction[0]) if self.style_classifier else None
+            judge = judge or code_judge(self._encoder, vocabulary_of(self.tokenizer), direction[0])
+            self._restylers[key] = Restyler(self.model, self.tokenizer, direction, judge, self.writer)
+        return self._restylers[key]
+
     def _codes(self, values: Any) -> Tensor:
         if isinstance(values, Tensor):
             return as_codes(values)
         is_numbers = isinstance(values, np.ndarray) and np.issubdtype(values.dtype, np.number)
         return as_codes(values).float() if is_numbers else self.encode(values)
 
-    def _direction(self, attribute: Codes | str) -> Tensor:
-        self.model.forget_if_trained()
-        values = saved_direction(self.model.config, attribute) if isinstance(attribute, str) else attribute
-        return self.model.checked_latent(as_codes(values), 1).cpu()
-
-    def _move(self, attribute: Codes | str | None, strength: float) -> Tensor:
-        if not torch.as_tensor(strength).isfinite().all():
-            raise ValueError(f"strength is {strength}, but must be a finite number.")
-        move = torch.zeros(1) if attribute is None else strength * self._direction(attribute)
-        if not move.isfinite().all():
-            raise ValueError("The direction must be finite numbers.")
-        return move
-
-    def _posterior(self, texts: Texts) -> Gaussian:
-        rows = encoder_ids(self.model, self.encoder_tokenizer, _listed(texts))
-        return posterior_of(self.model, self.encoder_tokenizer, rows)
-
-    def _source(self, n: int, condition: Texts | None, label: Texts | None) -> Gaussian | None:
-        """What `n` codes are drawn from, if not the prior."""
-        self.model.forget_if_trained()
-        if condition is not None and label is not None:
-            raise ValueError("Give a condition or a label, not both.")
-        if label is not None:
-            source = label_prior(self.model.config, list(label) if np.ndim(label) else [label])
-        elif condition is not None:
-            source = self._posterior(condition)
-        elif self.model.config.conditional:
-            raise ValueError("This model is conditional: give a condition (--condition) to write about.")
-        else:
-            return None
-        if len(source.mean) not in (1, n):
-            kind = "conditions" if label is None else "labels"
-            raise ValueError(f"There are {len(source.mean)} {kind} for n = {n}: give one, or one for each.")
-        return source
-
-    def _decoding(self, uses_writer: bool = True) -> OwnDecoding:
-        settings = (self.model, self.tokenizer, self.encoder_tokenizer, self.temperature, self.top_k, self.rules)
-        if uses_writer and self.writer is not None:
-            return WriterDecoding(*settings, self.writer, self.on_text)
-        return OwnDecoding(*settings)
+    def _warn_of_truncation(self, is_truncated: list[bool]) -> None:
+        warn_of_truncation(sum(is_truncated), len(is_truncated), self.tokenizer.model_max_length)
 
 
 def _listed(texts: Texts) -> list[str]:

@@ -5,11 +5,11 @@ from functools import cache, lru_cache
 
 from transformers import PreTrainedTokenizerFast
 
-from ..text.sentence_ends import END_MARKS
+from ..configuration.sentence_ends import END_MARKS
 
 _WORD = re.compile(rf"(\A\W*|[{END_MARKS}]\s+)?([^\W\d_]+)")  # and what stands before it, if that opens a sentence
 _LONG_WORD = re.compile(r"[^\W\d_]{4,}")  # a title leaves shorter words in lower case
-_CAPITALISED_SHARE = 0.8
+_CAPITALISED_SHARE = 0.8  # of those, from which a text counts as Title Case
 
 
 def recased(text: str, tokenizer: PreTrainedTokenizerFast) -> str:

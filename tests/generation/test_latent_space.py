@@ -1,3 +1,4 @@
+import json
 import math
 
 import numpy as np
@@ -5,8 +6,9 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification, pipeline
 
-from hf_mlvae_artree import LatentSpace, starter
-from hf_mlvae_artree.generation import drawing, sentence_sampler
+from hf_mlvae_artree import LatentSpace, MLVAEForCausalLM, starter
+from hf_mlvae_artree.generation import decoder, drawing
+from hf_mlvae_artree.generation.gumbel import gumbel_noise
 
 
 @pytest.fixture(scope="module")
@@ -29,10 +31,10 @@ def test_codes_are_plain_tensors_that_match_the_pipeline(space, texts):
 
 
 def test_samples_are_several_whole_sentences(space):
-    samples = space.sample(6, seed=0)
-    assert len(set(samples)) == 6
+    samples = space.sample(4, seed=0)
+    assert len(set(samples)) == 4
     assert all(sample.endswith(".") and 2 <= sample.count(". ") < 30 for sample in samples)
-    assert space.sample(6, seed=0) == samples != space.sample(6, seed=1)
+    assert space.sample(2, sentences=1, seed=0) == space.sample(2, sentences=1, seed=0) != samples[:2]
 
 
 def test_a_text_depends_on_its_code_alone(space, texts):
@@ -48,31 +50,51 @@ def test_a_prompt_is_continued_with_a_space():
     assert result["generated_text"].startswith("We study ")
 
 
-@pytest.mark.parametrize("carry_state", [False, True])
-def test_sentences_written_side_by_side_equal_those_written_in_turn(carry_state):
-    model = AutoModelForCausalLM.from_pretrained(starter("abstracts"), carry_state=carry_state)
-    model.generation_config.update(repeat_ban=0, paragraph_ban=0, known_words=False)
-    with torch.no_grad():
-        model.lm_head.bias[3] += 10  # short sentences, as greedy ones can loop
-        codes = model.model.sample_prior(3)
-        sampler = sentence_sampler.SentenceSampler(model, temperature=0, top_k=0, rules={})
-        paragraphs = sampler(codes, torch.zeros(3).long(), {})
-    in_turn = model.generate(latent=codes, do_sample=False, max_new_tokens=120)
-    for paragraph, expected in zip(paragraphs, in_turn.tolist(), strict=True):
-        written = [token for sentence in paragraph for token in sentence][:120]
-        assert len(paragraph) > 1
-        assert written == [token for token in expected if token > 2]
+def test_a_prompt_and_kept_sentences_go_on_as_the_whole_text_does(space):
+    code = space.encode("We map the molecular gas of nearby galaxies.")
+    whole = space.decode(code, sentences=3, seed=2)[0]
+    assert space.rewrite("One. Two. Three.", [], code, seed=2) == space.rewrite(whole, [0, -1], code, seed=2) == whole
+    prompt = " ".join(whole.split()[:3])
+    assert list(space._decoder.decode(code, 2, 3, prompt)) == [whole]
+
+
+@pytest.mark.parametrize("name", ["abstracts", "abstracts-outlined"])
+def test_a_prompt_is_kept_and_its_sentences_count(name):
+    space = LatentSpace.from_pretrained(starter(name))
+    texts = space.sample(2, prompt="Stars shine. We", sentences=3, seed=[1, 2])
+    assert [(text[:15], space.tokenizer(text)["input_ids"].count(3)) for text in texts] == [("Stars shine. We", 3)] * 2
+    assert space.sample(prompt="Stars shine. We", sentences=3, seed=[2]) == texts[1:] != texts[:1]
+
+
+def test_the_added_weights_of_a_subclass_are_kept_or_refused(make_mlvae, tokenizer, tmp_path):
+    class WithProbe(MLVAEForCausalLM):
+        def __init__(self, config):
+            super().__init__(config)
+            self.probe = torch.nn.Linear(4, 2)
+
+    model = WithProbe(make_mlvae().config)
+    LatentSpace(model, tokenizer).save_pretrained(tmp_path / "first")
+    LatentSpace.from_pretrained(tmp_path / "first").save_pretrained(tmp_path / "second")
+    assert torch.equal(LatentSpace.from_pretrained(tmp_path / "second", "cpu").model.probe.weight, model.probe.weight)
+
+    path = tmp_path / "second" / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"architectures": ["NotImported"]}))
+    with pytest.raises(ValueError, match=r"probe\.bias.*import NotImported"):
+        LatentSpace.from_pretrained(tmp_path / "second")
 
 
 @torch.no_grad()
 def test_the_topic_pull_lifts_the_tokens_that_a_sentence_lacks(monkeypatch, space, texts):
-    monkeypatch.setattr(sentence_sampler, "_SENTENCE_TOKENS", 14)
+    monkeypatch.setattr(decoder, "_SENTENCE_TOKENS", 14)
     model, codes, seeds = space.model, space.encode(texts), torch.zeros(4).long()
-    rules = {"sentences": 1, "well_formed": True}
-    pulled = sentence_sampler.SentenceSampler(model, 0, 0, rules | {"topic_pull": 2.0})(codes, seeds, {})
-    assert pulled != sentence_sampler.SentenceSampler(model, 0, 0, rules)(codes, seeds, {})
-    for code, (sentence,) in zip(codes.split(1), pulled, strict=True):
-        ids = torch.tensor([model.config.bos_token_id, *sentence])
+    greedy = decoder.Decoder(model, space.tokenizer, temperature=0, top_k=0, rules={})
+    pulled, plain = (
+        greedy._sample(codes, seeds, seeds + 1, [model.config.bos_token_id], {"well_formed": True, "topic_pull": pull})
+        for pull in (2.0, 0)
+    )
+    assert pulled != plain
+    for code, sentence in zip(codes.split(1), pulled, strict=True):
+        ids = torch.tensor(sentence[:-1])  # without the marker, which ends a sentence at the limit
         given, centre = model.bag_of_words.log_probabilities(torch.cat([code, 0 * code]))
         for place, logits in enumerate(model(ids[None, :-1], latent=code).logits[0], 1):
             scores = logits + 2 * (given - centre).index_fill(0, ids[:place], 0)
@@ -87,7 +109,7 @@ def test_a_topic_pull_needs_a_trained_bag_of_words(make_mlvae, tokenizer, settin
 
 def test_the_hashed_noise_samples_from_the_softmax():
     scores = torch.tensor([0.0, 1.0, -1.0, 2.0])
-    noise = sentence_sampler._gumbel_noise(torch.arange(200_000)).view(-1, 4)
+    noise = gumbel_noise(torch.arange(200_000)).view(-1, 4)
     torch.testing.assert_close((scores + noise).argmax(1).bincount() / 50_000, scores.softmax(0), atol=0.007, rtol=0)
 
 

@@ -29,7 +29,7 @@ def test_decode_writes_the_outline_that_plan_gives(space):
     codes = space.encode(SENTENCES)
     for size in (0, 3):
         own = LatentSpace(space.model, space.tokenizer, paragraph_ban=size)
-        assert own.write(own.plan(codes, seed=[1, 2]), seed=[1, 2]) == own.decode(codes, seed=[1, 2])
+        assert own.write(own.plan(codes, 2, seed=[1, 2]), seed=[1, 2]) == own.decode(codes, 2, seed=[1, 2])
     assert [len(outline) for outline in space.plan(codes, sentences=3)] == [3, 3]
 
 

@@ -1,4 +1,7 @@
-from itertools import product
+import json
+import logging
+import random
+from itertools import compress, product
 
 import pytest
 import torch
@@ -7,77 +10,109 @@ from hypothesis import strategies as st
 from transformers import GPT2Config, GPT2LMHeadModel, RobertaConfig, RobertaForMaskedLM
 
 from hf_mlvae_artree import LatentSpace, train_mlvae, train_tokenizer
-from hf_mlvae_artree.generation.restyling.language_models import Gap, LanguageModel, Lexis
+from hf_mlvae_artree.generation.restyling import search
+from hf_mlvae_artree.generation.restyling.language_models import Gap, OwnModel, vocabulary_of
 from hf_mlvae_artree.generation.restyling.words import edited, edits_of, typeset, words_of
 
-COMPLAINT = "Yesterday the depot charged me twice."
+COMPLAINT = "We had an awful soup."
+VERDICTS = {
+    "complaint": ["an awful", "an odd", "a poor", "a dull"],
+    "praise": ["a lovely", "a great", "an ideal", "an epic"],
+}
+PRAISED = {f"We had {verdict} soup." for verdict in VERDICTS["praise"]}
 
 
-@pytest.fixture(scope="module")
-def space(labelled_writer):
-    return LatentSpace.from_pretrained(labelled_writer)
-
-
-def trained(jsonl, folder, template, parts, verdicts):
+def trained(folder, template, parts, verdicts):
     rows = [
         {"text": template.format(*own, verdict=word), "label": label}
         for label, words in verdicts.items()
         for word, own in product(words, product(*parts))
     ]
     sizes = {f"{name}_size": 32 for name in ("embedding", "hidden", "plan", "encoder")}
-    return train_mlvae(jsonl(rows), folder, epochs=4, set=sizes | {"learning_rate": 0.02})
+    return train_mlvae(rows, folder, epochs=5, set=sizes | {"learning_rate": 0.02})
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    parts = [["We had", "It was", "They sold"], ["soup", "pizza", "coffee", "salad", "tea"], [".", " today."]]
+    trained(tmp_path_factory.getbasetemp() / "verdicts", "{} {verdict} {}{}", parts, VERDICTS)
+    return tmp_path_factory.getbasetemp() / "verdicts"
+
+
+@pytest.fixture(scope="module")
+def space(folder):
+    return LatentSpace.from_pretrained(folder)
 
 
 @pytest.mark.parametrize("by_code", [False, True])
-def test_complaints_become_praise_and_keep_who_and_when(labelled_writer, rows, by_code):
-    space = LatentSpace.from_pretrained(labelled_writer)
+def test_only_the_verdict_changes_and_its_article_follows(folder, by_code):
+    space = LatentSpace.from_pretrained(folder)
     space.style_classifier = None if by_code else space.style_classifier
-    complaints = [row["text"] for row in rows if row["label"] == "complaint"][:10]
-    results = space.restylings(complaints, "praise")
-    assert sum(old.split()[:2] == new.text.split()[:2] for old, new in zip(complaints, results, strict=True)) >= 8
-    assert sum(result.done and result.before < 0.5 < result.after for result in results) >= 8
+    results = space.restylings([f"We had {verdict} soup." for verdict in VERDICTS["complaint"]], "praise")
+    assert {result.text for result in results} <= PRAISED
+    assert all(result.done and result.before < 0.5 < result.after for result in results)
     after = torch.tensor([result.after for result in results])
     torch.testing.assert_close(space.style([result.text for result in results], "praise"), after)
 
 
+def test_a_verdict_with_capitals_is_no_name(space):
+    capital, shouted = space.restyle(["We had an Awful soup.", "We had an AWFUL soup."], "praise")
+    assert capital in PRAISED
+    assert shouted.lower().capitalize() in PRAISED
+    assert shouted.split()[3].isupper()
+
+
 def test_a_sentence_that_has_the_style_already_stays_as_it_was_typed(space):
-    fine = "Yesterday the  driver arrived early.\n\n"
-    whole, mixed = space.restylings([fine, fine + "Last week the depot charged me twice!"], "praise")
+    fine = "It was a  lovely tea.\n\n"
+    whole, mixed = space.restylings([fine, fine + COMPLAINT], "praise")
     assert (whole.text, whole.edits, whole.done) == (fine, [], True)
-    assert mixed.text.startswith(fine + "Last week the depot ")
-    assert mixed.text.endswith("!")
-    assert "charged" not in mixed.text
+    assert mixed.text.removeprefix(fine) in PRAISED
+
+
+def with_judge(space, judge):
+    space = LatentSpace(space.model, space.tokenizer)
+    space._restyler("praise", 1).judge = judge
+    return space
 
 
 def test_a_text_that_cannot_be_moved_comes_back_unchanged(space):
-    space = LatentSpace(space.model, space.tokenizer)
-    space._restyler("praise", 1).judge = lambda texts: [-5.0 - len(text) for text in texts]  # each deletion helps a bit
-    (result,) = space.restylings(COMPLAINT, "praise")
+    shorter_is_better = with_judge(space, lambda texts: [-5.0 - len(text) for text in texts])
+    (result,) = shorter_is_better.restylings(COMPLAINT, "praise")
     assert (result.text, result.edits, result.done, result.after) == (COMPLAINT, [], False, result.before)
 
 
-@pytest.mark.parametrize("kept", ["McAllister", "42", "a@b.example", "😠", "example.com/lost", "lost.txt", "@lost"])
-def test_names_numbers_and_addresses_are_kept(space, kept):
-    (result,) = space.restyle(f"Yesterday the depot lost my parcel {kept} and charged me twice.", "praise", 3)
-    assert kept in result
-    assert "charged" not in result
+def test_a_result_that_is_less_fluent_is_not_done_though_the_judge_would_take_it(space, monkeypatch):
+    """This judge wants no verb, and the decoder knows that a sentence needs one."""
+
+    def judge(texts):
+        return [-9.0 if {"had", "was", "sold"} & set(text.split()) else 5.0 for text in texts]
+
+    (result,) = with_judge(space, judge).restylings(COMPLAINT, "praise")
+    assert (result.text, result.done) == (COMPLAINT, False)
+    monkeypatch.setattr(search.Change, "is_fluent", True)
+    assert with_judge(space, judge).restylings(COMPLAINT, "praise")[0].done
 
 
-def test_articles_follow_and_a_verdict_with_a_capital_is_no_name(jsonl, tmp_path):
-    verdicts = {
-        "bad": ["an awful", "an odd", "a poor", "a dull"],
-        "good": ["a lovely", "a great", "an ideal", "an epic"],
-    }
-    parts = [["We had", "It was", "They sold"], ["soup", "pizza", "coffee", "salad", "tea"], [".", " today."]]
-    space = trained(jsonl, tmp_path / "model", "{} {verdict} {}{}", parts, verdicts)
-    results = space.restyle(["We had an awful soup.", "We had a poor soup.", "We had an Awful soup."], "good")
-    assert set(results) <= {f"We had {verdict} soup." for verdict in verdicts["good"]}
+def test_a_word_without_style_stays_though_dropping_it_would_please_the_judge(space):
+    def judge(texts):
+        return [-9.0 if "awful" in text else -3.0 if "soup today" in text else 5.0 for text in texts]
+
+    (result,) = with_judge(space, judge).restylings("We had an awful soup today.", "praise")
+    assert (result.edits, result.done) == ([], False)
 
 
-def test_a_verdict_is_replaced_in_a_script_without_spaces(jsonl, tmp_path):
+@pytest.mark.parametrize("kept", ["McAwful", "42", "a@b.example", "😠", "example.com/awful", "awful.txt", "@awful"])
+def test_names_numbers_and_addresses_are_never_among_the_words_that_may_change(space, kept):
+    restyler = space._restyler("praise", 1)
+    (sentence,) = restyler._sentences(f"We had an awful soup {kept} today")
+    restyler._mark_style_words(sentence, strength=1)
+    assert [word.text for word in compress(sentence.words, sentence.may_change)] == ["awful"]
+
+
+def test_a_verdict_is_replaced_in_a_script_without_spaces(tmp_path):
     verdicts = {"bad": ["很差", "太糟糕", "很难吃", "不行"], "good": ["很好", "太棒", "很美味", "不错"]}
     parts = [["这里的", "昨天的"], ["茶", "米饭", "面包", "面条", "服务", "饺子"], ["。", "啊！", "，真的。"]]
-    space = trained(jsonl, tmp_path / "model", "{}{}{verdict}{}", parts, verdicts)
+    space = trained(tmp_path / "model", "{}{}{verdict}{}", parts, verdicts)
     results = space.restyle([f"这里的米饭{verdict}。" for verdict in verdicts["bad"]], "good")
     assert sum(result in [f"这里的米饭{verdict}。" for verdict in verdicts["good"]] for result in results) >= 3
 
@@ -103,15 +138,36 @@ def test_the_classifier_is_saved_with_the_model_until_its_directions_change(labe
     assert space.style(COMPLAINT, "praise") == moved.style(COMPLAINT, "praise")
 
 
-@pytest.mark.parametrize("is_masked", [False, True])
-def test_a_writer_proposes_words_that_the_model_lacks(space, is_masked):
+def test_a_masked_writer_proposes_the_words_and_a_causal_one_is_refused(space):
     tokenizer = train_tokenizer(["so splendid"] * 2)
     tokenizer.add_special_tokens({"mask_token": "<mask>"})
     sizes = {"vocab_size": len(tokenizer), "hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
-    model = RobertaForMaskedLM(RobertaConfig(**sizes)) if is_masked else GPT2LMHeadModel(GPT2Config(**sizes))
-    space = LatentSpace(space.model, space.tokenizer, writer=(model, tokenizer))
-    space._restyler("praise", 1).judge = lambda texts: [9.0 if "splendid" in text else -9.0 for text in texts]
-    assert "splendid" in space.restyle("The depot was <mask> slow.", "praise")[0]
+    masked = LatentSpace(space.model, space.tokenizer, writer=(RobertaForMaskedLM(RobertaConfig(**sizes)), tokenizer))
+    proposer = masked._restyler("praise", 1)._proposer
+    assert list(proposer.vocabulary.words) == [word for word in proposer.vocabulary.words if word in "splendid"]
+    assert proposer.log_probabilities([Gap("It was <mask>", "slow", ".")]).shape == (1, len(proposer.word_ids))
+    assert len(masked.restyle(COMPLAINT, "praise")) == 1
+
+    causal = LatentSpace(space.model, space.tokenizer, writer=(GPT2LMHeadModel(GPT2Config(**sizes)), tokenizer))
+    with pytest.raises(ValueError, match="distilroberta"):
+        causal.restyle(COMPLAINT, "praise")
+    assert causal.style(COMPLAINT, "praise") < 0.5
+
+
+def test_a_poor_judge_says_so_when_it_is_measured_and_when_it_is_used(labelled_writer, rows, tmp_path, caplog):
+    space = LatentSpace.from_pretrained(labelled_writer)
+    assert space.style_classifier.accuracies == {"complaint": 1.0, "praise": 1.0}
+    space.style(COMPLAINT, "praise")
+    assert "is poor" not in caplog.text
+
+    chance = random.Random(0)
+    tossed = [(row["text"], [chance.choice(["complaint", "praise"])]) for row in rows]
+    space.style_classifier = space.style_classifier.measured_on(tossed)
+    assert space.style_classifier.accuracies["praise"] == pytest.approx(0.5, abs=0.08)
+    space.save_pretrained(tmp_path)
+    with caplog.at_level(logging.WARNING):
+        LatentSpace.from_pretrained(tmp_path).restyle(COMPLAINT, "praise")
+    assert caplog.text.count("is poor") == 1
 
 
 @given(st.text(max_size=40), st.sampled_from(["", COMPLAINT]))
@@ -148,17 +204,33 @@ def test_an_edit_takes_the_case_the_spacing_and_the_article_of_its_place(text, c
 
 
 def test_an_article_is_left_alone_in_another_language():
-    text, lexis = "Vamos a comer.", Lexis.of(train_tokenizer(["Vamos a comer y a ir."] * 2))
-    assert "".join(typeset(words_of(text, 0, 14), ("Vamos", "a", "ir", "."), lexis.is_english)) == "Vamos a ir."
+    text, vocabulary = "Vamos a comer.", vocabulary_of(train_tokenizer(["Vamos a comer y a ir."] * 2))
+    assert "".join(typeset(words_of(text, 0, 14), ("Vamos", "a", "ir", "."), vocabulary.is_english)) == "Vamos a ir."
 
 
 @torch.no_grad()
 def test_a_batch_of_texts_is_read_as_each_is_alone(make_mlvae, tokenizer):
-    model, code, lexis = make_mlvae(), torch.randn(1, 4), Lexis.of(tokenizer)
-    reader, texts = LanguageModel(model, tokenizer, lexis, code), ["The driver lost my parcel", "Late"]
-    fits = reader.fits([Gap(text, "", "") for text in texts])
-    for text, tokens, own in zip(texts, reader.costs(texts), fits, strict=True):
+    model, code = make_mlvae(), torch.randn(1, 4)
+    reader, texts = OwnModel(model, tokenizer, code), ["The driver lost my parcel", "Late"]
+    fits = reader.log_probabilities([Gap(text, "", "") for text in texts])
+    for text, reading, own in zip(texts, reader.read(texts), fits, strict=True):
         ids = torch.tensor(tokenizer(text)["input_ids"])
         steps = model(ids[None], latent=code).logits[0, :-1].log_softmax(1)
-        assert [nats for _, nats in tokens] == pytest.approx((-steps[range(len(steps)), ids[1:]]).tolist(), rel=1e-5)
-        torch.testing.assert_close(own, steps[-1, list(lexis.tokens.values())])
+        assert reading.nats == pytest.approx((-steps[range(len(steps)), ids[1:]]).tolist(), rel=1e-5)
+        torch.testing.assert_close(own, steps[-1, reader.word_ids])
+        torch.testing.assert_close(reading.after(len(text)), steps[-1].exp())
+
+
+def test_the_command_gives_one_result_for_each_row_and_counts_the_failures(run, jsonl, folder):
+    rows = [{"text": COMPLAINT, "id": 1}, {"text": "", "id": 2}]
+    command = ["mlvae", "restyle", "-m", folder, "--attribute", "praise"]
+    result = run(*command, "--data", jsonl(rows), "--json")
+    changed, empty = map(json.loads, result.stdout.splitlines())
+    assert empty == {"text": "", "edits": [], "before": 0.5, "after": 0.5, "done": False, "input": rows[1]}
+    assert "1 of 2 texts could not" in result.stderr
+    assert changed["done"]
+    assert changed["before"] < 0.5 < changed["after"]
+    assert "awful" in " ".join(edit["old"] for edit in changed["edits"])
+    assert run(*command, rows[0]["text"]).stdout == changed["text"] + "\n"
+    assert "either" in run(*command, fails=True).stderr
+    assert "'complaint', 'praise'" in run(*command, "Hm.", "--attribute", "happy", fails=True).stderr

@@ -26,17 +26,13 @@ def looping(make_mlvae):
     return model
 
 
-def test_a_seed_gives_the_text_that_it_always_has():
-    space = LatentSpace.from_pretrained(starter("abstracts"), "cpu", known_words=False, paragraph_ban=0)
-    space.model.generation_config.update(repeat_ban=0, well_formed=False)
-    assert space.sample(1, sentences=2, seed=3)[0] == (
-        "Electual-camera hyperboloidal surrogates are widely used for autonomous driving and robotics, but its "
-        "practical implementation is hindered by the complexity of training data and computational overhead. We "
-        "present a hybrid method that combines a single-cloud algorithm with a neural network for Bayesian inference, "
-        "allowing the model to infer this material."
-    )
-    (prompted,) = space.sample(prompt="We study", seed=3)
-    assert prompted.startswith("We study the properties of the two-point energy-momentum tensor (whichlet resona")
+def test_a_seed_gives_the_text_that_it_always_has(make_mlvae, tokenizer):
+    """The logits are all equal, so the noise alone chooses."""
+    model = make_mlvae()
+    for weights in model.lm_head.parameters():
+        torch.nn.init.zeros_(weights)
+    (text,) = LatentSpace(model, tokenizer, top_k=0).decode(torch.zeros(4), sentences=1, seed=3)
+    assert text[:20] == "3\ufffd /\ufffdS\ufffd\x1a.\ufffd\ufffd \ufffd/,\ufffdor d"
 
 
 @pytest.mark.parametrize("rules", [{}, {"topic_pull": 2.0}, {"repeat_ban": 2}])
@@ -131,7 +127,7 @@ def test_paragraph_ban_stops_runs_that_an_earlier_sentence_has(labelled_writer):
     def repeats(size):
         space = LatentSpace.from_pretrained(labelled_writer, paragraph_ban=size)
         texts = space.sample(16, sentences=6, seed=0, label="praise")
-        runs = [list(ngrams(text.replace(".", " ").lower().split(), 4)) for text in texts]
+        runs = [[run for sentence in text.split(".") for run in ngrams(sentence.split(), 4)] for text in texts]
         return sum(len(own) - len(set(own)) for own in runs)
 
     assert repeats(3) == 0 < repeats(0)

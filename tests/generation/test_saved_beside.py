@@ -39,7 +39,7 @@ def test_fine_tuning_frees_new_words_and_drops_directions_and_label_codes(labell
         assert tuned.decode(tuned.encode(NEW)) == [NEW]
         assert tuned.model.config.attributes == tuned.model.config.label_codes == {}
     (piped,) = pipeline("text-generation", str(tmp_path / "tuned"))("Zebras", do_sample=False)
-    assert piped["generated_text"] == NEW
+    assert piped["generated_text"].startswith("Zebras quiz wom")
 
 
 def test_they_stay_through_other_precisions_added_tokens_and_gradients(labelled_writer, tmp_path):

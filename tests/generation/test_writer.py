@@ -1,5 +1,7 @@
 """A writer, with tiny language models in its place. They know no English, so what they say comes from the ml-VAE."""
 
+import copy
+
 import pytest
 import torch
 from tokenizers import Regex, Tokenizer
@@ -9,8 +11,9 @@ from tokenizers.pre_tokenizers import Split
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForMaskedLM, PreTrainedTokenizerFast, pipeline
 
 from hf_mlvae_artree import LatentSpace
+from hf_mlvae_artree.generation.writing.context_gain import gain_on_own_texts, reliability
 from hf_mlvae_artree.generation.writing.follower import Follower
-from hf_mlvae_artree.generation.writing.writer import Continuation, Writer, likeliest
+from hf_mlvae_artree.generation.writing.writer import Continuation, Writer
 from tests.pretrained_models import SIZES, save_decoder, save_encoder, trained
 
 TOPICS = [
@@ -104,16 +107,74 @@ def test_the_processor_steers_the_stock_pipeline_and_can_be_used_again(plain_wor
 
 def test_the_processor_gives_each_prompt_its_own_code_and_a_distribution(space):
     codes, tokenizer = space.model.model.sample_prior(2), space.writer.tokenizer
-    ids, logits = torch.tensor([tokenizer.encode("The parcel")] * 4), torch.randn(1, len(tokenizer)).expand(4, -1)
+    same = tokenizer.encode("The parcel")
+    ids = torch.tensor([[50, *same]] * 2 + [[51, *same]] * 2)  # two samples of each of two prompts
+    logits = torch.randn(1, len(tokenizer)).expand(4, -1)
     scores = space.logits_processor(codes, tokenizer)(ids, logits)
     torch.testing.assert_close(scores.exp().sum(1), torch.ones(4))
     torch.testing.assert_close(scores[2:], space.logits_processor(codes[1], tokenizer)(ids[2:], logits[2:]))
-    assert not torch.allclose(scores[0], scores[2])
-    with pytest.raises(ValueError, match="2 codes for 3 texts"):
-        space.logits_processor(codes, tokenizer)(ids[:3], logits[:3])
+    assert not torch.allclose(scores[2:], space.logits_processor(codes[0], tokenizer)(ids[2:], logits[2:]))
 
 
-@torch.no_grad()
+@pytest.mark.parametrize("samples", [1, 2])
+def test_a_pipeline_that_runs_one_prompt_at_a_time_is_told_to_batch_them(space, samples):
+    steering = space.logits_processor(space.model.model.sample_prior(2), space.writer.tokenizer)
+    write = pipeline("text-generation", space.writer.model, tokenizer=space.writer.tokenizer, device="cpu")
+    with pytest.raises(ValueError, match="batch_size=2"):
+        write(["The", "Our"], logits_processor=[steering], max_new_tokens=2, num_return_sequences=samples)
+
+
+def test_the_processor_ends_no_text_before_min_new_tokens_and_then_after_a_whole_sentence(space):
+    model, tokenizer = space.writer
+    steering = space.logits_processor(space.encode("The driver was kind."), tokenizer, sentences=1)
+    prompt = torch.tensor([tokenizer.encode("Yesterday the driver was kind.")])
+    settings = {"logits_processor": [steering], "max_new_tokens": 200, "do_sample": False}
+    short, long = (model.generate(prompt, min_new_tokens=least, **settings)[0, prompt.shape[1] :] for least in (0, 5))
+    assert len(short) < 5 < len(long) < 200
+    assert space.tokenizer(tokenizer.decode(long, skip_special_tokens=True))["input_ids"][-2] == 3  # a sentence's end
+
+
+@pytest.mark.parametrize("template", ["[INST] {} [/INST]", "User: {}</s>Reply:", "{}</s>", "User: {}\nReply:"])
+def test_a_chat_template_is_no_part_of_the_paragraph(space, template):
+    tokenizer = copy.deepcopy(space.writer.tokenizer)
+    template = template.replace("</s>", tokenizer.eos_token)
+    tokenizer.chat_template = template.format("{{ messages[0].content }}")
+    code, logits = space.model.model.sample_prior(1), torch.randn(1, len(tokenizer))
+    chat, bare = (
+        space.logits_processor(code, tokenizer, sentences=1)(torch.tensor([tokenizer.encode(prompt)]), logits)
+        for prompt in (template.format("Write. Be brief.") + " The parcel", " The parcel")
+    )
+    torch.testing.assert_close(chat, bare)
+
+
+@pytest.mark.parametrize(
+    "family, settings",
+    [("rwkv", {"num_hidden_layers": 2}), ("recurrent_gemma", {"num_hidden_layers": 3, "num_key_value_heads": 1})],
+)
+def test_a_writer_is_refused_if_stepping_differs_from_its_own_forward(space, family, settings):
+    with pytest.raises(ValueError, match="its own forward"):
+        LatentSpace(space.model, space.tokenizer, writer=tiny(family, space.writer.tokenizer, **settings))
+
+
+def test_a_decoder_that_has_learned_nothing_leaves_the_words_to_the_writer(space, make_mlvae, tokenizer, rows):
+    weak = LatentSpace(make_mlvae(bow_weight=0), tokenizer)
+    assert reliability(gain_on_own_texts(weak._decoder)) == 0
+    weak.calibrate([row["text"] for row in rows[:20]])
+    assert weak.model.config.context_gain < 0.05
+    assert reliability(space.model.config.context_gain) == reliability(gain_on_own_texts(space._decoder)) == 1
+
+    other = space.writer.tokenizer
+    ids, logits = torch.tensor([other.encode("The parcel")]), torch.randn(1, len(other))
+    words = [other.encode(word)[0] for word in (" the", " was", " depot")]
+    logits[:, words] += 3
+
+    def shifts(own):
+        scores = own.logits_processor(own.model.model.sample_prior(1), other)(ids, logits)
+        return (scores - logits)[0, words]
+
+    assert shifts(weak).std() < 1e-4 < 0.1 < shifts(space).std()
+
+
 @torch.no_grad()
 def test_the_likeliest_ending_has_the_lowest_loss_when_read_alone(space, rows):
     model, tokenizer = space.writer
@@ -127,8 +188,8 @@ def test_the_likeliest_ending_has_the_lowest_loss_when_read_alone(space, rows):
 
     for first in range(0, 30, 3):
         endings = [" ".join(row["text"].split()[: 1 + at]) for at, row in enumerate(rows[first : first + 3])]
-        assert likeliest(space.writer, prompt, ["", *endings]) == min(endings, key=loss)
-    assert likeliest(space.writer, prompt, ["", ""]) == ""
+        assert space.writer.likeliest(prompt, ["", *endings]) == min(endings, key=loss)
+    assert space.writer.likeliest(prompt, ["", ""]) == ""
 
 
 def test_following_texts_as_they_grow_and_swap_equals_reading_them_whole(space):

@@ -14,6 +14,9 @@ from torch import Tensor
 from ...classification.classifier import Classifier
 from ...data.label_cells import label_key
 from ...text.private import without_private
+from ..encoding import Encoder
+from .language_models import Vocabulary
+from .words import is_unspaced, is_word
 
 logger = logging.getLogger(__name__)
 
@@ -95,7 +98,14 @@ class StyleClassifier(NamedTuple):
         return [label_key(str(known)) for known in self.classifier.labels].index(label_key(label))
 
 
-def code_judge(encode: Callable[[list[str]], Tensor], direction: Tensor) -> Judge:
+def code_judge(encoder: Encoder, vocabulary: Vocabulary, direction: Tensor) -> Judge:
     """Judge by how far a text's code lies along the direction, from the centre of the prior."""
     weights = (_CODE_SLOPE * direction / direction.dot(direction)).nan_to_num(0)
-    return lambda texts: (encode([without_private(text) for text in texts]) @ weights).tolist()
+
+    def judge(texts: list[str]) -> list[float]:
+        # A lone word is read after another, since without its leading space it would fall into other tokens.
+        framed = [f"a {text}" if is_word(text) and not is_unspaced(text) else text for text in texts]
+        codes, _ = encoder.codes([vocabulary.spelled(without_private(text)) for text in framed])
+        return (codes @ weights).tolist()
+
+    return judge

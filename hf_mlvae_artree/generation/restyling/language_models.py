@@ -1,20 +1,27 @@
-"""Language models that say which words fit a gap in a sentence, and what a sentence costs."""
+"""The language models of restyling: they say which words fit a gap in a sentence, and what a sentence costs."""
 
 import re
-from collections.abc import Callable, Sequence
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedModel, PreTrainedTokenizerFast
 
+from ...configuration.token_kinds import UNSPACED
 from ...modeling.batching import by_length
-from .words import IDEOGRAPHS, is_word
+from .words import is_word
 
 _BATCH_TOKENS = 512  # whose logits are held at once
-_ENGLISH, _COMMONEST_TOKENS = (" the", "The", " and", " you", " this"), 1000
+_WHOLE_WORD = re.compile(rf" \S+| ?[{UNSPACED}]{{1,4}}")
+_LETTERS = re.compile(r"[^\W\d_]+")
+_ENGLISH_TOKENS = {" the", "The", " and", " you", " this"}
+_COMMONEST_TOKENS = 1000  # among which a tokenizer of English has one of those
 
 
 class Gap(NamedTuple):
@@ -25,106 +32,145 @@ class Gap(NamedTuple):
     after: str
 
 
-class Lexis(NamedTuple):
+class Reading(NamedTuple):
+    """What the decoder makes of a text."""
+
+    ends: list[int]  # where in the text each token ends
+    nats: list[float]  # of each token
+    logits: Tensor  # (1 + tokens, vocabulary): before the first token, and after each
+
+    def nats_between(self, places: list[int]) -> np.ndarray:
+        """The nats up to the first place, from each place to the next, and after the last.
+
+        A token that spans a place shares its cost between the two sides.
+        """
+        so_far = np.interp(places, [0, *self.ends], np.cumsum([0, *self.nats]))
+        return np.diff(so_far, prepend=0, append=sum(self.nats))
+
+    def after(self, place: int) -> Tensor:
+        """The probabilities of the token that follows the text up to a place."""
+        return self.logits[bisect_right(self.ends, place)].softmax(0)
+
+
+class Vocabulary(NamedTuple):
     """What a tokenizer shows of its language."""
 
-    tokens: dict[str, int]  # the lower-case words that have a token of their own
+    words: dict[str, int]  # the lower-case words that have a token of their own
+    spellings: frozenset[str]  # of all tokens, without their spaces
     is_cased: bool
     is_english: bool
 
-    @classmethod
-    def of(cls, tokenizer: PreTrainedTokenizerFast) -> "Lexis":
-        """Each token is decoded after a letter, since some decoders strip a text's first space."""
-        lead = tokenizer.encode("a", add_special_tokens=False)[:1]
-        decoded = tokenizer.backend_tokenizer.decode_batch([[*lead, token] for token in range(len(tokenizer))])
-        texts = [text[1:] for text in decoded]
-        tokens = {
-            text.strip(): token
-            for token, text in enumerate(texts)
-            if re.fullmatch(rf" \S+| ?[{IDEOGRAPHS}]{{1,4}}", text) and text == text.lower() and is_word(text.strip())
-        }
-        is_cased = any(len(text.strip()) > 1 and text != text.lower() for text in texts)
-        return cls(tokens, is_cased, not set(_ENGLISH).isdisjoint(texts[:_COMMONEST_TOKENS]))
-
     def spelled(self, text: str) -> str:
         """The text as the training texts would have had it."""
-        return (text if self.is_cased else text.lower()).replace("’", "'")
+        text = text.replace("’", "'")
+        return _LETTERS.sub(self._in_known_case, text) if self.is_cased else text.lower()
+
+    def _in_known_case(self, found: re.Match[str]) -> str:
+        """A shouted word would fall into pieces that the decoder has never met."""
+        typed = found[0]
+        usual = typed.capitalize() if found.start() == 0 and typed != typed.lower() else typed.lower()
+        return usual if typed not in self.spellings and typed.lower() in self.words else typed
 
 
-class LanguageModel(NamedTuple):
-    """A causal or masked model. An ml-VAE's decoder has the `code` under which it reads."""
+@lru_cache(maxsize=4)
+def vocabulary_of(tokenizer: PreTrainedTokenizerFast) -> Vocabulary:
+    """Each token is decoded after a letter, since some decoders strip a text's first space."""
+    letter = tokenizer.encode("a", add_special_tokens=False)[:1]
+    decoded = tokenizer.backend_tokenizer.decode_batch([[*letter, token] for token in range(len(tokenizer))])
+    spellings = [text[1:] for text in decoded]
+    words = {
+        spelling.strip(): token
+        for token, spelling in enumerate(spellings)
+        if _WHOLE_WORD.fullmatch(spelling) and spelling == spelling.lower() and is_word(spelling.strip())
+    }
+    is_cased = any(len(spelling.strip()) > 1 and spelling != spelling.lower() for spelling in spellings)
+    is_english = not _ENGLISH_TOKENS.isdisjoint(spellings[:_COMMONEST_TOKENS])
+    return Vocabulary(words, frozenset(map(str.strip, spellings)), is_cased, is_english)
 
-    model: PreTrainedModel
-    tokenizer: PreTrainedTokenizerFast
-    lexis: Lexis
-    code: Tensor | None = None
 
-    @property
-    def is_masked(self) -> bool:
-        """Whether it sees both sides of a gap."""
-        return type(self.model).__name__.endswith("ForMaskedLM")
+class Proposer:
+    """A language model that rates each word of its vocabulary for a gap."""
 
-    def opposite(self) -> "LanguageModel":
-        """The same model under the opposite code, which expects the words that are to be replaced."""
-        return self if self.code is None else self._replace(code=-self.code)
+    def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerFast) -> None:
+        self.model, self.tokenizer, self.vocabulary = model, tokenizer, vocabulary_of(tokenizer)
+        self.word_ids = list(self.vocabulary.words.values())
 
-    def fits(self, gaps: Sequence[Gap]) -> Tensor:
-        """(gaps, the words of the lexis): log probabilities."""
-        if self.is_masked:
-            # Each side by itself, since a user's text may spell the mask.
-            befores, afters = (
-                self.tokenizer(side, split_special_tokens=True)["input_ids"]
-                for side in ([gap.before for gap in gaps], [gap.after for gap in gaps])
-            )
-            mask = self.tokenizer.mask_token_id
-            rows = [[*before[:-1], mask, *after[1:]] for before, after in zip(befores, afters, strict=True)]
-            places = [len(before) - 1 for before in befores]
-        else:
-            rows = self._encoded([gap.before for gap in gaps])[0]
-            places = [len(row) - 1 for row in rows]
-        logits = torch.stack(self._map(rows, lambda index, logits: logits[places[index]].clone()))
-        return logits.log_softmax(1).cpu()[:, list(self.lexis.tokens.values())]
+    def log_probabilities(self, gaps: Sequence[Gap]) -> Tensor:
+        """(gaps, words)."""
+        rows, places = self._rows(gaps)
+        result = torch.empty(len(gaps), len(self.word_ids))
+        for index, logits in self._logits(rows):
+            result[index] = logits[places[index]].log_softmax(0)[self.word_ids]
+        return result
 
     @torch.no_grad()
-    def likeness(self, gaps: Sequence[Gap]) -> Tensor:
-        """(gaps, the words of the lexis): each one's cosine to what stood there. Opposites are alike in this sense."""
+    def similarities(self, gaps: Sequence[Gap]) -> Tensor:
+        """(gaps, words): each word's cosine to what stood there. Opposites are similar in this sense."""
         table = self.model.get_input_embeddings().weight.float()
-        words = table[list(self.lexis.tokens.values())]
-        rows = self.tokenizer([f" {gap.old.lower()}".rstrip() for gap in gaps], add_special_tokens=False)["input_ids"]
         centre = table.mean(0)
-        olds = torch.stack([functional.normalize(table[row] - centre).sum(0) for row in rows])
-        return (functional.normalize(olds) @ functional.normalize(words - centre).T).cpu()
+        rows = self.tokenizer([f" {gap.old.lower()}".rstrip() for gap in gaps], add_special_tokens=False)["input_ids"]
+        old = torch.stack([functional.normalize(table[row] - centre).sum(0) for row in rows])
+        return (functional.normalize(old) @ functional.normalize(table[self.word_ids] - centre).T).cpu()
 
-    def costs(self, texts: Sequence[str]) -> list[list[tuple[int, float]]]:
-        """With a causal model: for each token of each text, the place where it ends and its nats."""
+    def _rows(self, gaps: Sequence[Gap]) -> tuple[list[list[int]], list[int]]:
+        """The ids to read for each gap, and the place whose logits are those of the gap."""
+        raise NotImplementedError
+
+    def _further_inputs(self, batch_size: int) -> dict[str, Any]:
+        return {}
+
+    @torch.no_grad()
+    def _logits(self, rows: list[list[int]]) -> Iterator[tuple[int, Tensor]]:
+        """Each row's index and logits, in the order of the batches."""
+        for batch in by_length(rows, _BATCH_TOKENS):
+            ids = pad_sequence([torch.tensor(rows[index]) for index in batch], True, -1).to(self.model.device)
+            output = self.model(ids.clamp(min=0), attention_mask=(ids >= 0).long(), **self._further_inputs(len(batch)))
+            yield from zip(batch, output.logits.float(), strict=True)
+
+
+class MaskedModel(Proposer):
+    """A masked writer, which sees both sides of a gap."""
+
+    def _rows(self, gaps: Sequence[Gap]) -> tuple[list[list[int]], list[int]]:
+        # Each side by itself, since a user's text may spell the mask.
+        befores = self.tokenizer([gap.before for gap in gaps], split_special_tokens=True)["input_ids"]
+        afters = self.tokenizer([gap.after for gap in gaps], split_special_tokens=True)["input_ids"]
+        mask = self.tokenizer.mask_token_id
+        rows = [[*before[:-1], mask, *after[1:]] for before, after in zip(befores, afters, strict=True)]
+        return rows, [len(before) - 1 for before in befores]
+
+
+class OwnModel(Proposer):
+    """The ml-VAE's decoder, which reads under one code, (1, latent)."""
+
+    def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerFast, code: Tensor) -> None:
+        super().__init__(model, tokenizer)
+        self.code = code
+
+    def read(self, texts: Sequence[str]) -> list[Reading]:
+        """The end of a text that has no end mark counts as one more token."""
         rows, ends = self._encoded(texts)
-        for text, row, own in zip(texts, rows, ends, strict=True):
-            if text[-1:].isalnum():  # no mark says that it ends here
+        for text, row, token_ends in zip(texts, rows, ends, strict=True):
+            if text[-1:].isalnum():
                 row.append(self.tokenizer.eos_token_id)
-                own.append(len(text) + 1)
-
-        def nats(index: int, logits: Tensor) -> list[tuple[int, float]]:
+                token_ends.append(len(text) + 1)
+        readings = {}
+        for index, logits in self._logits(rows):
             targets = torch.tensor(rows[index][1:], dtype=torch.long, device=logits.device)
-            each = functional.cross_entropy(logits[: len(targets)], targets, reduction="none")
-            return list(zip(ends[index], each.tolist(), strict=True))
+            nats = functional.cross_entropy(logits[: len(targets)], targets, reduction="none")
+            readings[index] = Reading(ends[index], nats.tolist(), logits)
+        return [readings[index] for index in range(len(rows))]
 
-        return self._map(rows, nats)
+    def _rows(self, gaps: Sequence[Gap]) -> tuple[list[list[int]], list[int]]:
+        rows, _ = self._encoded([gap.before for gap in gaps])
+        return rows, [len(row) - 1 for row in rows]
+
+    def _further_inputs(self, batch_size: int) -> dict[str, Any]:
+        return {"latent": self.code.expand(batch_size, -1), "use_cache": False}
 
     def _encoded(self, texts: Sequence[str]) -> tuple[list[list[int]], list[list[int]]]:
         """The ids after a start token, and where in the text each of them ends."""
-        tokenizer = self.tokenizer
-        encoded = tokenizer(list(map(self.lexis.spelled, texts)), add_special_tokens=False, return_offsets_mapping=True)
-        first = tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
+        spelled = [self.vocabulary.spelled(text) for text in texts]
+        encoded = self.tokenizer(spelled, add_special_tokens=False, return_offsets_mapping=True)
         ends = [[end for _, end in offsets] for offsets in encoded["offset_mapping"]]
-        return [[first, *row] for row in encoded["input_ids"]], ends
-
-    @torch.no_grad()
-    def _map(self, rows: list[list[int]], use: Callable[[int, Tensor], Any]) -> list[Any]:
-        """Call `use` with each row's index and logits."""
-        found: dict[int, Any] = {}
-        for batch in by_length(rows, _BATCH_TOKENS):
-            ids = pad_sequence([torch.tensor(rows[index]) for index in batch], True, -1).to(self.model.device)
-            code = {} if self.code is None else {"latent": self.code.expand(len(batch), -1)}
-            logits = self.model(ids.clamp(min=0), attention_mask=(ids >= 0).long(), use_cache=False, **code).logits
-            found |= {index: use(index, row) for index, row in zip(batch, logits.float(), strict=True)}
-        return [found[index] for index in range(len(rows))]
+        return [[self.model.config.bos_token_id, *row] for row in encoded["input_ids"]], ends

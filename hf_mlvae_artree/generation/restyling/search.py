@@ -1,170 +1,202 @@
 """Edit sentences one step at a time, until the judge is sure that they have the style.
 
-In a step, the judge finds the spans whose removal helps most, and a language model proposes words for them. Each draft
-then earns nats for its style, and pays for its edits and for being less likely than the original. A dropped word is
-paid for at what it cost in the original, so a rare word is not given up for being rare.
+In a step, the judge finds the spans whose removal helps most, and a language model proposes words for them. The
+ml-VAE's decoder reads the most promising drafts, and those that are clearly less fluent than the original are ruled
+out. Of the others the best is taken: a draft earns nats for its style, and pays for its edits and for being unlikely.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-import numpy as np
 from torch import Tensor
 
 from .judges import Judge
-from .language_models import Gap, LanguageModel
+from .language_models import Gap, MaskedModel, OwnModel, Proposer, Reading
 from .sentence import Sentence
-from .words import Draft, is_ideograph
+from .words import Draft
 
-# These were chosen on validation texts.
-_STEPS = 4
-_DROPPED_SPANS, _FILLED_SPANS, _PROPOSALS, _READ_DRAFTS = 8, 4, 16, 20  # in each step
-_ENOUGH, _MOST_ODDS = 4.0, 5.5  # the log odds at which editing stops, and above which a draft earns no more
-_STYLE, _EDIT, _DROPPED_WORD, _INSERTION = 2.0, 1.0, 4.0, 5.0  # nats: for each of the log odds, and for each change
-_LEANING, _MOST_LEANING = 0.8, 5.0  # nats for each of a proposed word's own log odds, and the most of them that count
-_BLAME, _MOST_BLAME = 0.4, 10.0  # nats for each of a dropped word's log odds against the style, and the most that count
-_LIKENESS, _FAIR_LIKENESS = 10.0, 0.15  # nats for a new word's cosine to the old ones, and the one that earns none
-_MASKED_FIT, _FAIR_FIT = 0.8, -6.0  # the weight of a masked model's log probability, and the one that equals a deletion
+# All of these were chosen on validation sentences.
+_STEPS = 5
+_SPANS = 5  # of a sentence that are tried in each step
+_PROPOSALS = 16  # words for each span
+_READ_DRAFTS = 24  # of a sentence in each step, since reading is the slowest part
+
+_ENOUGH_ODDS = 4.0  # the log odds at which editing stops
+_MOST_ODDS = 5.5  # above which a draft earns no more, or the search would pile up strong words
+_STYLE_REWARD = 2.0  # nats for each of the log odds
+_CHANGE_PRICE = 2.0  # nats for each word that is replaced
+_DELETION_PRICE = 3.0  # for each that is dropped
+_INSERTION_PRICE = 6.0  # for each that is added
+
+_WORD_ODDS_REWARD = 0.8  # nats for each of a proposed word's own log odds
+_MOST_WORD_ODDS = 5.0  # of those that count
+_SIMILARITY_REWARD = 10.0  # nats for a new word's cosine to the old ones, which keeps its part of speech
+_NEUTRAL_SIMILARITY = 0.15  # which earns nothing
+_MASKED_WEIGHT = 0.8  # of a masked writer's log probability for the new word
+_NEUTRAL_MASKED_FIT = -6.0  # the log probability that earns nothing
+
+_OVERLAP_REWARD = 8.0  # nats for the log of a `Change`'s overlap
+
+# A draft is clearly less fluent than the one before it if its `Change` passes any of these.
+_MOST_WORD_NATS = 8.0  # a word that costs more does not fit, or is too rare for the decoder to know
+_MOST_WORD_LOSS = 2.0
+_LEAST_OVERLAP = 0.68
+
+
+class Change(NamedTuple):
+    """What an edit does to the decoder's reading of a sentence."""
+
+    word_nats: float  # of what now stands in the edit's place: the new word, or after a deletion the next one
+    context_loss: float  # the nats by which all that follows has become less likely
+    word_loss: float  # the same for the one word that suffers most, be it the new one or a following one
+    # From 0 to 1: how alike the decoder's expectations of the next word are after the old and the new words, as their
+    # Bhattacharyya coefficient. It is low if an edit changes the part of speech.
+    overlap: float
+
+    @property
+    def is_fluent(self) -> bool:
+        """Whether the sentence reads about as well as before."""
+        return (
+            self.word_nats <= _MOST_WORD_NATS and self.word_loss <= _MOST_WORD_LOSS and self.overlap >= _LEAST_OVERLAP
+        )
 
 
 class Move(NamedTuple):
     """A draft that one edit leads to."""
 
+    span: range  # of the words that the edit drops. If it is empty, a word is put before its start.
     draft: Draft
     promise: float = 0.0  # a guess at how well it reads, before the whole draft is read
     bonus: float = 0.0  # what speaks for its new word, apart from that reading
-    odds: float = 0.0
-
-
-class Original(NamedTuple):
-    """The nats that a sentence costs as it was typed: in all, and for each word."""
-
-    total: float
-    words: list[float]
-
-    @classmethod
-    def of(cls, sentence: Sentence, tokens: list[tuple[int, float]]) -> "Original":
-        """From what `LanguageModel.costs` gives. A token that spans several words shares its cost among them."""
-        ends, nats = zip((0, 0.0), *tokens, strict=True)
-        stops = [word.start + len(word.text) - sentence.words[0].start for word in sentence.words]
-        return cls(sum(nats), np.diff(np.interp(stops, ends, np.cumsum(nats)), prepend=0).tolist())
+    odds: float = 0.0  # that it has the style
 
 
 class Search(NamedTuple):
     """The search toward one style."""
 
     judge: Judge
-    proposer: LanguageModel
-    leanings: Tensor  # the judge's log odds for each of the proposer's words
-    reader: LanguageModel  # a causal model, which says how likely a draft is
+    proposer: Proposer
+    word_odds: Tensor  # the judge's log odds for each of the proposer's words by itself
+    reader: OwnModel  # under a code with the style
     strength: float
 
     def run(self, sentences: list[Sentence]) -> None:
         """Improve the sentences' drafts. Each step is taken for all of them at once."""
-        costs = self.reader.opposite().costs([own.text(own.draft) for own in sentences])
-        going = [
-            (own, Original.of(own, cost), self._earned(own.odds)) for own, cost in zip(sentences, costs, strict=True)
-        ]
         for _ in range(_STEPS):
-            sentences = [own for own, _, _ in going]
             moves = self._most_promising(sentences, self._moves(sentences))
-            reads = _grouped(self.reader.costs, _texts(sentences, [[move.draft for move in own] for own in moves]))
-            going, stepping = [], zip(going, moves, reads, strict=True)
-            for (own, original, present), options, read in stepping:
-                merits = {
-                    move: self._merit(own, original, move, cost) for move, cost in zip(options, read, strict=True)
-                }
-                # Until the sentence has the style, it takes a step even at a loss.
-                if worthy := [move for move, merit in merits.items() if merit > present or own.odds <= 0]:
-                    best = max(worthy, key=lambda move: merits[move] + move.bonus)
-                    own.draft, own.odds = best.draft, best.odds
-                    going += [(own, original, merits[best])] * (own.odds < _ENOUGH * self.strength)
+            unfinished = []
+            for sentence, options in zip(sentences, moves, strict=True):
+                best = self._best(sentence, options)
+                if best is not None:
+                    sentence.draft, sentence.odds = best.draft, best.odds
+                    if sentence.odds < _ENOUGH_ODDS * self.strength or sentence.keeps_old_style:
+                        unfinished.append(sentence)
+            sentences = unfinished
 
-    def _earned(self, odds: float) -> float:
-        return _STYLE * self.strength * min(odds, _MOST_ODDS * max(self.strength, 1))
+    def _best(self, sentence: Sentence, moves: list[Move]) -> Move | None:
+        """The best of the moves that leave the sentence fluent, if there is one."""
+        drafts = [sentence.draft, *(move.draft for move in moves)]
+        readings = self.reader.read([sentence.text(draft) for draft in drafts])
+        ends = [sentence.word_ends(draft) for draft in drafts]
+        present, present_ends = readings[0], ends[0]
+        merits = {}
+        for move, reading, word_ends in zip(moves, readings[1:], ends[1:], strict=True):
+            change = _change(present, present_ends, reading, word_ends, move)
+            if change.is_fluent:
+                cost = change.word_nats + change.context_loss - _OVERLAP_REWARD * math.log(change.overlap)
+                merits[move] = self._reward(move.odds) + move.bonus - _price(move) - cost
+        return max(merits, key=merits.__getitem__, default=None)
 
-    def _merit(self, sentence: Sentence, original: Original, move: Move, tokens: list[tuple[int, float]]) -> float:
-        places = zip(original.words, sentence.words, move.draft, strict=True)
-        dropped = sum(nats for nats, word, new in places if not _holds(new, word.text))
-        awkwardness = max(sum(nats for _, nats in tokens) + dropped - original.total, 0)
-        return self._earned(move.odds) - awkwardness - _price(sentence, move.draft)
+    def _reward(self, odds: float) -> float:
+        return _STYLE_REWARD * self.strength * min(odds, _MOST_ODDS * max(self.strength, 1))
 
     def _moves(self, sentences: list[Sentence]) -> list[list[Move]]:
         """Drop or replace one of the spans that the judge blames, or put a word before the worst of them."""
         blamed = self._blamed(sentences)
-        places = [[*spans[:_FILLED_SPANS], *(span[:0] for span in spans[:1])] for spans in blamed]
-        gaps = [list(map(own.gap, spans)) for own, spans in zip(sentences, places, strict=True)]
-        moves = [[Move(own.filled(span, "")) for span in spans] for own, spans in zip(sentences, blamed, strict=True)]
-        for own, found, spans, proposals in zip(sentences, moves, places, _grouped(self._proposals, gaps), strict=True):
+        places = [[*spans, spans[0][:0]] if spans else [] for spans in blamed]
+        gaps = [[sentence.gap(span) for span in spans] for sentence, spans in zip(sentences, places, strict=True)]
+        moves = []
+        for sentence, spans, proposals in zip(sentences, places, _grouped(self._proposals, gaps), strict=True):
+            found = [Move(span, sentence.filled(span, "")) for span in spans if span]
             for span, words in zip(spans, proposals, strict=True):
-                found += [Move(own.filled(span, word), promise, bonus) for word, promise, bonus in words]
+                found += [Move(span, sentence.filled(span, word), promise, bonus) for word, promise, bonus in words]
+            moves.append(found)
         return moves
 
     def _blamed(self, sentences: list[Sentence]) -> list[list[range]]:
-        """For each sentence, the two single words whose removal helps most, and then the best spans of any length."""
-        spans = [list(own.spans()) for own in sentences]
-        drafts = [[own.filled(span, "") for span in group] for own, group in zip(sentences, spans, strict=True)]
+        """For each sentence, the spans whose removal helps most for its price."""
+        spans = [list(sentence.spans()) for sentence in sentences]
+        deletions = [
+            [Move(span, sentence.filled(span, "")) for span in own]
+            for sentence, own in zip(sentences, spans, strict=True)
+        ]
         blamed = []
-        for own, group, left, odds in zip(
-            sentences, spans, drafts, _grouped(self.judge, _texts(sentences, drafts)), strict=True
-        ):
-            merits = (self._earned(value) - _price(own, draft) / 2 for draft, value in zip(left, odds, strict=True))
-            gains = dict(zip(group, merits, strict=True))
-            best = sorted(gains, key=gains.__getitem__, reverse=True)
-            blamed.append(list(dict.fromkeys([span for span in best if len(span) == 1][:2] + best))[:_DROPPED_SPANS])
+        for own, odds in zip(spans, _grouped(self.judge, _texts(sentences, deletions)), strict=True):
+            gains = {
+                span: self._reward(value) - _CHANGE_PRICE * len(span) for span, value in zip(own, odds, strict=True)
+            }
+            blamed.append(sorted(gains, key=gains.__getitem__, reverse=True)[:_SPANS])
         return blamed
 
     def _proposals(self, gaps: list[Gap]) -> list[list[tuple[str, float, float]]]:
-        """For each gap, some words that fit it and lean the right way, each with a `Move`'s promise and bonus."""
-        proposer, words = self.proposer, list(self.proposer.lexis.tokens)
-        fits, likeness = proposer.fits(gaps), _LIKENESS * proposer.likeness(gaps)
-        leanings = _LEANING * self.leanings.clamp(max=_MOST_LEANING)
-        best = (fits + likeness + leanings).topk(min(_PROPOSALS, len(words))).indices
-        fits, likeness = fits.gather(1, best), likeness.gather(1, best)
-        bonuses = likeness - _LIKENESS * _FAIR_LIKENESS + proposer.is_masked * _MASKED_FIT * (fits - _FAIR_FIT)
-        promises = fits + likeness - (fits + likeness).logsumexp(1, keepdim=True)  # so that each gap has its chance
+        """For each gap, some words that fit it and have the style, each with a `Move`'s promise and bonus."""
+        words = list(self.proposer.vocabulary.words)
+        fits = self.proposer.log_probabilities(gaps)  # (gaps, words)
+        similarities = _SIMILARITY_REWARD * (self.proposer.similarities(gaps) - _NEUTRAL_SIMILARITY)
+        styles = _WORD_ODDS_REWARD * self.word_odds.clamp(max=_MOST_WORD_ODDS)
+        best = (fits + similarities + styles).topk(min(_PROPOSALS, len(words))).indices
+        fits, bonuses = fits.gather(1, best), similarities.gather(1, best)
+        promises = (fits + bonuses).log_softmax(1)  # within each gap, so that each has its chance
+        if isinstance(self.proposer, MaskedModel):  # the decoder has its say when it reads the drafts
+            bonuses = bonuses + _MASKED_WEIGHT * (fits - _NEUTRAL_MASKED_FIT)
         rows = zip(best.tolist(), promises.tolist(), bonuses.tolist(), strict=True)
         return [[(words[index], promise, bonus) for index, promise, bonus in zip(*row, strict=True)] for row in rows]
 
     def _most_promising(self, sentences: list[Sentence], moves: list[list[Move]]) -> list[list[Move]]:
-        """Reading is slow, so it is kept for the best of the moves that gain in style and leave a word standing."""
-        odds = _grouped(self.judge, _texts(sentences, [[move.draft for move in own] for own in moves]))
+        """The best of the moves that gain in style and leave a word standing, each with its odds."""
         kept = []
-        for own, options, values in zip(sentences, moves, odds, strict=True):
+        for sentence, options, odds in zip(
+            sentences, moves, _grouped(self.judge, _texts(sentences, moves)), strict=True
+        ):
             promises = {
-                move._replace(odds=value): self._earned(value) + move.promise - _price(own, move.draft)
-                for move, value in zip(options, values, strict=True)
-                if value > own.odds and any(map(str.isalpha, "".join(move.draft)))
+                move._replace(odds=value): self._reward(value) + move.promise - _price(move)
+                for move, value in zip(options, odds, strict=True)
+                if value >= sentence.odds and any(map(str.isalpha, "".join(move.draft)))
             }
             kept.append(sorted(promises, key=promises.__getitem__, reverse=True)[:_READ_DRAFTS])
         return kept
 
 
-def _holds(new: str, word: str) -> bool:
-    """Whether a word still stands in its place, alone or after new ones."""
-    return new == word or new.endswith(word if is_ideograph(word) else f" {word}")
+def _change(old: Reading, old_ends: list[int], new: Reading, new_ends: list[int], move: Move) -> Change:
+    """What a move does. The ends are those of what stands in each word's place, in the two texts."""
+    first, stop = move.span.start, move.span.stop
+    if not move.span:  # give the inserted word a place of its own, which is empty in the old text
+        start = old_ends[first - 1] if first else 0
+        inserted = new_ends[first] - old_ends[first]
+        old_ends = [*old_ends[:first], start, *old_ends[first:]]
+        new_ends = [*new_ends[:first], start + inserted - (0 if first else 1), *new_ends[first:]]
+        stop += 1
+    old_nats, new_nats = old.nats_between(old_ends), new.nats_between(new_ends)
+    losses = new_nats - old_nats
+    worst_loss = max(losses[first:stop].sum(), losses[stop:].max())
+    overlap = (old.after(old_ends[stop - 1]) * new.after(new_ends[stop - 1])).sqrt().sum().item()
+    is_deletion = not move.draft[first]
+    word_nats = new_nats[stop] if is_deletion else new_nats[first:stop].sum()
+    return Change(word_nats, losses[stop:].sum(), worst_loss, overlap)
 
 
-def _drop_price(word: str, leaning: float) -> float:
-    """A word that speaks for another style goes cheaply. An ideograph is about half a word."""
-    return _DROPPED_WORD / (1 + is_ideograph(word)) - _BLAME * min(max(-leaning, 0), _MOST_BLAME)
+def _price(move: Move) -> float:
+    """What a move pays for differing from the sentence."""
+    if not move.span:
+        return _INSERTION_PRICE
+    replaced = 1 if move.draft[move.span.start] else 0
+    return _CHANGE_PRICE * replaced + _DELETION_PRICE * (len(move.span) - replaced)
 
 
-def _price(sentence: Sentence, draft: Draft) -> float:
-    """What a draft pays for differing from the sentence."""
-    total, was_changed = 0.0, False
-    for word, new, leaning in zip(sentence.words, draft, sentence.leanings, strict=True):
-        if is_changed := new != word.text:
-            total += _EDIT * (not was_changed) + (
-                _INSERTION if _holds(new, word.text) else _drop_price(word.text, leaning)
-            )
-        was_changed = is_changed
-    return total
-
-
-def _texts(sentences: list[Sentence], drafts: list[list[Draft]]) -> list[list[str]]:
-    return [list(map(own.text, group)) for own, group in zip(sentences, drafts, strict=True)]
+def _texts(sentences: list[Sentence], moves: list[list[Move]]) -> list[list[str]]:
+    return [[sentence.text(move.draft) for move in own] for sentence, own in zip(sentences, moves, strict=True)]
 
 
 def _grouped(function: Callable[[list[Any]], Sequence[Any]], groups: list[list[Any]]) -> list[list[Any]]:

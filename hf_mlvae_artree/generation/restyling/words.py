@@ -6,11 +6,15 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import NamedTuple
 
-IDEOGRAPHS = "\u3040-\u9fff"  # written without spaces, so each stands alone
-_LETTER = rf"[^\s!-/:-@\[-^`{{-~\xa1-\xbf\u2000-\u303f{IDEOGRAPHS}\ufe00-\uff20\U0001f000-\U0001faff]"
+from ...configuration.token_kinds import UNSPACED, UNSPACED_LETTER
+
+# Anything but white space, punctuation, symbols, emoji and the letters of scripts without spaces, which stand alone.
+_LETTER = rf"[^\s!-/:-@\[-^`{{-~\xa1-\xbf\u2000-\u303f{UNSPACED}\ufe00-\uff20\U0001f000-\U0001faff]"
 _ADDRESS = r"[@#]\w+|(?a:\b[\w+-]{1,64}(?:://|[.@]\w)[!-~]*\w)"  # also one with no scheme, or a file's name
+# The white space before a word, and then the word: an address, letters, or a run of one other character.
 _WORD = re.compile(rf"(\s*+)({_ADDRESS}|{_LETTER}+(?:['’-]{_LETTER}+)*|(\S)\3*)")
 _VOWEL_SOUND = re.compile(r"(?!uni[^nm]|u[srt][aeiou]|eu|on(?:e|ce)\b)[aeiou]|hour|hon(?:est|o)|heir", re.IGNORECASE)
+_ARTICLE = re.compile(r"(?<!\S)([aA])[nN]?$")
 _COMMAS = (",", "，", "、")
 _ENDINGS = re.compile(r"[,，、.!?;:。！？)]|$")
 
@@ -36,12 +40,13 @@ class Edit(NamedTuple):
 
 def is_word(text: str) -> bool:
     """Whether it is spelled with letters alone."""
-    return text[:1].isalpha() and all(unicodedata.category(c)[0] in "LM" or c in "'’-" for c in text)
+    letters = re.sub("['’-]", "", text)
+    return text[:1].isalpha() and all(unicodedata.category(letter)[0] in "LM" for letter in letters)
 
 
-def is_ideograph(text: str) -> bool:
+def is_unspaced(text: str) -> bool:
     """Whether it starts with a character of a script that has no spaces."""
-    return IDEOGRAPHS[0] <= text[:1] <= IDEOGRAPHS[-1]
+    return UNSPACED_LETTER.match(text) is not None
 
 
 def words_of(text: str, start: int, end: int) -> list[Word]:
@@ -54,59 +59,70 @@ def typeset(words: list[Word], draft: Draft, is_english: bool) -> list[str]:
 
     New words take the case of their place, "a" and "an" follow them, and a comma that is left stranded goes.
     """
-    pieces, previous = [""] * len(words), None
+    pieces = [""] * len(words)
+    previous = None  # the place of the last word that was written
     for place, (word, new) in enumerate(zip(words, draft, strict=True)):
-        skipped = 0 if previous is None else previous + 1  # the first place after the last written word
-        follows_gap = skipped < place
-        if not new or (follows_gap and previous is None and new in _COMMAS):
+        gap_start = 0 if previous is None else previous + 1
+        follows_gap = gap_start < place
+        would_open_with_comma = follows_gap and previous is None and new in _COMMAS
+        if not new or would_open_with_comma:
             continue
-        if follows_gap and previous is not None and draft[previous] in _COMMAS and _ENDINGS.match(new):
+        is_changed = new != word.text
+        if is_changed:
+            new = _cased(new, word.text, words[0].text, is_first=place == 0)
+        if previous is None:
+            if follows_gap and words[0].text[0].isupper():
+                new = new[0].upper() + new[1:]
+        elif follows_gap and draft[previous] in _COMMAS and _ENDINGS.match(new):
             pieces[previous] = ""
-        if new != word.text:
-            new = _cased(new, word.text, words[0].text, is_first=not place)
-        if previous is None and follows_gap and words[0].text[0].isupper():
-            new = new[0].upper() + new[1:]
-        if is_english and previous is not None and (follows_gap or new != word.text) and is_word(new[0]):
+        elif is_english and (follows_gap or is_changed) and is_word(new[0]):
             pieces[previous] = _with_article(pieces[previous], new)
-        pieces[place], previous = min(word.space, words[skipped].space, key=len) + new, place
+        pieces[place] = min(word.space, words[gap_start].space, key=len) + new
+        previous = place
     return pieces
 
 
 def _cased(new: str, old: str, opening: str, is_first: bool) -> str:
+    """`new` in the case of `old`, whose place it takes in a sentence that starts with the word `opening`."""
     if old.isupper() and len(old) > 1:
         return new.upper()
     if opening[0].isupper():
         new = re.sub(r"\bi\b", "I", new)
-    if is_first and old[0].isupper():
-        rest = new[1:] if old.split("'")[0] == "I" else new[1:].replace(f" {old}", f" {old.lower()}")
-        return new[0].upper() + rest
-    return new
+    if not (is_first and old[0].isupper()):
+        return new
+    if old.split("'")[0] != "I":  # an old first word that now follows a new one loses its capital
+        new = new.replace(f" {old}", f" {old.lower()}")
+    return new[0].upper() + new[1:]
 
 
 def _with_article(piece: str, following: str) -> str:
     """Make a closing "a" or "an" agree with the word that follows it."""
-    if piece[-1:] not in "anAN":
-        return piece
-    ending = ("N" if following.isupper() and piece.isupper() else "n") * bool(_VOWEL_SOUND.match(following))
-    return re.sub(r"(?<!\S)([aA])[nN]?$", rf"\1{ending}", piece)
+    ending = ""
+    if _VOWEL_SOUND.match(following):
+        ending = "N" if following.isupper() and piece.isupper() else "n"
+    return _ARTICLE.sub(rf"\1{ending}", piece)
 
 
 def edits_of(words: list[Word], pieces: list[str]) -> list[Edit]:
     """One for each run of words that `typeset` changed."""
+    typed = [word.space + word.text for word in words]
     edits = []
-    for is_changed, run in groupby(
-        zip(words, pieces, strict=True), lambda pair: pair[0].space + pair[0].text != pair[1]
-    ):
+    for is_changed, run in groupby(range(len(words)), lambda place: pieces[place] != typed[place]):
         if is_changed:
-            own, written = zip(*run, strict=True)
-            old, new = "".join(word.space + word.text for word in own), "".join(written)
-            start = own[0].start - len(own[0].space)
-            if new.startswith(own[0].space):
-                start, old, new = own[0].start, old.lstrip(), new.removeprefix(own[0].space)
-            if new.endswith(f" {old}"):
-                old, new = "", new.removesuffix(old)
-            edits.append(Edit(start, start + len(old), old, new))
+            places = list(run)
+            old, new = "".join(typed[place] for place in places), "".join(pieces[place] for place in places)
+            edits.append(_smallest_edit(words[places[0]], old, new))
     return edits
+
+
+def _smallest_edit(first: Word, old: str, new: str) -> Edit:
+    """Leave out the white space that both start with, and the old words if new ones were only put before them."""
+    start = first.start - len(first.space)
+    if new.startswith(first.space):
+        start, old, new = first.start, old.lstrip(), new.removeprefix(first.space)
+    if new.endswith(f" {old}"):
+        old, new = "", new.removesuffix(old)
+    return Edit(start, start + len(old), old, new)
 
 
 def edited(text: str, edits: Iterable[Edit]) -> str:

@@ -74,18 +74,18 @@ def train_space(run: Run, options: MLVAEOptions, started: float) -> dict[str, fl
         logger.info("Measuring what is saved with the model.")
         save_word_list(space, splits, is_new=not saved)
         if not space.model.config.conditional:
-            _calibrate(space, examples.validation["text"])
+            _calibrate(space, examples.validation["text"], examples.without_held_out()["text"])
         if groups:
             save_label_codes(space, splits, groups, options.by_label)
             save_style_classifier(space, examples, groups)
     return run.save(space.model.config.to_dict(), space.save_pretrained, fit)
 
 
-def _calibrate(space: LatentSpace, texts: list[str]) -> None:
+def _calibrate(space: LatentSpace, texts: list[str], training_texts: list[str]) -> None:
     """Set the threshold of `score` from an even sample of the validation texts."""
     most = _MOST_VALIDATION if space.model.decoder.pretrained is None else 2 * _LEAST_VALIDATION
     space.model.eval()
-    space.calibrate(texts[:: math.ceil(len(texts) / most)])
+    space.calibrate(texts[:: math.ceil(len(texts) / most)], training_texts)
 
 
 def _no_columns(row: Row) -> dict[str, Any]:

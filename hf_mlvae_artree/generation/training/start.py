@@ -11,11 +11,13 @@ from ...configuration.token_kinds import token_kinds
 from ...configuration.variants import VARIANTS
 from ...modeling.mlvae.models import MLVAEForCausalLM
 from ...text.tokenization import train_tokenizer
-from ...training.loading import ENCODER_TOKENIZER, load, load_tokenizer
+from ...training.loading import load_tokenizer
+from ...training.model_files import ENCODER_TOKENIZER, model_folder
 from ...training.part_checks import AS_DECODER, check_decoder, refusing
 from ...training.pretrained_parts import load_decoder, load_encoder, without_dropout
 from ...training.splits import Splits
 from ..latent_space import LatentSpace
+from ..saved_parts import load_whole_model
 
 logger = logging.getLogger(__name__)
 
@@ -73,7 +75,7 @@ def _on_decoder(config: MLVAEConfig, decoder: PreTrainedModel, tokenizer: PreTra
 
 def saved_space(name: str, changes: dict[str, Any]) -> LatentSpace:
     """To be fine-tuned, which moves the codes, so its saved directions are left behind."""
-    model, tokenizer = load(MLVAEForCausalLM, name, "cpu", **changes)
+    model, tokenizer = load_whole_model(model_folder(name), "cpu", **changes)
     model.config.attributes, model.config.label_codes = {}, {}
     encoder_tokenizer = load_tokenizer(name, ENCODER_TOKENIZER) if model.model.has_own_tokenizer else None
     return LatentSpace(model, tokenizer, encoder_tokenizer=encoder_tokenizer)

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 
 from accelerate.utils import patch_environment
-from datasets import Dataset
 
 from ...classification.classifier import Classifier
 from ...classification.training.entry import train_artree
@@ -58,7 +57,7 @@ def _fit(rows: LabelledTexts, seed: int) -> Classifier:
     """A vote-tree, as `artree train --balanced --compact` makes it."""
     is_single = all(len(labels) == 1 for _, labels in rows)
     task = "single-label" if is_single else "multi-label"
-    data = Dataset.from_list([{"text": text, "label": labels[0] if is_single else labels} for text, labels in rows])
+    data = [{"text": text, "label": labels[0] if is_single else labels} for text, labels in rows]
     settings = {"pretrained_words": min(_WORDS_A_ROW * len(rows), _MOST_WORDS)}
     # Of several processes the first alone gets here, so the run must not wait for the others.
     with TemporaryDirectory() as folder, patch_environment(world_size=1), _only_errors():

@@ -1,6 +1,7 @@
 """What each token of a writer is in the ml-VAE's vocabulary."""
 
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -8,11 +9,12 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
-from ...text.sentence_ends import END_MARKS
+from ...configuration.sentence_ends import END_MARKS
+from ...configuration.token_kinds import UNSPACED_LETTER
 from .writer import decoded
 
+_BROKEN = "\ufffd"  # what a part of a character decodes to
 _CLOSERS = "\"'”’»)]},;:.」』）"
-_UNSPACED = "\u2e80"  # from here on come the scripts that put no space between words
 
 
 class TokenMap(NamedTuple):
@@ -44,18 +46,21 @@ def token_map(
     bare = spelled([spelling.strip() for spelling in spellings], 0)
     spaced = spelled([f"A {spelling.strip()}" for spelling in spellings], 1)  # a leading space would be stripped
     pieces = [(spaced if spelling[:1] == " " else bare)[token] for token, spelling in enumerate(spellings)]
-    columns = [
-        [ids[0] for ids in pieces],
-        [ids[0] for ids in bare],
-        [len(ids) - 1 for ids in pieces],
-        [spelling == " " or ("\ufffd" in spelling and _is_plain(spelling)) for spelling in spellings],
-        [token in special or not _is_plain(spelling) for token, spelling in enumerate(spellings)],
-        [spelling[:1] == " " for spelling in spellings],
-        [_joins(spelling[:1]) for spelling in spellings],
-        [_follows_mark(spelling) for spelling in spellings],
-        [len(spelling.strip()) == 1 and spelling.strip() in END_MARKS for spelling in spellings],
-    ]
-    return TokenMap(*(torch.tensor(column, device=device) for column in columns))
+
+    def column(values: Iterable[int]) -> Tensor:
+        return torch.tensor(list(values), device=device)
+
+    return TokenMap(
+        first=column(ids[0] for ids in pieces),
+        first_at_start=column(ids[0] for ids in bare),
+        further=column(len(ids) - 1 for ids in pieces),
+        is_foreign=column(spelling == " " or (_BROKEN in spelling and _is_plain(spelling)) for spelling in spellings),
+        is_barred=column(token in special or not _is_plain(spelling) for token, spelling in enumerate(spellings)),
+        opens_word=column(spelling.startswith(" ") for spelling in spellings),
+        joins_word=column(_joins_word(spelling[:1]) for spelling in spellings),
+        follows_mark=column(_follows_mark(spelling) for spelling in spellings),
+        ends_sentence=column(len(spelling.strip()) == 1 and spelling.strip() in END_MARKS for spelling in spellings),
+    )
 
 
 def _spellings(tokenizer: PreTrainedTokenizerBase, size: int) -> list[str]:
@@ -71,10 +76,12 @@ def _is_plain(spelling: str) -> bool:
 
 
 def _follows_mark(spelling: str) -> bool:
+    """As the 5 of "3.5" does, the g of "e.g.", or a closing quote."""
     is_rest = spelling.isascii() and (spelling.isdigit() or (spelling.isalpha() and len(spelling) == 1))
     return is_rest or spelling.startswith(tuple(_CLOSERS))
 
 
-def _joins(character: str) -> bool:
-    is_letter = bool(character) and character < _UNSPACED and unicodedata.category(character)[0] in "LMN"
-    return is_letter or character == "\ufffd"
+def _joins_word(character: str) -> bool:
+    if not character or UNSPACED_LETTER.match(character):
+        return False
+    return unicodedata.category(character)[0] in "LMN" or character == _BROKEN
