@@ -63,10 +63,8 @@ def warn_of_truncation(truncated: int, total: int, limit: int) -> None:
 
 def tokenize(tokenizer: "PreTrainedTokenizerFast", texts: list[str], pairs: list[str] | None = None) -> list[list[int]]:
     """Each text's ids, with a warning if some were truncated. A job in batches uses `encode_truncated` instead."""
-    from .truncation import count_truncated
-
     encodings, is_truncated = encode_truncated(tokenizer, texts, pairs)
-    count_truncated(is_truncated, tokenizer.model_max_length)
+    warn_of_truncation(sum(is_truncated), len(texts), tokenizer.model_max_length)
     return [encoding.ids for encoding in encodings]
 
 

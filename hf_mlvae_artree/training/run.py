@@ -98,7 +98,6 @@ class Run:
         Returns the validation metrics, in the main process. After Ctrl-C it raises `KeyboardInterrupt` instead.
         """
         path, names = self.folder.path, []
-        config = config if isinstance(config, dict) else config.to_dict()
         if is_main_process() and (not fit.interrupted or self.folder.claim_early_save()):
             try:
                 names = replace_model(path, lambda staging: self._write(config, write, fit, staging))
