@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Compiling every module of torch and transformers at install takes minutes, so Python caches those that get imported.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-gpu lint
+.PHONY: demo test test-light test-gpu lint
 
 # The writer is a download of 270 MB. `make demo WRITER=` leaves it out.
 WRITER ?= HuggingFaceTB/SmolLM2-135M
@@ -15,15 +15,16 @@ demo: .venv/package
 test: .venv/installed
 	$(BIN)/python -m pytest -n 2 --dist worksteal
 
-# DEVICE is the accelerator unless it is given, as in DEVICE=cuda:1. DATA is the benchmarks' folder of corpora.
+test-light:
+	PYTHON=$(PYTHON) light/check.sh
+
+# DEVICE is the accelerator unless it is given, as in DEVICE=cuda:1.
 DEVICE ?= $(shell $(BIN)/python -c "import torch; print(torch.accelerator.current_accelerator(check_available=True) or '')")
 
 test-gpu: .venv/installed
 	@device="$(DEVICE)"; set -e; \
 	if [ -z "$$device" ]; then echo "torch finds no CUDA or MPS device. DEVICE=cpu runs the same checks on the CPU." >&2; exit 1; fi; \
-	TEST_DEVICE=$$device $(BIN)/python -m pytest tests/on_device; \
-	if [ -n "$(DATA)" ]; then $(BIN)/python -m benchmarks.speed "$(DATA)" --device $$device; \
-	else echo "The speed benchmark was not run: give DATA=FOLDER, as docs/benchmarks.md describes it." >&2; fi
+	TEST_DEVICE=$$device $(BIN)/python -m pytest tests/on_device
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -87,6 +87,21 @@ def banking(bench: Bench) -> None:
     print_faithfulness(bench.kept("backbone-shares", lambda: evaluate("artree", some, run["folder"], "--faithfulness")))
 
 
+def names(bench: Bench) -> None:
+    """With each label's name as its only text, and a quarter of the test split."""
+    labels = sorted({row["label"] for row in split(bench.data, "banking77", "train")})
+    corpus = bench.work / "banking77-names.data"
+    write(corpus / "train.jsonl", [{"text": label.replace("_", " "), "label": label} for label in labels])
+    texts, true = zip(*((row["text"], row["label"]) for row in split(bench.data, "banking77", "test")[::4]), strict=True)
+    vectors = [rivals.encoded(rivals.MINILM, list(own), bench.work)[0] for own in ([n.replace("_", " ") for n in labels], texts)]
+    predicted = [np.array(labels)[(vectors[1] @ vectors[0].T).argmax(1)]]
+    for name, options in (("plain", ""), ("backbone", f"--backbone {rivals.MINILM}")):
+        folder = bench.model("artree", f"names-{name}", corpus, f"--task single-label {options}")[0]
+        predicted.append(np.array(Classifier.from_pretrained(folder).predict(texts)))
+    print_header("Accuracy", "The nearest name by MiniLM", "No flags", "With it as the backbone")
+    print_row("banking77, from its labels' names", *(f"{100 * np.mean(own == true):.1f}" for own in predicted))
+
+
 def larger(bench: Bench) -> None:
     corpus = bench.part("banking77", "ten-of-fewer", ten_a_class)
     write(corpus / "test.jsonl", split(bench.data, "banking77", "test")[::4])
@@ -94,4 +109,4 @@ def larger(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {"five": five_tasks, "banking77": banking, "larger": larger})
+    main(__doc__, {"five": five_tasks, "banking77": banking, "names": names, "larger": larger})

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from .starters import starter as starter
     from .text.tokenization import train_tokenizer as train_tokenizer
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _MODULES = {
     "ARTreeClassifier": "classification.estimator",

@@ -6,17 +6,20 @@
 import copy
 import json
 import os
+from dataclasses import replace
 
 import pytest
 import torch
 
 from benchmarks.plain.artree import RecursiveARTree
 from benchmarks.plain.mlvae import PaddedMLVAE
-from hf_mlvae_artree import LatentSpace, starter, train_artree
+from hf_mlvae_artree import Classifier, LatentSpace, starter, train_artree
+from hf_mlvae_artree.classification.training import vote_trees
 from hf_mlvae_artree.configuration.names import ENCODERS, POLICIES
 from hf_mlvae_artree.configuration.variants import VARIANTS
 from hf_mlvae_artree.modeling.devices import chosen_device
 from hf_mlvae_artree.modeling.mlvae.sampling import draw
+from tests.pretrained_models import save_encoder
 
 DEVICE = chosen_device(os.environ.get("TEST_DEVICE", "cpu"))
 ROWS = [[5, 9, 4, 7, 8, 6, 12], [10], [6, 11, 4, 15], [8, 13, 14, 9, 5]]
@@ -127,10 +130,21 @@ def test_a_classifier_trains(run, jsonl, rows, tmp_path):
     assert json.loads(run("artree", "evaluate", data, "-m", model, "--json", device).stdout)["accuracy"] > 0.9
 
 
-def test_a_vote_tree_trains(jsonl, rows, tmp_path):
-    classifier = train_artree(jsonl(rows), tmp_path / "model", device=str(DEVICE), max_steps=60)
+def test_steps_teach_a_vote_tree_what_it_was_not_solved_for(jsonl, rows, tmp_path, monkeypatch):
+    """The solver runs first, and would leave the steps nothing to show. So here it learns the opposite labels."""
+    solver_rows = vote_trees.solver_rows
+    monkeypatch.setattr(vote_trees, "solver_rows", lambda job: replace(own := solver_rows(job), targets=1 - own.targets))
+    settings = {"learning_rate": 0.05, "embedding_size": 16, "calibrate": False}
+    classifier = train_artree(jsonl(rows), tmp_path / "model", device=str(DEVICE), max_steps=60, set=settings)
     found = classifier.predict([row["text"] for row in rows])
     assert sum(own == row["label"] for own, row in zip(found, rows, strict=True)) > 0.9 * len(rows)
+
+
+def test_a_vote_tree_on_a_backbone_gives_what_it_does_on_the_cpu(jsonl, rows, texts, tmp_path):
+    encoder = save_encoder("bert", [row["text"] for row in rows], tmp_path / "encoder")
+    classifier = train_artree(jsonl(rows[:60]), tmp_path / "model", backbone=encoder, device=str(DEVICE))
+    assert classifier.predict([row["text"] for row in rows[:60]]) == [row["label"] for row in rows[:60]]
+    assert_close(classifier.logits(texts), Classifier.from_pretrained(tmp_path / "model", "cpu").logits(texts))
 
 
 def test_an_mlvae_trains(run, jsonl, rows, tmp_path):
