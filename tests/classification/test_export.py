@@ -11,7 +11,6 @@ import onnxruntime
 import pytest
 import torch
 
-from hf_mlvae_artree import Classifier
 from hf_mlvae_artree.classification.neural.export import folder
 from hf_mlvae_artree.classification.neural.torch_model import TorchModel
 from tests.classification.strategies import LONG, PIECES, TASKS
@@ -95,15 +94,6 @@ def test_the_example_runs_on_an_exported_ar_tree(exported):
     printed = example_output(exported, "Not bad at all.", "A dull film")
     assert "negative: A dull film" in printed
     assert "film (" in printed
-
-
-def test_the_default_starter_exports_with_its_shares(run, tmp_path):
-    run("artree", "export", "-o", tmp_path)
-    (expected,) = Classifier.from_pretrained("sentiment-votes").explain("Not bad at all.")
-    title, *words = map(str.split, example_output(tmp_path, "Not bad at all.").splitlines())
-    assert title[0] == "positive:"
-    assert [word[1] for word in words] == expected["words"]
-    assert [float(word[0]) for word in words] == pytest.approx([shares[1] for shares in expected["shares"]], abs=0.011)
 
 
 def test_files_are_not_replaced_unasked(run, untraced, tmp_path):

@@ -4,14 +4,12 @@ Each function's body is compiled to ONNX, and is never run as Python. Every oper
 turn, so whatever can be is worked out for all turns before. That goes for numbers too, which would be cast each time.
 """
 
-from typing import TypeVar
-
 from onnxscript import BOOL, FLOAT, INT64, script
 from onnxscript import opset18 as op
+from onnxscript.onnx_types import TensorType
 from onnxscript.values import Opset
 
 OURS = Opset("artree", 1)
-_NUMBERS = TypeVar("_NUMBERS", FLOAT, INT64)
 _POWERS_OF_TWO = [2**power for power in range(32)]
 
 
@@ -22,7 +20,7 @@ def _counts(values: INT64, size: INT64) -> INT64:
 
 
 @script(OURS)
-def _sorting(values: _NUMBERS) -> tuple[INT64, INT64]:
+def _sorting(values: TensorType) -> tuple[INT64, INT64]:
     """The indices that sort a vector, with equal values in their own order, and each value's place after that."""
     _, order = op.TopK(values, op.Shape(values), largest=0)
     return order, op.ScatterElements(order, order, op.Range(0, op.Size(values), 1))

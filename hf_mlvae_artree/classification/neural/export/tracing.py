@@ -18,7 +18,7 @@ def traced_graph(module: torch.nn.Module, outputs: Sequence[str], vocab_size: in
     ids = torch.arange(15).view(3, 5) % vocab_size
     example = (ids, torch.ones_like(ids))
     shape = {0: "batch", 1: "tokens"}
-    for name in ("torch.onnx", "onnx_ir"):
+    for name in ("torch.onnx", "onnx_ir", "onnxscript"):
         logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         module.eval()(*example)  # so that the trace finds the table of token kinds in its cache

@@ -12,7 +12,7 @@ from .tracing import traced_graph
 
 
 class FrozenVoteTree(nn.Module):
-    """The model with its embeddings and layers frozen into one row of votes, and one of coefficients, for each token."""
+    """The model with its embeddings and layers frozen into each token's row of votes and of coefficients."""
 
     votes: Tensor
     taps: Tensor | None
