@@ -1,6 +1,7 @@
-"""Train the AR-Tree paper's encoders and policies on equal terms, and score them on the test splits."""
+"""The AR-Tree paper's tables: its own settings at full width, and all encoders and policies at a small one."""
 
 import random
+import shlex
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -17,6 +18,12 @@ from .runs import Bench, Figures, evaluate, main
 ENCODERS = ("ar-tree", "ar-forest", "tfidf-tree", "gumbel-tree", "self-attentive", "bilstm", "cnn")
 POLICIES = ("evidence", "phrase-evidence", "attention", "reinforce-macro", "reinforce-micro", "gumbel")
 MINUTES = 5  # that a run may train for, if its default epochs take that long
+PAPER_MINUTES = 90  # that a run with the paper's settings may train for, unless its validation accuracy stalls
+VECTORS = "vectors.300d.txt.gz"  # in the folder of corpora, in GloVe's format
+PAPER = {  # its test accuracy
+    "sst2": {"ar-tree": 90.4, "tfidf-tree": 88.9, "bilstm": 87.5},
+    "sst5": {"ar-tree": 52.7},
+}
 FREQUENT = 20  # words
 SEEDS = 3  # for REINFORCE, whose roots differ from run to run
 
@@ -35,15 +42,29 @@ def print_faithfulness(figures: Figures) -> None:
         print_row(method, *(f"{value:.3f}" for value in values.values()))
 
 
+def paper(bench: Bench, task: str) -> None:
+    """The presets use no table of ours, so nothing here has seen the treebank's labels before."""
+    vectors, minutes = shlex.quote(str(bench.data / VECTORS)), bench.minutes or PAPER_MINUTES
+    common = f"--preset paper-{task} --embeddings {vectors} --max-minutes {minutes}"
+    options = bench.chosen({name: f"{common} --encoder {name}" for name in PAPER[task]})
+    runs = {
+        name: trained(bench, f"paper-{task}-{name}", bench.data / f"{task}-phrases", own)
+        for name, own in options.items()
+    }
+    print_header(f"`paper-{task}`", "Accuracy", "The paper", "Minutes")
+    for name, run in runs.items():
+        print_row(f"`{name}`", percent(run, "accuracy"), PAPER[task][name], f"{run['minutes']:.0f}")
+
+
 def sentiment(bench: Bench) -> None:
     print_header("Starter", "Accuracy")
     print_row("`sentiment`", percent(evaluate("artree", bench.data / "sst2-phrases", starter("sentiment")), "accuracy"))
 
 
 def one_run(bench: Bench, corpus: str, encoder: str, policy: str = POLICIES[0], seed: int = 0) -> tuple[Path, Figures]:
-    name = f"{corpus}-{encoder}-{policy}" + f"-{seed}" * bool(seed)
-    options = f"--encoder {encoder} --max-minutes {MINUTES}"
-    options += f" --policy {policy}" * (policy != POLICIES[0]) + f" --seed {seed}" * bool(seed)
+    name, options = f"{corpus}-{encoder}-{policy}-{seed}", f"--encoder {encoder} --max-minutes {MINUTES} --seed {seed}"
+    if policy != POLICIES[0]:
+        options += f" --policy {policy}"
     return bench.work / name, trained(bench, name, bench.data / corpus, options)
 
 
@@ -80,6 +101,8 @@ def policies(bench: Bench) -> None:
 
 
 PARTS = {
+    "paper-sst2": lambda bench: paper(bench, "sst2"),
+    "paper-sst5": lambda bench: paper(bench, "sst5"),
     "starter": sentiment,
     "sst2-phrases": lambda bench: encoders(bench, "sst2-phrases"),
     "age": lambda bench: encoders(bench, "age"),

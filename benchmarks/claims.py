@@ -1,48 +1,95 @@
-"""Put the ml-VAE paper's claims to the test: small models of each variant, on the same texts, with no aids."""
+"""The ml-VAE paper's tables, with its figures beside ours. No model here sees a label."""
 
+import json
 import random
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import torch
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.model_selection import cross_val_score
 
 from hf_mlvae_artree import LatentSpace, starter
 from hf_mlvae_artree.configuration.decoding import DECODING_RULES
 from hf_mlvae_artree.generation.sentences import sentence_spans
 from hf_mlvae_artree.metrics.bleu import Bleu, SelfBleu
+from hf_mlvae_artree.metrics.diversity import Diversity
 from hf_mlvae_artree.metrics.ngrams import ngrams, words
+from hf_mlvae_artree.training.saving import RECORD
 
-from .corpora import Corpora, print_table, split
-from .judges import columns, meanings
-from .runs import Bench, Figures, main
+from .corpora import SPLITS, Corpora, print_table, split, write
+from .judges import columns, judge, meanings
+from .runs import Bench, Figures, main, run
 
-SIZES = {"embedding_size": 128, "hidden_size": 256, "plan_size": 128, "encoder_size": 128}
+MINUTES = 25  # for each model
+SENTENCES = 3  # of each review, which is about the paper's 42 tokens. A cut by words would make their number telling.
+SCORED, WRITTEN = 2000, 1000  # texts
+SIZES = {"vocab_size": 4000, "embedding_size": 128, "hidden_size": 256, "plan_size": 128, "encoder_size": 128}
 SMALL = " ".join(f"--set {name}={size}" for name, size in SIZES.items())
-VARIANTS = {name: f"--variant {name}" for name in ("flat-lm", "ml-lm", "flat-vae", "ml-vae-s", "ml-vae-d", "ml-vae-p")}
-VARIANTS |= {"aae": "--variant aae", "arae": "--variant arae", "paper": "--preset paper"}
-STORY_STEPS = 1500
-NO_AIDS = dict.fromkeys(DECODING_RULES, 0)
-TEXTS = 300  # that are scored, and that are written
-HEADINGS = {
-    "word_perplexity": "Word perplexity",
+PAPER = "--preset paper"
+MODELS = {
+    "flat-lm": f"{PAPER} --variant flat-lm",
+    "flat-vae": f"{PAPER} --variant flat-vae",
+    "ml-lm": f"{PAPER} --variant ml-lm",
+    "ml-lm-carry": f"{PAPER} --variant ml-lm --set carry_state=true",
+    "ml-vae-s": f"{PAPER} --variant ml-vae-s",
+    "ml-vae-d": PAPER,
+    "default": "",
+}
+WRITERS = {name: f"{PAPER} --variant {name}" for name in ("flat-vae", "ml-vae-s", "ml-vae-d", "aae", "arae")}
+AGAINST_COLLAPSE = {
+    "slow": "--set learning_rate=0.0005",
+    "cycles": "--set kl_cycles=4",
+    "encoder-steps": "--set encoder_steps=5",
+}
+ADDITIONS = {
+    "default": "",
+    "no-bow": "--set bow_weight=0",
+    "no-topic-steps": "--set topic_steps=0",
+    "no-free-bits": "--set free_bits=0",
+    "no-plan-skip": "--set plan_skip=false",
+    "no-prefixes": "--set prefix_rate=0",
+    "with-mean-path": "--set mean_path=true",
+}
+THEIRS = {  # on Yelp
+    "flat-lm": {"their_perplexity": 48.0},
+    "flat-vae": {"their_perplexity": 49.2, "their_kl": 0.01, "their_bleu": 0.515, "their_self_bleu": 0.617},
+    "ml-lm": {"their_perplexity": 47.9},
+    "ml-vae-s": {"their_perplexity": 46.6, "their_kl": 3.6, "their_bleu": 0.531, "their_self_bleu": 0.591},
+    "ml-vae-d": {
+        "their_perplexity": 45.8,
+        "their_kl": 6.8,
+        "their_bleu": 0.549,
+        "their_self_bleu": 0.579,
+        "their_turned": 0.834,
+    },
+    "aae": {"their_bleu": 0.383, "their_self_bleu": 0.483},
+    "arae": {"their_bleu": 0.350, "their_self_bleu": 0.402},
+}
+BOUNDS = {
+    "bound": "Bound",
     "kl": "KL",
-    "repeated": "Repeated 4-grams",
-    "coherence": "Coherence",
-    "coherence_error": "±",
-    "order": "From order",
-    "prefers": "Prefers the true order",
-    "bleu_2": "BLEU-2",
-    "self_bleu_4": "Self-BLEU-4",
-    "length": "Words",
+    "their_kl": "The paper's",
+    "token_perplexity": "Perplexity",
+    "their_perplexity": "The paper's",
+    "shuffled": "Cost of another's code",
+    "stars": "Stars from the code",
+    "length": "Length from the code",
+    "steps": "Steps",
     "minutes": "Minutes",
 }
-
-
-def small_model(bench: Bench, name: str, options: str) -> tuple[Path, Figures]:
-    """The labels are left out, since only some variants could learn from them."""
-    corpus = bench.part("arxiv-2025", "unlabelled", lambda rows: [{"text": row["text"]} for row in rows])
-    return bench.model("mlvae", f"small-{name}", corpus, f"{SMALL} --max-steps 900 {options}")
+SAMPLES = {
+    "bleu_4": "BLEU-4",
+    "their_bleu": "The paper's",
+    "self_bleu_4": "Self-BLEU-4",
+    "their_self_bleu": "The paper's",
+    "unique_4grams": "Unique 4-grams",
+    "entropy_4grams": "Entropy",
+    "turned": "Turned by the attribute vector",
+    "their_turned": "The paper's",
+}
 
 
 def sentences_of(space: LatentSpace, text: str) -> list[str]:
@@ -50,11 +97,6 @@ def sentences_of(space: LatentSpace, text: str) -> list[str]:
         text[start:end]
         for start, end in sentence_spans(space.tokenizer, space.model.config.sentence_end_token_ids, text)
     ]
-
-
-def in_sentences(texts: list[str]) -> list[list[str]]:
-    space = LatentSpace.from_pretrained(starter("abstracts"))
-    return [sentences_of(space, text) for text in texts]
 
 
 def text_figures(paragraphs: list[list[str]], references: list[str]) -> Figures:
@@ -75,65 +117,142 @@ def text_figures(paragraphs: list[list[str]], references: list[str]) -> Figures:
     }
 
 
-@torch.no_grad()
-def prefers_true_order(space: LatentSpace, texts: list[str]) -> float:
-    """The share of texts that have a better bound than their sentences in another order."""
-    chance, pairs = random.Random(0), []
-    for own in (sentences_of(space, text) for text in texts):
-        if (shuffled := chance.sample(own, len(own))) != own:
-            pairs += [" ".join(map(str.strip, order)) for order in (own, shuffled)]
-    inputs = space.tokenizer(pairs, padding=True, return_tensors="pt")
-    output = space.model(
-        **inputs, labels=inputs.input_ids.masked_fill(inputs.attention_mask == 0, -100), output_logits=False
+@cache
+def openings(data: Corpora, name: str) -> list[Figures]:
+    """Return one split of the reviews, each cut to its first sentences."""
+    space = LatentSpace.from_pretrained(starter("abstracts"))  # for its tokenizer
+    rows = split(data, "yelp-restaurants", name)
+    return [row | {"text": " ".join(sentences_of(space, row["text"])[:SENTENCES])} for row in rows]
+
+
+def unlabelled(folder: Path, rows_of: Callable[[str], list[Figures]]) -> Path:
+    for name in SPLITS:
+        write(
+            folder / f"{name}.jsonl",
+            [{key: row[key] for key in ("text", "title") if key in row} for row in rows_of(name)],
+        )
+    return folder
+
+
+def trained(bench: Bench, name: str, corpus: Path, options: str) -> tuple[Path, Figures]:
+    """All rows get the same time, and keep their best checkpoint by the bound on validation."""
+    folder, figures = bench.model(
+        "mlvae", name, corpus, f"{SMALL} --epochs 20 --max-minutes {bench.minutes or MINUTES} {options}"
     )
-    true, other = (output.reconstruction + (0 if output.kl is None else output.kl)).view(-1, 2).T
-    return (true < other).float().mean().item()
+    return folder, figures | {"steps": json.loads((folder / RECORD).read_text())["step"]}
 
 
-def model_figures(model: str | Path, data: Corpora, corpus: str = "arxiv-2025") -> Figures:
-    space, test = LatentSpace.from_pretrained(model, **NO_AIDS), columns(split(data, corpus, "test"))[0]
-    written = space.sample(TEXTS, seed=0)
-    figures = space.evaluate(test[:TEXTS], samples=5, n=0) | text_figures(in_sentences(written), test[:1000])
-    return (
-        figures
-        | {"texts": written[:10]}
-        | ({"prefers": prefers_true_order(space, test[:1000])} if corpus == "stories" else {})
+def review_table(bench: Bench, rows: dict[str, str], measure: Callable[[LatentSpace], Figures], kind: str) -> Figures:
+    corpus, table = unlabelled(bench.work / "openings.data", partial(openings, bench.data)), {}
+    for name, options in bench.chosen(rows).items():
+        folder, figures = trained(bench, f"openings-{name}", corpus, options)
+        measured = bench.kept(
+            f"{folder.name}.{kind}", lambda own=folder: measure(LatentSpace.from_pretrained(own)), [options, figures]
+        )
+        table[f"`{name}`"] = figures | measured | THEIRS.get(name, {})
+    return table
+
+
+def bound_figures(space: LatentSpace, rows: list[Figures]) -> Figures:
+    """With one sample the perplexity is the ELBO's, as in the paper.
+
+    What the code carries is read by a linear probe, from a sample of it, as the decoder gets. The stars are scored by
+    the mean recall of their classes, and the length by the share of its variance.
+    """
+    texts = [row["text"] for row in rows[:SCORED]]
+    figures = space.evaluate(texts, samples=1, n=0)
+    if "elbo" not in figures:
+        tokens = sum(len(ids) - 1 for ids in space.tokenizer(texts, truncation=True)["input_ids"])
+        return figures | {"bound": float(np.log(figures["token_perplexity"])) * tokens / len(texts)}
+    inputs = space.tokenizer(texts, truncation=True, padding=True, return_tensors="pt")
+    with torch.no_grad():
+        posterior = space.model.model.posterior(inputs["input_ids"].to(space.model.device))
+    noise = torch.randn(posterior.mean.shape, generator=torch.Generator().manual_seed(0))
+    codes = posterior.draw(noise.to(posterior.mean))[:, 0].cpu().numpy()
+    stars, probe = (
+        [row.get("stars", row["label"]) for row in rows[:SCORED]],
+        LogisticRegression(class_weight="balanced"),
     )
-
-
-def real_figures(data: Corpora, corpus: str = "arxiv-2025") -> dict[str, Figures]:
-    test, chance = columns(split(data, corpus, "test"))[0], random.Random(0)
-    real = in_sentences(test[-TEXTS:])
-    pool = chance.sample(every := [one for own in real for one in own], len(every))
-    kinds = {
-        "Real texts": real,
-        "Their sentences shuffled": [chance.sample(own, len(own)) for own in real],
-        "Sentences from any text": [[pool.pop() for _ in own] for own in real],
+    return figures | {
+        "bound": -figures["elbo"],
+        "shuffled": figures["reconstruction_with_shuffled_codes"] - figures["reconstruction"],
+        "stars": cross_val_score(probe, codes, stars, scoring="balanced_accuracy").mean(),
+        "length": cross_val_score(RidgeCV(), codes, [len(text.split()) for text in texts]).mean(),
     }
-    return {kind: text_figures(paragraphs, test[: min(1000, len(test) - TEXTS)]) for kind, paragraphs in kinds.items()}
 
 
-def report(corpus: str, rows: dict[str, Figures], bench: Bench) -> None:
-    real = bench.kept(f"real-{corpus}", lambda: real_figures(bench.data, corpus))
-    print_table(corpus, HEADINGS, {f"`{name}`": figures for name, figures in rows.items()} | real)
-    print("", *(f"- {name}: {text}" for name, figures in rows.items() for text in figures["texts"]), sep="\n")
+def sample_figures(space: LatentSpace, data: Corpora) -> Figures:
+    """Texts are decoded greedily. The attribute vector leads from the first label, in sorted order, to the last."""
+    space = LatentSpace(space.model, space.tokenizer, temperature=0, **dict.fromkeys(DECODING_RULES, 0))
+    train, test = openings(data, "train"), openings(data, "test")
+    negative, *_, positive = sorted({row["label"] for row in train})
+    polar = [row for row in train if row["label"] in (negative, positive)]
+    ends = ([row["text"] for row in polar if row["label"] == label][:SCORED] for label in (positive, negative))
+    moved = space.transfer([row["text"] for row in test if row["label"] == negative][:WRITTEN], space.attribute(*ends))
+    figures = space.evaluate(columns(test)[0][:WRITTEN], samples=1, n=WRITTEN)
+    return figures | {"turned": float(np.mean(judge(polar).predict(moved) == positive))}
 
 
-def abstracts(bench: Bench) -> None:
-    rows = {}
-    for name, options in VARIANTS.items():
-        folder, figures = small_model(bench, name, options)
-        rows[name] = figures | bench.kept(folder.name, partial(model_figures, folder, bench.data), options)
-    report("arxiv-2025", rows, bench)
+def print_bounds(bench: Bench, title: str, rows: dict[str, str], name: str) -> None:
+    measure = partial(bound_figures, rows=openings(bench.data, name))
+    print_table(f"{title}, on the {name} split", BOUNDS, review_table(bench, rows, measure, name))
 
 
-def stories(bench: Bench) -> None:
-    """Five short sentences, whose order matters."""
-    corpus, score = bench.data / "stories", partial(model_figures, data=bench.data, corpus="stories")
-    options = {name: f"{SMALL} --max-steps {STORY_STEPS} {own}" for name, own in VARIANTS.items()}
-    rows = {name: bench.trained("mlvae", f"stories-{name}", corpus, own, score) for name, own in options.items()}
-    report("stories", rows, bench)
+def collapse(bench: Bench) -> None:
+    """The flat VAE gets the same care as the paper's model."""
+    rows = {
+        f"{variant}-{name}": f"{MODELS[variant]} {options}"
+        for variant in ("flat-vae", "ml-vae-d")
+        for name, options in AGAINST_COLLAPSE.items()
+    }
+    print_bounds(bench, "Against collapse", rows, "validation")
 
+
+def samples(bench: Bench) -> None:
+    table = review_table(bench, WRITERS | {"default": ""}, partial(sample_figures, data=bench.data), "samples")
+    references = columns(openings(bench.data, "test"))[0][:WRITTEN]
+    real = columns(openings(bench.data, "validation"))[0][:WRITTEN]
+    figures = Bleu().compute(predictions=real, against=references) | SelfBleu().compute(predictions=real)
+    print_table("Samples", SAMPLES, table | {"Real texts": figures | Diversity().compute(predictions=real)})
+
+
+def titles(bench: Bench) -> None:
+    corpus = unlabelled(bench.work / "abstracts.data", partial(split, bench.data, "arxiv-2025"))
+    test, given = split(bench.data, "arxiv-2025", "test")[:WRITTEN], "--condition-column title"
+    options = {"ml-lm": f"{PAPER} --variant ml-lm", "ml-vae-d": f"{PAPER} {given}", "default": given}
+    theirs = {"ml-lm": {"their_perplexity": 58.1}, "ml-vae-d": {"their_perplexity": 55.7, "their_kl": 2.6}}
+
+    def measure(folder: Path) -> Figures:
+        space, own_titles = LatentSpace.from_pretrained(folder), [row["title"] for row in test]
+        if not space.model.config.conditional:
+            return space.evaluate(columns(test)[0], n=0)
+        others = random.Random(0).sample(own_titles, len(own_titles))
+        shuffled = space.evaluate(columns(test)[0], others, samples=1, n=0)["token_perplexity"]
+        return space.evaluate(columns(test)[0], own_titles, samples=1, n=0) | {"other_title": shuffled}
+
+    table = {}
+    for name, own in bench.chosen(options).items():
+        folder, figures = trained(bench, f"titles-{name}", corpus, own)
+        table[f"`{name}`"] = figures | bench.kept(folder.name, partial(measure, folder), figures) | theirs.get(name, {})
+    shown = ("kl", "their_kl", "token_perplexity", "their_perplexity", "steps", "minutes")
+    print_table("Title to abstract", {key: BOUNDS[key] for key in shown} | {"other_title": "With another title"}, table)
+
+
+def draw_map(bench: Bench) -> None:
+    """The starter was trained with `label_weight=0`, so the colours played no part in its codes."""
+    path = bench.work / "map.png"
+    run("mlvae", "plot", bench.data / "arxiv-2025", "--split", "test", "-m", "abstracts", "-o", path, "--overwrite")
+    print(f"\nThe map is {path}.")
+
+
+PARTS = {
+    "bounds": lambda bench: print_bounds(bench, "Reviews", MODELS, "test"),
+    "collapse": collapse,
+    "additions": lambda bench: print_bounds(bench, "Our additions", ADDITIONS, "validation"),
+    "samples": samples,
+    "titles": titles,
+    "map": draw_map,
+}
 
 if __name__ == "__main__":
-    main(__doc__, {"abstracts": abstracts, "stories": stories})
+    main(__doc__, PARTS)

@@ -27,6 +27,7 @@ CORPORA = (
         "news",
         "rewrites",
         "sst2-phrases",
+        "sst5-phrases",
     ),
     *(
         "stories",
@@ -51,7 +52,7 @@ class Corpora:
     """Each is the file or folder of its name in `folder`, unless `others` gives anything that `load_corpus` reads."""
 
     folder: Path
-    others: dict[str, str] = field(default_factory=dict)
+    others: dict[str, str] = field(default_factory=dict, hash=False)
 
     def __truediv__(self, name: str) -> Path:
         """A folder with all three splits of a corpus, or for a name with a suffix, that file."""

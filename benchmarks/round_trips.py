@@ -11,22 +11,18 @@ from sklearn.preprocessing import normalize
 
 from hf_mlvae_artree import LatentSpace, starter
 
-from .claims import sentences_of, small_model
+from .claims import sentences_of
 from .corpora import Corpora, print_table, split
-from .judges import columns, meanings, perplexity
+from .judges import columns, meanings
 from .runs import Bench, Figures, main
 
 TEXTS = 1000
-SCORED = 300  # by distilgpt2
 WORDS, NUMBERS = r"[^\W\d_]{2,}", r"\b\d+(?:[.,]\d+)*\b"
-SIMPLE_WAY = "--set latent_size=256 --set kl_weight=0.15 --set topic_steps=600"
 HEADINGS = {
     "found": "Finds its original",
     "reversed": "Follows a reversed outline",
     "words": "Words that survive",
     "numbers": "Numbers that survive",
-    "round_trips": "Perplexity of round trips",
-    "samples": "Of samples",
 }
 
 
@@ -44,7 +40,7 @@ def surviving(pattern: str, texts: list[str], written: list[str]) -> float:
     return sum(len(first & second) for first, second in zip(old, new, strict=True)) / sum(map(len, old))
 
 
-def figures(space: LatentSpace, data: Corpora, name: str = "test", scored: int = SCORED) -> Figures:
+def figures(space: LatentSpace, data: Corpora, name: str = "test") -> Figures:
     """Round trips go through the outline if the model has one, and else through the code."""
     texts = columns(split(data, "arxiv-2025", name)[:TEXTS])[0]
     features, result = TfidfVectorizer(sublinear_tf=True).fit(texts), {}
@@ -62,8 +58,6 @@ def figures(space: LatentSpace, data: Corpora, name: str = "test", scored: int =
         written = space.decode(space.encode(texts), seed=range(len(texts)))
     result["found"] = first_found(features.transform(written), features.transform(texts))
     result |= {"words": surviving(WORDS, texts, written), "numbers": surviving(NUMBERS, texts, written)}
-    if scored:
-        result |= {"round_trips": perplexity(written[:scored]), "samples": perplexity(space.sample(scored, seed=0))}
     return result
 
 
@@ -101,21 +95,10 @@ def starters(bench: Bench) -> None:
     print_table("Starter", HEADINGS, {name: measure(name) for name in ("abstracts", "abstracts-outlined")})
 
 
-def small_models(bench: Bench) -> None:
-    def measure(name: str, options: str) -> Figures:
-        folder = small_model(bench, name, options)[0]
-        return bench.kept(
-            f"{name}.trips", lambda: figures(LatentSpace.from_pretrained(folder), bench.data, scored=0), options
-        )
-
-    options = {"ml-vae-d": "--variant ml-vae-d", "wide-code": SIMPLE_WAY, "ml-vae-p": "--variant ml-vae-p"}
-    print_table("Small model", HEADINGS, {name: measure(name, own) for name, own in options.items()})
-
-
 def search(bench: Bench) -> None:
     rows = bench.kept("search", lambda: search_figures(bench.data))
     print_table("Vectors", {"found": "A title finds its abstract"}, rows)
 
 
 if __name__ == "__main__":
-    main(__doc__, {"starters": starters, "small-models": small_models, "search": search})
+    main(__doc__, {"starters": starters, "search": search})

@@ -50,23 +50,45 @@ class Bench:
 
     data: Corpora
     work: Path
+    minutes: float | None = None  # of each long run, if not the benchmark's own
+    rows: tuple[str, ...] = ()  # the only rows to run, if any are named
+
+    def chosen(self, rows: Mapping[str, str]) -> dict[str, str]:
+        """Return the rows of a table that were asked for."""
+        return {name: options for name, options in rows.items() if not self.rows or name in self.rows}
 
     def kept(self, name: str, measure: Callable[[], Figures], settings: object = None) -> Figures:
         """The figures of this name, which are measured unless they have been."""
         return self._kept(name, measure, [settings, *map(_code, (_PACKAGE, Path(__file__).parent)), self._all_data])
 
     def model(self, program: str, name: str, corpus: Path, options: str = "") -> tuple[Path, Figures]:
-        """Train into the folder `name`. "minutes" is the processor time of the training."""
-        folder = self.work / name
+        """Train into the folder `name`, or go on with a run that was stopped. "minutes" is its processor time."""
+        folder, begun = self.work / name, self.work / f"{name}.begun.json"
+        key = [program, options, _digest(corpus), _code(_PACKAGE)]
 
         def train() -> Figures:
-            start = time.process_time()
-            run(program, "train", corpus, "-o", folder, "--overwrite", *shlex.split(options))
+            earlier = json.loads(begun.read_text()) if begun.exists() else {}
+            resumes = earlier.get("key") == key and any(folder.glob("*/checkpoint-*"))
+            start = time.process_time() - (earlier["seconds"] if resumes else 0)
+            begun.write_text(json.dumps({"key": key, "seconds": time.process_time() - start}))
+            try:
+                run(
+                    program,
+                    "train",
+                    corpus,
+                    "-o",
+                    folder,
+                    "--resume" if resumes else "--overwrite",
+                    *shlex.split(options),
+                )
+            finally:
+                begun.write_text(json.dumps({"key": key, "seconds": time.process_time() - start}))
+            begun.unlink()
             return {"minutes": (time.process_time() - start) / 60}
 
         if not folder.exists():
             (self.work / f"{name}.training.json").unlink(missing_ok=True)
-        return folder, self._kept(f"{name}.training", train, [program, options, _digest(corpus), _code(_PACKAGE)])
+        return folder, self._kept(f"{name}.training", train, key)
 
     def trained(self, program: str, name: str, corpus: Path, options: str, score: Callable[[str], Figures]) -> Figures:
         """Train, and score the model."""
@@ -113,7 +135,9 @@ def main(description: str | None, parts: Mapping[str, Callable[[Bench], None]]) 
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--work", type=Path, default="runs", help="where the runs are kept")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--minutes", type=float, help="for each run of a paper's table")
+    parser.add_argument("--rows", nargs="+", default=(), help="of a paper's table: run these alone")
     arguments = parse(parser)
     arguments.work.mkdir(parents=True, exist_ok=True)
     for part in arguments.only:
-        parts[part](Bench(arguments.data, arguments.work))
+        parts[part](Bench(arguments.data, arguments.work, arguments.minutes, tuple(arguments.rows)))

@@ -1,8 +1,17 @@
-"""Where to run, and in which precision."""
+"""Where to run, in which precision, and how to get memory."""
+
+import ctypes
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
 from .internals import cpu_multiplies_bf16
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # as in malloc.h
+# Where glibc's own settings end up in a program that frees large arrays.
+_USUAL_MALLOC = {_M_TRIM_THRESHOLD: 2**26, _M_MMAP_THRESHOLD: 2**25, _M_MMAP_MAX: 2**16}
 
 
 def default_device() -> torch.device:
@@ -31,3 +40,20 @@ def has_bf16(device: torch.device) -> bool:
     if device.type == "cpu":
         return cpu_multiplies_bf16()
     return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+@contextmanager
+def reusing_memory() -> Iterator[None]:
+    """Have glibc keep the memory that a step frees. It would return each large tensor's, and fault it in again."""
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_MAX, 0)
+    libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+    try:
+        yield
+    finally:
+        for setting, value in _USUAL_MALLOC.items():
+            libc.mallopt(setting, value)
+        libc.malloc_trim(0)

@@ -6,9 +6,6 @@ transformers documents for subclasses, such as `_init_weights` and `_tied_weight
 
 import copy
 import inspect
-import sys
-import threading
-from types import FrameType
 from typing import Any
 
 import torch
@@ -75,24 +72,6 @@ def is_hooked(module: nn.Module) -> bool:
 def is_replica(module: nn.Module) -> bool:
     """Whether `DataParallel` made this copy, for its share of a batch. It leaves no other mark."""
     return getattr(module, "_is_replica", False)
-
-
-def withholding_setting(model: nn.Module) -> str | None:
-    """The setting, if any, for which the stock `Trainer` has kept this call's labels to compute a loss of its own.
-
-    The model is called just as in a user's own loop, and is told nothing, so the call stack is the one place to look.
-    """
-    frame: FrameType | None = inspect.currentframe()
-    if is_replica(model):  # which runs in a thread of its own, while the Trainer waits
-        frame = sys._current_frames()[threading.main_thread().ident or 0]
-    while frame is not None:
-        if frame.f_code.co_name == "compute_loss" and frame.f_globals["__name__"] == "transformers.trainer":
-            trainer = frame.f_locals["self"]
-            if trainer.compute_loss_func is not None:
-                return "compute_loss_func"
-            return None if trainer.label_smoother is None else "label_smoothing_factor"
-        frame = frame.f_back
-    return None
 
 
 def save_with_adapters(model: nn.Module, names: list[str], configs: dict[str, Any]) -> None:

@@ -51,6 +51,9 @@ def training_arguments(
         arguments.chosen = arguments.distributed_state.device = device
         torch.accelerator.set_device_index(device)
     _count_steps(arguments, rows, given)
+    if arguments.lr_scheduler_type == "reduce_lr_on_plateau":  # torch takes every metric for a loss
+        mode = "max" if arguments.greater_is_better else "min"
+        arguments.lr_scheduler_kwargs = {"mode": mode, **(arguments.lr_scheduler_kwargs or {})}
     run.resolved |= given | {name: getattr(arguments, name) for name in _RECORDED}
     return arguments
 

@@ -10,6 +10,7 @@ from torch.optim.lr_scheduler import LambdaLR
 from transformers import PrinterCallback, ProgressCallback, Trainer, TrainingArguments
 from transformers import logging as library_logging
 
+from ..modeling.devices import reusing_memory
 from ..text.messages import without_progress_bars
 from .callbacks import Budget, Progress, validation_metrics
 from .run import Fit, Run, is_main_process
@@ -66,6 +67,7 @@ class BudgetTrainer(Trainer):
             with (
                 naming_failed_writes(f"A checkpoint could not be saved in {folder.path}"),
                 without_progress_bars(library_logging),
+                reusing_memory(),
             ):
                 seconds = self.train(resume_from_checkpoint=checkpoint and str(checkpoint)).metrics["train_runtime"]
         except BaseException:
@@ -136,7 +138,7 @@ class BudgetTrainer(Trainer):
         affordable = self.budget.validation_rows(count, self.get_total_train_batch_size(self.args))
         if affordable < count:
             logger.info(f"To fit the time limit, {affordable:,} of the {count:,} validation texts are scored.")
-            self.eval_dataset = self.eval_dataset.select(row * count // affordable for row in range(affordable))
+            self.eval_dataset = self.eval_dataset.select([row * count // affordable for row in range(affordable)])
         return super().evaluate(*args, **kwargs)
 
     def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:

@@ -67,7 +67,7 @@ def test_a_loss_that_would_leave_the_scorer_untrained_is_refused(make_artree, to
         trainer.compute_loss_func = None if smoothing else cross_entropy
         trainer.train()
 
-    with pytest.raises(ValueError, match=f"with {setting} the Trainer withholds them"):
+    with pytest.raises(ValueError, match=f"{setting}.* the Trainer withholds them"):
         train(make_artree())
     model = make_artree(tree_policy="gumbel")  # whose scorer learns from any loss
     before = model.model.encoder.tree.policy.scorer[0].weight.clone()
@@ -92,11 +92,10 @@ def test_a_loss_that_would_teach_an_mlvae_to_copy_is_refused(make_mlvae, tokeniz
     assert train("ml-lm", next_tokens) == pytest.approx(math.log(len(tokenizer)), abs=1)  # it has no KL to lose
 
 
-def test_a_loop_with_its_own_loss_goes_on_with_a_warning(make_artree):
-    model = make_artree().train()
-    with pytest.warns(UserWarning, match="pass labels"):
-        model(torch.tensor([[50, 60]])).logits.sum().backward()
-    assert model.head.output.weight.grad.any()
+def test_a_loop_that_keeps_the_labels_is_refused_only_once_it_trains(make_artree):
+    logits = make_artree().train()(torch.tensor([[50, 60]])).logits
+    with pytest.raises(ValueError, match="pass the labels"):
+        logits.sum().backward()
 
 
 @pytest.mark.parametrize("family", ["artree", "mlvae"])

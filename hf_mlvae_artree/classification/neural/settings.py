@@ -16,11 +16,12 @@ class StepSettings(Settings):
 
     optimizer: str = "adamw"  # for adam and adadelta, weight_decay is an L2 penalty
     embedding_rate: float | None = None  # the embeddings' or backbone's share of the learning rate
+    patience: int | None = None  # validations without a new best, after which the run ends
 
     @property
     def asks_for_steps(self) -> bool:
         """Whether a setting has an effect only under `Trainer`."""
-        own = self.optimizer != StepSettings.optimizer or self.embedding_rate is not None
+        own = self.optimizer != StepSettings.optimizer or self.embedding_rate is not None or self.patience
         return bool(own or self.arguments or self.config.keys() & _ONLY_FOR_STEPS)
 
     def __post_init__(self) -> None:

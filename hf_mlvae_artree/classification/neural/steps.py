@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from transformers import EvalPrediction, PreTrainedTokenizerFast, TrainingArguments
+from transformers import EarlyStoppingCallback, EvalPrediction, PreTrainedTokenizerFast, TrainingArguments
 
 from ...configuration.names import REGRESSION
 from ...configuration.votes import VOTE_TREE, needed_format
@@ -54,6 +54,8 @@ def fit_by_steps(run: Run, job: Job) -> Trained:
     defaults = schedule.defaults(splits.rows, is_new=job.saved is None)
     arguments = training_arguments(run, settings, defaults, splits.rows, names)
     trainer = ARTreeTrainer(schedule, arguments, splits, "optim" not in settings.arguments, run=run)
+    if settings.patience and arguments.eval_strategy != "no":
+        trainer.add_callback(EarlyStoppingCallback(settings.patience))
     fit = trainer.fit(splits.rows)
     classifier.model.eval()
 
