@@ -11,7 +11,6 @@ class RuleSetting(NamedTuple):
 
     kind: type
     help: str
-    follows_prompts: bool = False  # whether its default holds after a prompt too
 
 
 DECODING_RULES = {
@@ -31,12 +30,10 @@ DECODING_RULES = {
     "paragraph_ban": RuleSetting(
         int,
         "Never write this many tokens in a row that an earlier sentence has.  [default: the model's; 0 when greedy]",
-        follows_prompts=True,
     ),
     "known_words": RuleSetting(
         bool,
         "Write only words that the training texts have.  [default: true if the model has a list of them]",
-        follows_prompts=True,
     ),
     "sentences": RuleSetting(
         int,

@@ -139,7 +139,8 @@ class MLVAEConfig(VersionedConfig):
     def _oldest_format(self) -> int:
         """Return the oldest format whose readers would give this model's outputs."""
         has_own_encoder = self.variant.latent is not None and self.encoder_config is None
-        if self.plain_decoding or (has_own_encoder and (self.sentence_encoder == "mean" or not self.encoder_relu)):
+        has_new_pools = (has_own_encoder or self.variant.has_outlines) and not self.encoder_relu
+        if self.plain_decoding or has_new_pools or self.sentence_encoder == "mean":
             return 5
         return 3 if self.variant.has_outlines else 1
 

@@ -37,10 +37,11 @@ def test_a_setting_of_a_part_that_the_model_lacks_is_refused(run, jsonl, rows, t
 
 def test_the_papers_preset_learns_nothing_from_labels_and_writes_greedily(jsonl, rows, tmp_path):
     for name, data in (("labelled", rows[:40]), ("plain", [{"text": row["text"]} for row in rows[:40]])):
-        train_mlvae(jsonl(data), tmp_path / name, preset="paper", max_steps=3, set=SMALL)
+        space = train_mlvae(jsonl(data), tmp_path / name, preset="paper", max_steps=3, set=SMALL)
     torch.testing.assert_close(*(load_file(tmp_path / name / "model.safetensors") for name in ("labelled", "plain")))
     written = json.loads((tmp_path / "plain" / "generation_config.json").read_text())
     assert not any(map(written.get, ("do_sample", "well_formed", "repeat_ban", "paragraph_ban", "known_words")))
+    assert space.temperature == 0
 
 
 def test_encoder_steps_leave_the_decoder_alone(jsonl, rows, tmp_path):

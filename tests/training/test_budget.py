@@ -49,3 +49,11 @@ def test_getting_ready_counts_but_leaves_some_time_to_train(monkeypatch, ready_a
         clock.now += 1
         budget.on_step_end(arguments, TrainerState(), control)
     assert clock.now == ends_at
+
+
+def test_a_papers_preset_stops_when_validation_stalls(run, jsonl, rows, tmp_path):
+    sizes = [f"--set={name}_size=4" for name in ("embedding", "hidden", "head")]
+    options = ["--preset", "paper-sst2", *sizes, "--set=learning_rate=0", "--set=patience=2"]
+    messages = run("artree", "train", jsonl(rows[:60]), "-o", tmp_path / "model", *options).stderr
+    assert "step 3 of 40" in messages
+    assert "step 4 of" not in messages

@@ -43,8 +43,12 @@ def find_groups(name: str, rows: Iterable[Row], required: bool) -> Groups | None
     texts = unlabelled = 0
     has_column = False
     for row in rows:
-        spellings.update(own := set(label_names(row)))
-        texts, unlabelled, has_column = texts + 1, unlabelled + (not own), has_column or row.has_label_column
+        own = set(label_names(row))
+        spellings.update(own)
+        texts += 1
+        if not own:
+            unlabelled += 1
+        has_column = has_column or row.has_label_column
     counts: Counter[str | float] = Counter()
     for spelling, count in spellings.items():
         counts[label_key(spelling)] += count

@@ -69,10 +69,6 @@ class Decoder(nn.Module):
         """Go on from `state` over the masked tokens. Gives what `forward` does, as (paragraphs, tokens, features)."""
         raise NotImplementedError
 
-    def sentence_starts(self, state: Any, count: int) -> tuple[State, State]:
-        """If it `restarts`: the states before the next `count` sentences, stacked, and the one after those."""
-        raise NotImplementedError
-
     def follow_topics(self, weight: Tensor, frequencies: Tensor, codes: Tensor) -> None:
         """Start from what a topic model knows of the code, if that helps this decoder.
 

@@ -211,7 +211,7 @@ class PretrainedEncoder(ParagraphEncoder):
         mask = ~is_any(input_ids, self.backbone.config.pad_token_id)
         if attention_mask is not None:
             mask &= attention_mask.bool()
-        inputs = {"input_ids": input_ids} if embeddings is None else {"inputs_embeds": embeddings}
+        inputs: dict[str, Any] = {"input_ids": input_ids} if embeddings is None else {"inputs_embeds": embeddings}
         mean = Segments(mask.nonzero()[:, 0], len(mask)).mean(token_states(self.backbone, mask, **inputs))
         return functional.layer_norm(mean, mean.shape[1:])
 

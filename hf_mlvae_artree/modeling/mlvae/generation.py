@@ -57,13 +57,14 @@ class LatentGeneration(CarriesState, SavedBesideWeights, GenerationMixin):
 
     def checked_latent(self, latent: Codes, rows: int) -> Tensor:
         """A caller's codes, on the model's device. Those of ml-vae-p may have their outlines behind them."""
-        width, extra = self.config.latent_size, np.shape(latent)[-1] - self.config.latent_size if np.ndim(latent) else 0
+        width = self.config.latent_size
+        extra = np.shape(latent)[-1] - width if np.ndim(latent) else 0
         if self.outliner is not None and extra > 0 and not extra % (self.config.outline_size + 1):
             width += extra
         return checked_codes(latent, (rows, width), self.decoder.head(self).weight)
 
     def _outlined(self, codes: Tensor) -> Tensor:
-        """Put the likeliest outlines behind the codes, if the model needs outlines and they have none."""
+        """Append the likeliest sentences' latents to codes that lack them, if the model needs them."""
         return codes if self.outliner is None or codes.shape[1] > self.config.latent_size else self.outliner.draw(codes)
 
     def required_outliner(self) -> Outliner:
@@ -112,7 +113,8 @@ class LatentGeneration(CarriesState, SavedBesideWeights, GenerationMixin):
         if mask is None:
             mask = (prompts != self.config.pad_token_id).long()
         if latent is not None:
-            latent = self.checked_latent(latent := as_codes(latent), len(latent))
+            latent = as_codes(latent)
+            latent = self.checked_latent(latent, len(latent))
         given = [prompts, mask, latent, encoder_input_ids, encoder_attention_mask]
         prompts, mask, codes, *encoder_inputs = _in_equal_rows(given, copies, self.device)
         if codes is None:
@@ -125,7 +127,8 @@ class LatentGeneration(CarriesState, SavedBesideWeights, GenerationMixin):
 
         kwargs = {name: value for name, value in kwargs.items() if name not in DECODING_RULES}
         kwargs |= dict(zip(_POSITIONAL, args, strict=False))
-        if rules := rules_for(rule_settings, parts, codes):
+        rules = rules_for(rule_settings, parts, codes)
+        if rules:
             processor = RulesProcessor(rules, self.config, len(codes))
             kwargs["logits_processor"] = LogitsProcessorList([*(kwargs.get("logits_processor") or ()), processor])
         if setting("stop_strings") and kwargs.get("tokenizer") is not None:
@@ -207,7 +210,8 @@ def _choose_loop(setting: Callable[[str], Any], kwargs: dict[str, Any], has_posi
         return 1
     if not (has_positional_arguments or any(map(setting, _STOCK_LOOP_SETTINGS))):
         kwargs["custom_generate"] = sample_quickly
-    if (copies := setting("num_return_sequences") or 1) > 1:
+    copies = setting("num_return_sequences") or 1
+    if copies > 1:
         kwargs["num_return_sequences"] = 1
     return copies
 

@@ -21,7 +21,7 @@ from .planner import lstm_step
 
 MAX_SENTENCES = 64  # that are planned or written
 _POOLS = 4  # sums over a sentence: even, falling, dipping in the middle, and at its opening
-_CNN_SHARE = 0.3
+_CNN_SHARE = 0.3  # beside the sums, which tell sentences apart sooner
 _FIRST_LOG_VARIANCE = -4.0  # so that the rows are not drowned in noise before the decoder has learned to read them
 
 
@@ -32,12 +32,12 @@ class OutlineRows(NamedTuple):
     sentences: Segments
 
     def behind(self, codes: Tensor) -> Tensor:
-        """The codes with their outlines."""
+        """Append each paragraph's rows to its code."""
         return torch.cat([codes, self.sentences.pad(self.values, 0).flatten(1).to(codes.dtype)], dim=1)
 
 
 def rows_of(codes: Tensor, config: MLVAEConfig) -> Tensor:
-    """What stands behind the codes: (paragraphs, sentences, 1 + outline_size)."""
+    """Return the rows that were appended to the codes: (paragraphs, sentences, 1 + outline_size)."""
     size = config.outline_size + 1
     rows = codes[:, config.latent_size :]
     return rows.unflatten(1, (rows.shape[1] // size, size))
@@ -81,6 +81,7 @@ class SentenceReader(nn.Module):
 
     def __init__(self, config: MLVAEConfig) -> None:
         super().__init__()
+        self.has_relu = config.encoder_relu
         self.weigh = Linear(config.embedding_size, 1)
         self.filters = Linear(3 * config.embedding_size, config.encoder_size)
         self.project = Linear(_POOLS * config.embedding_size + config.encoder_size + 1, 2 * config.outline_size)
@@ -94,7 +95,9 @@ class SentenceReader(nn.Module):
         shapes = torch.stack([torch.ones_like(angle), angle.cos() / 2, (2 * angle).cos() / 2, opening], dim=1)
         weights = (shapes * 2 * self.weigh(vectors).sigmoid()).to(vectors.dtype)
         sums = tokens.pad(weights, 0).transpose(1, 2) @ tokens.pad(vectors, 0)  # (sentences, pools, embedding)
-        phrases = tokens.max(at_least_float32(self.filters(tokens.windows(vectors)))).relu()
+        phrases = tokens.max(at_least_float32(self.filters(tokens.windows(vectors))))
+        if self.has_relu:
+            phrases = phrases.relu()
         phrases = _CNN_SHARE * functional.layer_norm(phrases, phrases.shape[1:])
         features = torch.cat([sums.flatten(1) / lengths.sqrt(), phrases, lengths.log() - 3], dim=1)
         mean, log_variance = gaussian(self.project(features.to(vectors.dtype)))

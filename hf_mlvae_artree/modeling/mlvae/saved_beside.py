@@ -27,7 +27,9 @@ class SavedBesideWeights(PackedModel):
         config = self.config
         if not self._has_measurements():
             config.weights_fingerprint = None
-        elif (found := weights_fingerprint(self)) is not None:
+            return
+        found = weights_fingerprint(self)
+        if found is not None:
             if config.weights_fingerprint not in (None, found):
                 logger.info("The weights have changed, so what was measured on the earlier ones no longer applies.")
                 config.update({name: {} for name in _MEASURED})

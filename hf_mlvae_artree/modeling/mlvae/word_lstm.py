@@ -99,12 +99,6 @@ class WordLSTM(Decoder, GradientCheckpointingLayer):
         gates = at_least_float32(self.from_plan(plan))
         return DecoderState(state.latent, torch.ones_like(keep), plan, plan_c, gates, h, c)
 
-    def sentence_starts(self, state: DecoderState, count: int) -> tuple[DecoderState, DecoderState]:
-        states = [state]
-        for _ in range(count):
-            states.append(self.next_sentence(states[-1]))
-        return DecoderState(*map(torch.cat, zip(*states[:-1], strict=True))), states[-1]
-
     @torch.no_grad()
     def read(
         self, embeddings: Tensor, token_ids: Tensor, mask: Tensor, state: DecoderState

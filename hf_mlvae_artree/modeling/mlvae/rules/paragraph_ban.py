@@ -14,13 +14,6 @@ class ParagraphBan(Rule):
         return 0 if is_greedy else parts.config.paragraph_ban
 
     def __call__(self, logits: Tensor, step: Step) -> None:
-        if step.earlier is not None:
-            ends = logits[:, self.config.sentence_end_token_ids]  # a sentence may always end
-            ban_repeats(logits, step.earlier, step.sentence, self.value)
-            logits[:, self.config.sentence_end_token_ids] = ends
-
-
-def repeats_earlier(sentence: list[int], earlier: list[int], size: int) -> bool:
-    """Whether the rule would have stopped this sentence, which ends with its marker."""
-    runs = set(zip(*(earlier[start:] for start in range(size)), strict=False))
-    return not runs.isdisjoint(zip(*(sentence[start:-1] for start in range(size)), strict=False))
+        ends = logits[:, self.config.sentence_end_token_ids]  # a sentence may always end
+        ban_repeats(logits, step.earlier, step.sentence, self.value)
+        logits[:, self.config.sentence_end_token_ids] = ends

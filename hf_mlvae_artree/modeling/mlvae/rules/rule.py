@@ -25,7 +25,7 @@ class Step(NamedTuple):
     rows: Tensor  # its place among the codes
     sentence: Tensor  # (rows, tokens): padding, the start token or marker that opened the sentence, and its tokens
     sentences_before: Tensor  # (rows,)
-    earlier: Tensor | None = None  # (rows, tokens): padding and the earlier sentences, unless written side by side
+    earlier: Tensor  # (rows, tokens): padding and the earlier sentences
 
 
 class Rule:
