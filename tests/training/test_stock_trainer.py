@@ -30,7 +30,7 @@ def test_a_classifier_learns(make_artree, tokenizer, rows, tmp_path):
 
 def test_the_latent_stays_in_use_with_no_help_from_the_trainer(make_mlvae, tokenizer, rows, tmp_path):
     model = make_mlvae(embedding_size=32, hidden_size=32, plan_size=16, encoder_size=32, latent_size=8)
-    trainer = trainer_for(model, tokenizer, rows, tmp_path, max_steps=120, learning_rate=0.015)
+    trainer = trainer_for(model, tokenizer, rows, tmp_path, max_steps=200, learning_rate=0.01)
     trainer.train()
     assert trainer.evaluate()["eval_loss"] > 0
     batch = trainer.data_collator(trainer.eval_dataset)
