@@ -51,7 +51,7 @@ assert result.exit_code == 0 and "user/used, which is public" in result.stderr, 
 
 with pytest.raises(ValueError, match="user/open exists and is public"):
     Classifier.from_pretrained("artree").push_to_hub("user/open", private=True)
-Classifier.from_pretrained("artree").push_to_hub("user/flag", private=False)
+Classifier.from_pretrained("artree").push_to_hub("user/published", private=False)
 
 conversions = []
 transformers.modeling_utils.auto_conversion = lambda name, **_: conversions.append(name) or (None, "main", False)
@@ -126,7 +126,7 @@ def test_models_are_pushed_and_opened_by_someone_else(hub, jsonl, rows, tmp_path
     hub.repos["user/open"] = {}
     hub.private |= dict.fromkeys(["user/pickled-artree", "user/pickled", "user/open"], False)
     python(AUTHOR, jsonl(rows[:30]))
-    assert hub.repos["user/open"] == {}
+    assert hub.repos["user/open"] == {} and not hub.private["user/published"]
     card = ModelCard(hub.repos["user/artree"]["README.md"].decode())
     assert (card.data.pipeline_tag, card.data.library_name) == ("text-classification", "transformers")
     assert not [name for name in hub.repos["user/mlvae"] if "checkpoint" in name]

@@ -116,7 +116,7 @@ def tokenizer_settings(limit: int = MAX_TOKENS) -> dict[str, Any]:
 
 def config_fields(tokenizer: Tokenizer) -> dict[str, Any]:
     """The fields of a classifier's config.json that a word-piece tokenizer settles."""
-    special_ids = {name: tokenizer.token_to_id(token) for name, token in _SPECIAL_TOKENS.items()}
+    special_ids: dict[str, Any] = {name: tokenizer.token_to_id(token) for name, token in _SPECIAL_TOKENS.items()}
     return {
         "vocab_size": tokenizer.get_vocab_size(),
         "pad_token_id": special_ids["pad_token"],

@@ -96,6 +96,21 @@ def test_a_stream_past_its_sample_holds_out_the_same_rows_everywhere(jsonl, monk
     assert sorted([*train, *splits.validation["text"]]) == sorted(f"text {index}" for index in range(100))
 
 
+def lengths(batch):
+    return {
+        "length": list(map(len, batch["text"])),
+        "truncated_to": [6 if len(text) > 6 else 0 for text in batch["text"]],
+    }
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+def test_encoding_counts_truncated_texts_once(jsonl, caplog, streaming):
+    examples = read(jsonl(labelled(f"text {index}" for index in range(30))), streaming=streaming)
+    train = pickle.loads(pickle.dumps(Splits.of(examples).encoded(lengths).train))
+    assert [list(row) for row in train] == [["length"]] * 27
+    assert caplog.messages == ["20 of 30 texts were truncated to 6 tokens."]
+
+
 def test_rows_without_a_label_are_set_aside_and_counted(jsonl):
     examples = read(jsonl([{"text": "First"}, *labelled(["a", "bb", "ccc"]), {"text": "Last", "label": " "}]))
     assert (examples.train["text"], examples.unlabelled) == (["a", "bb", "ccc"], {"text": ["First", "Last"]})
