@@ -75,6 +75,7 @@ def test_one_with_a_backbone_fields_and_factors_gives_the_same_each_time(run, ro
     trained = TorchModel.from_pretrained(tmp_path / "model")
     trained.config.use_factors = True  # which training would not give it
     trained.config.vote_constants |= {"has_grammar": True, "polarity": [-0.8, 0.6, 0.0]}
+    trained.config.vote_constants["longest_run"] = 4  # which leaves fewer rounds to trace
     model = ARTreeForSequenceClassification(trained.config)
     model.load_state_dict(trained.model.state_dict(), strict=False)
     model.model.encoder.scaler.grammar.normal_()
