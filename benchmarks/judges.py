@@ -10,16 +10,10 @@ from sentence_transformers import SentenceTransformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
 from transformers import AutoModelForCausalLM, AutoTokenizer, pipeline
 
-from hf_mlvae_artree import LatentSpace
-from hf_mlvae_artree.metrics.ngrams import ngrams
 from hf_mlvae_artree.modeling.batching import by_length
 from hf_mlvae_artree.modeling.devices import has_bf16
-
-from .corpora import Corpora, split
-from .runs import Figures
 
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 DISTILGPT2 = "distilbert/distilgpt2"
@@ -70,23 +64,3 @@ def meanings(texts: list[str]) -> np.ndarray:
     """MiniLM's unit vectors."""
     vectors = _encoder(MINILM, device="cpu").encode(texts, convert_to_tensor=True)
     return torch.nn.functional.normalize(vectors.float()).numpy()
-
-
-def repeating(texts: list[str]) -> float:
-    """The share that hold the same four words twice, as parted by spaces."""
-    runs = (list(ngrams(text.lower().split(), 4)) for text in texts)
-    return float(np.mean([len(set(own)) < len(own) for own in runs]))
-
-
-def topic_figures(space: LatentSpace, data: Corpora, count: int) -> Figures:
-    """On `count` test abstracts: the topic from a linear probe on the code, and from the text that the code gives."""
-    train, (texts, labels) = split(data, "arxiv-2025", "train"), columns(split(data, "arxiv-2025", "test")[:count])
-    known_texts, known_labels = columns(train[:2000])
-    probe = make_pipeline(StandardScaler(), LogisticRegression(max_iter=500))
-    probe.fit(space.encode(known_texts).numpy(), known_labels)
-    codes, reader = space.encode(texts), judge(train[:10_000])
-    return {
-        "probe": probe.score(codes.numpy(), labels),
-        "kept": reader.score(space.decode(codes), labels),
-        "real": reader.score(texts, labels),
-    }

@@ -15,10 +15,10 @@ from ..encoding import Encoder
 _MOST_TEXTS = 100  # that are measured, which is enough for two digits
 _OWN_TEXTS = 32
 _BATCH_TOKENS = 1024  # whose logits are held at once
-# The context gains up to which the decoder has no say in the words, and from which it has its full say. Models that
-# were trained for 200 steps lie below the first, and the starters above the second.
-_WEAK_GAIN = 0.3
-_GOOD_GAIN = 0.45
+# The context gains up to which the decoder has no say in the words, and from which it has its full say. A model
+# that has had 200 steps has about 0.3, and the starters have over 0.5.
+_WEAK_GAIN = 0.35
+_GOOD_GAIN = 0.48
 
 
 def gain_on_texts(encoder: Encoder, tokenizer: PreTrainedTokenizerFast, texts: list[str]) -> float:

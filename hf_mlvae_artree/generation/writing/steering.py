@@ -23,7 +23,7 @@ COMMON_TOKENS = 700  # which carry no topic. BPE gives commoner tokens lower ids
 _WEIGHT = 0.5  # of a reliable decoder's log probabilities in the mix
 _OUTLINE_WEIGHT = 0.6  # the same for an ml-vae-p, whose decoder alone knows the rows
 _TOPIC_PULL = 0.9
-_LIFT_RANGE = (-2.0, 2.5)  # nats, so that no single word is forced or ruled out by the topic
+_OFFSET_RANGE = (-2.0, 2.5)  # nats, so that no single word is forced or ruled out by the topic
 _DRAFT_PULL = 2.5  # nats, toward each uncommon token of the decoder's own draft
 _BANS = {"repeat_ban": 3, "paragraph_ban": 4}
 
@@ -73,8 +73,8 @@ class Steering:
         self.pull = latents.new_zeros(len(latents), 0, dtype=torch.float32)  # nats for each of the ml-VAE's tokens
         if parts.topics is not None:
             with torch.no_grad():
-                lift = parts.topics.lift(latents[:, : self.config.latent_size])
-            self.pull = rules.get("topic_pull", _TOPIC_PULL) * lift.clamp(*_LIFT_RANGE)
+                offsets = parts.topics.logit_offsets(latents[:, : self.config.latent_size])
+            self.pull = rules.get("topic_pull", _TOPIC_PULL) * offsets.clamp(*_OFFSET_RANGE)
 
     def pull_toward(self, drafts: list[str]) -> None:
         """Pull toward the uncommon tokens of a draft for each latent, in place of those that its code expects."""

@@ -22,7 +22,8 @@ from .writer import Continuation, Writer, continuations, decoded
 
 _PARAGRAPHS_AT_ONCE = 32
 _KEYWORDS = 12  # in the writer's prompt
-_KEYWORD_CANDIDATES = 96  # tokens that are looked at for those, since most tokens are no whole words
+_KIND_KEYWORDS = 8  # of those, at most, that say what kind of text the model knows
+_KEYWORD_CANDIDATES = 256  # tokens that are looked at for those, since most tokens are no whole words
 _WHOLE_WORD = re.compile(r" [^\W\d_]{4,}")
 _OPENING_WORDS = 4  # of the decoder's own. Left to itself, the writer often opens on another subject.
 _OPENINGS = 3  # that the writer chooses among
@@ -94,31 +95,60 @@ class WriterDecoder:
 
     @torch.no_grad()
     def _keywords(self, codes: Tensor) -> list[list[str]]:
-        """For each code, the words that it makes likely, and likelier than other codes do."""
+        """For each code, the words that it makes likely, and likelier than other codes do.
+
+        A decoder with little say cannot keep the writer to its kind of text, so then words of that kind come first.
+        """
         topics = self.own.model.decoding_parts.topics
         if topics is None:
             return [[] for _ in codes]
-        weights = topics.log_probabilities(codes).exp().sqrt() * topics.lift(codes)
+        probabilities = topics.log_probabilities(codes).exp()
+        of_kind = round(_KIND_KEYWORDS * (1 - self.reliability))
         keywords = []
-        for best, ids in zip(*weights.topk(min(_KEYWORD_CANDIDATES, weights.shape[1])), strict=True):
-            spellings = decoded(self.own.tokenizer, ids[best > 0, None].tolist())
-            keywords.append([word.strip() for word in spellings if _WHOLE_WORD.fullmatch(word)][:_KEYWORDS])
+        for likely, offsets in zip(probabilities, topics.logit_offsets(codes), strict=True):
+            words = self._typical_words(likely)[:of_kind] if of_kind else []
+            words += self._best_words(likely.sqrt() * offsets)
+            keywords.append(list(dict.fromkeys(words))[:_KEYWORDS])
         return keywords
+
+    def _best_words(self, weights: Tensor) -> dict[str, float]:
+        """The whole words among the tokens of the highest weights, with their weights. Each is above 0."""
+        best, ids = weights.topk(min(_KEYWORD_CANDIDATES, len(weights)))
+        pairs = zip(decoded(self.own.tokenizer, ids[:, None].tolist()), best.tolist(), strict=True)
+        return {word.strip(): weight for word, weight in pairs if weight > 0 and _WHOLE_WORD.fullmatch(word)}
+
+    def _typical_words(self, probabilities: Tensor) -> list[str]:
+        """Likely words, by how much likelier they are than in the writer's language.
+
+        BPE numbers its tokens by frequency, so by Zipf's law a word's probability there is inverse to its id.
+        """
+        likely = self._best_words(probabilities)
+        rows = self.writer.encode([f" {word}" for word in likely]) if likely else []
+        ratios = {word: probability * ids[-1] for (word, probability), ids in zip(likely.items(), rows, strict=True)}
+        return sorted(ratios, key=ratios.__getitem__, reverse=True)
 
     def _openings(self, codes: Tensor, seeds: Tensor, keywords: list[list[str]]) -> list[str]:
         """For each code, of some openings that the decoder drafts, the one that the writer finds likeliest."""
         other_seeds = torch.cat([seeds ^ (number << 24) for number in range(_OPENINGS)])
-        drafts = [_opening(draft) for draft in self.own.decode(codes.repeat(_OPENINGS, 1), other_seeds.tolist(), 1)]
+        drafts = [
+            self._opening(draft) for draft in self.own.decode(codes.repeat(_OPENINGS, 1), other_seeds.tolist(), 1)
+        ]
         return [
             self.writer.likeliest(_keyword_prompt(words[:_OPENING_KEYWORDS]), drafts[row :: len(codes)])
             for row, words in enumerate(keywords)
         ]
 
+    def _opening(self, draft: str) -> str:
+        """The first words of a draft, and at most half of it. A weak decoder gives half as many."""
+        words = draft.split()
+        count = round(_OPENING_WORDS * (1 + self.reliability) / 2)
+        return " ".join(words[: min(count, len(words) // 2)])
+
     def _write_after_drafts(self, steering: Steering, seeds: Tensor, drafts: list[str], prompt: str) -> Iterator[str]:
         """With an ml-vae-p the words follow the rows and not the code, so the topic comes from the decoder's drafts."""
         steering.pull_toward(drafts)
         keywords = [self._uncommon_words(draft) for draft in drafts]
-        return self._write(steering, seeds, keywords, [prompt or _opening(draft) for draft in drafts])
+        return self._write(steering, seeds, keywords, [prompt or self._opening(draft) for draft in drafts])
 
     def _uncommon_words(self, draft: str) -> list[str]:
         """The distinct words of a draft that have an uncommon token, in order."""
@@ -191,9 +221,3 @@ class _OutputInOrder:
 
 def _keyword_prompt(keywords: list[str]) -> str:
     return f"Keywords: {', '.join(keywords)}\n\nText\n" if keywords else "\n"
-
-
-def _opening(draft: str) -> str:
-    """The first words of a draft, and at most half of it."""
-    words = draft.split()
-    return " ".join(words[: min(_OPENING_WORDS, len(words) // 2)])

@@ -37,7 +37,7 @@ class BagOfWords(nn.Module):
         """(paragraphs, latent) -> (paragraphs, vocabulary)."""
         return (at_least_float32(self.output(latent)) + _BIAS_GAIN * self.output.bias).log_softmax(1)
 
-    def lift(self, latent: Tensor) -> Tensor:
+    def logit_offsets(self, latent: Tensor) -> Tensor:
         """How much each token's log probability gains over that for the prior's centre."""
         return self.log_probabilities(latent) - self.log_probabilities(latent.new_zeros(1, latent.shape[1]))
 

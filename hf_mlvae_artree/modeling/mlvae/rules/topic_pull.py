@@ -13,7 +13,7 @@ class TopicPull(Rule):
 
     def __init__(self, value: float, parts: DecodingParts, codes: Tensor) -> None:
         assert parts.topics is not None
-        self.pull = value * parts.topics.lift(codes[:, : parts.config.latent_size])
+        self.pull = value * parts.topics.logit_offsets(codes[:, : parts.config.latent_size])
 
     @classmethod
     def default(cls, parts: DecodingParts, is_greedy: bool) -> float:
