@@ -16,11 +16,10 @@ from hf_mlvae_artree.configuration.decoding import DECODING_RULES
 from hf_mlvae_artree.generation.sentences import sentence_spans
 from hf_mlvae_artree.metrics.bleu import Bleu, SelfBleu
 from hf_mlvae_artree.metrics.diversity import Diversity
-from hf_mlvae_artree.metrics.ngrams import ngrams, words
 from hf_mlvae_artree.training.saving import RECORD
 
 from .corpora import SPLITS, Corpora, print_table, split, write
-from .judges import columns, judge, meanings
+from .judges import columns, judge
 from .runs import Bench, Figures, main, run
 
 MINUTES = 25  # for each model
@@ -97,24 +96,6 @@ def sentences_of(space: LatentSpace, text: str) -> list[str]:
         text[start:end]
         for start, end in sentence_spans(space.tokenizer, space.model.config.sentence_end_token_ids, text)
     ]
-
-
-def text_figures(paragraphs: list[list[str]], references: list[str]) -> Figures:
-    """Coherence is the cosine of neighbouring sentences. "order" is its lead over that of any two in the text."""
-    texts, long = list(map(" ".join, paragraphs)), [own for own in paragraphs if len(own) > 1]
-    vectors = np.split(meanings([one for own in long for one in own]), np.cumsum(list(map(len, long)))[:-1])
-    near = np.array([(own @ own.T).diagonal(1).mean() for own in vectors])
-    anywhere = np.array([(own @ own.T)[np.triu_indices(len(own), 1)].mean() for own in vectors])
-    runs = [list(ngrams(words(text), 4)) for text in texts]
-    return {
-        "repeated": 1 - sum(len(set(own)) for own in runs) / sum(map(len, runs)),
-        "coherence": float(near.mean()),
-        "coherence_error": float(near.std() / np.sqrt(len(near))),
-        "order": float((near - anywhere).mean()),
-        "length": float(np.mean([len(text.split()) for text in texts])),
-        **Bleu().compute(predictions=texts, against=references),
-        **SelfBleu().compute(predictions=texts),
-    }
 
 
 @cache
