@@ -17,7 +17,7 @@ _TRIAL_TOKENS = 1024  # leaving out each word in turn costs the square of a text
 
 
 def faithfulness(model: "TorchModel", scored: ScoredSplit) -> dict[str, dict[str, float]]:
-    """Test the model's ranking of words beside four other methods, on the beginning of each text."""
+    """Test the model's ranking of words beside other methods, on the beginning of each text."""
     from .neural.faithfulness import RankingTrial
 
     _need_classes(scored)

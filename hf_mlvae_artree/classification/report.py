@@ -64,7 +64,8 @@ def _rows_to_show(
 ) -> list[int]:
     """The mistakes in their order, and then the other rows that differ from the baseline."""
     chosen = set(mistakes[:_MOST_MISTAKES])
-    room = Counter({(pair["true"], pair["predicted"]): _OF_EACH_CONFUSION for pair in metrics.get("confusions", ())})
+    listed = [(pair["true"], pair["predicted"]) for pair in metrics.get("confusions", ())]
+    room: Counter[tuple[str, ...]] = Counter(dict.fromkeys(listed, _OF_EACH_CONFUSION))
     for row in mistakes:
         pair = (*scored.true_names(row), *scored.predicted_names(row))
         if room[pair] > 0:

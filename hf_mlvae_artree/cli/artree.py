@@ -134,7 +134,7 @@ def explain(
 @click.option(
     "--reject", type=_SHARE, metavar="SHARE", help="Count how many rows of other labels this would turn away."
 )
-@click.option("--faithfulness", is_flag=True, help="Test the model's ranking of words beside four other methods.")
+@click.option("--faithfulness", is_flag=True, help="Test the model's ranking of words beside other methods.")
 @click.option("--root-words", type=options.POSITIVE, metavar="N", help="List the N commonest roots for each class.")
 @_threshold
 @options.overwrite

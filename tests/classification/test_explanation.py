@@ -5,11 +5,12 @@ import pytest
 import torch
 from transformers import pipeline
 
-from hf_mlvae_artree import starter
+from hf_mlvae_artree import starter, train_artree
 from hf_mlvae_artree.classification.neural.faithfulness import RankingTrial
 from hf_mlvae_artree.classification.neural.torch_model import TorchModel
 from hf_mlvae_artree.configuration.names import ENCODERS
 from hf_mlvae_artree.text.parent_lists import spans
+from tests.pretrained_models import save_encoder
 
 
 @pytest.fixture(scope="module")
@@ -137,3 +138,10 @@ def test_gradient_times_input_equals_finite_differences(make_artree, tokenizer):
             return model(torch.tensor(rows)).logits.softmax(1)[0, trial.predicted[0]].item()
 
     assert trial.gradient_times_input() == [sorted(range(5), key=probability, reverse=True)]
+
+
+def test_a_frozen_backbone_is_not_set_beside_gradients_that_it_stops(rows, tmp_path):
+    encoder = save_encoder("bert", [row["text"] for row in rows[:20]], tmp_path / "encoder")
+    classifier = train_artree(pd.DataFrame(rows[:12]), tmp_path / "model", backbone=encoder).runtime
+    report = RankingTrial(classifier, classifier.tokenizer([rows[0]["text"]])["input_ids"]).report()
+    assert list(report) == ["tree", "random", "tf-idf", "leave-one-out"]

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterable
 import torch
 from torch import Tensor
 
+from ...configuration.votes import VOTE_TREE
 from ...metrics.faithfulness import Faithfulness
 from ...modeling.artree.words import find_words
 from ...modeling.batching import by_length, pad
@@ -16,7 +17,7 @@ from ...text.batches import chunks
 from ..word_trees import WordTree
 from .torch_model import TorchModel
 
-SHARES = (0.01, 0.05, 0.1, 0.2, 0.5)
+SHARES = (0.01, 0.05, 0.1, 0.2, 0.5)  # of a text's words that are taken out, as in that paper
 
 Rankings = list[list[int]]  # each text's words, the most important first
 
@@ -38,10 +39,11 @@ class RankingTrial:
             "gradient x input": self.gradient_times_input,
             "leave-one-out": self.leave_one_out,
         }
+        config = self.classifier.config
+        if config.encoder_type == VOTE_TREE and config.backbone_config is not None:
+            del methods["gradient x input"]  # no gradient passes its frozen backbone
         longest = pad([max(self.rows, key=len)], self.classifier.tokenizer)  # refused now, if it has no gradients
-        self.classifier.model.model.encoder.check_trainable(
-            find_words(self.classifier.model.config, longest, None, None, None)
-        )
+        self.classifier.model.model.encoder.check_trainable(find_words(config, longest, None, None, None))
         report = {}
         for name, rank in methods.items():
             start = time.perf_counter()

@@ -62,7 +62,7 @@ class ShadedText:
         """These words on one line, with "…" where others are left out. A short field loses none."""
         if fits(self.text, _SHORT_FIELD):
             windows = [range(len(self.offsets))]
-        spans = []
+        spans: list[Span] = []
         before = -1
         for word in sorted({word for window in windows for word in window}):
             start, stop = self.offsets[word]

@@ -1,7 +1,7 @@
 """The one view of an explanation. The terminal, the SVG picture and the HTML page only lay out what it gives."""
 
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -273,7 +273,7 @@ class TreeView:
     def _edges(self) -> list[int]:
         """The first word of each field, or of each text of a pair, and then the number of words."""
         words, offsets = self.explanation["words"], self.explanation["offsets"]
-        texts = getattr(self.explanation, "texts", ())
+        texts: Sequence[str] = getattr(self.explanation, "texts", ())
         if "fields" in self.explanation:
             names = getattr(self.explanation, "field_names", ())
             return [0, *accumulate(self.explanation["fields"].count(name) for name in names)]

@@ -76,7 +76,7 @@ def tree_graph(model: Any) -> onnx.ModelProto:
 
 
 def _call(
-    function: Any, inputs: tuple[Tensor, ...], dtype: torch.dtype, shapes: list[tuple[int, ...]], **attributes: int
+    function: Any, inputs: tuple[Tensor, ...], dtype: torch.dtype, shapes: list[tuple[int, ...]], **attributes: Any
 ) -> Any:
     """Put a call of one of the loops into the trace. Its outputs have these shapes."""
     name = f"{loops.OURS.domain}::{function.name}"
