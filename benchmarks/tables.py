@@ -19,6 +19,11 @@ from .corpora import parse
 
 ENGLISH = ["sentence-transformers/all-MiniLM-L6-v2", "sentence-transformers/all-mpnet-base-v2"]
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+REVISIONS = {
+    ENGLISH[0]: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    ENGLISH[1]: "e8c3b32edf5434bc2275fc9bab85f82640a19130",
+    MULTILINGUAL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+}
 ENGLISH_WIDTH, MULTILINGUAL_WIDTH, MULTILINGUAL_TOKENS = 128, 64, 160_000
 POLARITY_SHARE = 0.12  # of the English table's variance
 LOANWORDS = ["cliché", "clichéd", "clichés", "naïve", "fiancé", "fiancée", "déjà", "entrée", "entrées"]
@@ -29,15 +34,15 @@ STARTERS = Path(starter("sentiment")).parent
 
 def input_embeddings(source: str) -> dict[str, torch.Tensor]:
     """By token, the commonest first."""
-    table = AutoModel.from_pretrained(source).get_input_embeddings().weight.detach()
-    vocabulary = AutoTokenizer.from_pretrained(source).get_vocab()
+    table = AutoModel.from_pretrained(source, revision=REVISIONS[source]).get_input_embeddings().weight.detach()
+    vocabulary = AutoTokenizer.from_pretrained(source, revision=REVISIONS[source]).get_vocab()
     return {token: table[vocabulary[token]] for token in sorted(vocabulary, key=vocabulary.get)}
 
 
 @torch.inference_mode()
 def read_alone(source: str, tokens: list[str]) -> torch.Tensor:
     """The sentence vector of each token as a text of its own."""
-    tokenizer, model = AutoTokenizer.from_pretrained(source), AutoModel.from_pretrained(source)
+    tokenizer, model = AutoTokenizer.from_pretrained(source, revision=REVISIONS[source]), AutoModel.from_pretrained(source, revision=REVISIONS[source])
     ids = tokenizer.convert_tokens_to_ids(tokens)
     rows = torch.tensor([[tokenizer.cls_token_id, token, tokenizer.sep_token_id] for token in ids])
     return torch.cat([model(batch).last_hidden_state.mean(1) for batch in rows.split(256)])

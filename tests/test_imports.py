@@ -1,6 +1,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -11,8 +12,10 @@ import hf_mlvae_artree
 PACKAGE = Path(hf_mlvae_artree.__file__).parent
 LAYERS = [
     "cli",
-    "classification generation",
+    "generation",
+    "classification",
     "training",
+    "saved",
     "metrics data text",
     "modeling",
     "configuration starters",
@@ -20,16 +23,34 @@ LAYERS = [
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer.split()}
 
 
-def test_imports_run_one_way():
-    upward = []
-    for path in PACKAGE.glob("*/**/*.py"):
-        package = path.relative_to(PACKAGE.parent).parent.parts
+def imports():
+    """For each module inside a subpackage, the others that it imports, be it in a function or for a type."""
+    paths = {".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path for path in PACKAGE.glob("*/**/*.py")}
+    found = {}
+    for module, path in paths.items():
+        found[module] = set()
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.level and node.module:
-                target = resolve_name("." * node.level + (node.module or ""), ".".join(package)).split(".")
-                if DEPTH[target[1]] < DEPTH[package[1]]:
-                    upward.append((path.name, target))
-    assert not upward
+            if isinstance(node, ast.ImportFrom) and node.level:
+                target = resolve_name("." * node.level + (node.module or ""), module.rpartition(".")[0])
+                found[module] |= {target, *(f"{target}.{name.name}" for name in node.names)} & paths.keys()
+    return found
+
+
+def test_imports_run_one_way_and_in_no_circle():
+    found = imports()
+    pairs = [(module, target) for module, targets in found.items() for target in targets]
+    assert not [pair for pair in pairs if DEPTH[pair[1].split(".")[1]] < DEPTH[pair[0].split(".")[1]]]
+    TopologicalSorter(found).prepare()  # which raises on a circle
+
+
+def test_prediction_imports_nothing_from_training():
+    script = """
+import sys
+from hf_mlvae_artree import Classifier
+Classifier.from_pretrained("sentiment-votes").explain("Not bad.")
+print([name for name in sys.modules if name.startswith("hf_mlvae_artree") and ".training" in name])
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
 
 
 @pytest.mark.parametrize(
