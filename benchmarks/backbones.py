@@ -92,8 +92,13 @@ def names(bench: Bench) -> None:
     labels = sorted({row["label"] for row in split(bench.data, "banking77", "train")})
     corpus = bench.work / "banking77-names.data"
     write(corpus / "train.jsonl", [{"text": label.replace("_", " "), "label": label} for label in labels])
-    texts, true = zip(*((row["text"], row["label"]) for row in split(bench.data, "banking77", "test")[::4]), strict=True)
-    vectors = [rivals.encoded(rivals.MINILM, list(own), bench.work)[0] for own in ([n.replace("_", " ") for n in labels], texts)]
+    texts, true = zip(
+        *((row["text"], row["label"]) for row in split(bench.data, "banking77", "test")[::4]), strict=True
+    )
+    vectors = [
+        rivals.encoded(rivals.MINILM, list(own), bench.work)[0]
+        for own in ([n.replace("_", " ") for n in labels], texts)
+    ]
     predicted = [np.array(labels)[(vectors[1] @ vectors[0].T).argmax(1)]]
     for name, options in (("plain", ""), ("backbone", f"--backbone {rivals.MINILM}")):
         folder = bench.model("artree", f"names-{name}", corpus, f"--task single-label {options}")[0]

@@ -42,7 +42,10 @@ def input_embeddings(source: str) -> dict[str, torch.Tensor]:
 @torch.inference_mode()
 def read_alone(source: str, tokens: list[str]) -> torch.Tensor:
     """The sentence vector of each token as a text of its own."""
-    tokenizer, model = AutoTokenizer.from_pretrained(source, revision=REVISIONS[source]), AutoModel.from_pretrained(source, revision=REVISIONS[source])
+    tokenizer, model = (
+        AutoTokenizer.from_pretrained(source, revision=REVISIONS[source]),
+        AutoModel.from_pretrained(source, revision=REVISIONS[source]),
+    )
     ids = tokenizer.convert_tokens_to_ids(tokens)
     rows = torch.tensor([[tokenizer.cls_token_id, token, tokenizer.sep_token_id] for token in ids])
     return torch.cat([model(batch).last_hidden_state.mean(1) for batch in rows.split(256)])

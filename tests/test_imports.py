@@ -25,7 +25,9 @@ DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer.spl
 
 def imports():
     """For each module inside a subpackage, the others that it imports, be it in a function or for a type."""
-    paths = {".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path for path in PACKAGE.glob("*/**/*.py")}
+    paths = {
+        ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path for path in PACKAGE.glob("*/**/*.py")
+    }
     found = {}
     for module, path in paths.items():
         found[module] = set()

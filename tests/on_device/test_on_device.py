@@ -133,7 +133,9 @@ def test_a_classifier_trains(run, jsonl, rows, tmp_path):
 def test_steps_teach_a_vote_tree_what_it_was_not_solved_for(jsonl, rows, tmp_path, monkeypatch):
     """The solver runs first, and would leave the steps nothing to show. So here it learns the opposite labels."""
     solver_rows = vote_trees.solver_rows
-    monkeypatch.setattr(vote_trees, "solver_rows", lambda job: replace(own := solver_rows(job), targets=1 - own.targets))
+    monkeypatch.setattr(
+        vote_trees, "solver_rows", lambda job: replace(own := solver_rows(job), targets=1 - own.targets)
+    )
     settings = {"learning_rate": 0.05, "embedding_size": 16, "calibrate": False}
     classifier = train_artree(jsonl(rows), tmp_path / "model", device=str(DEVICE), max_steps=60, set=settings)
     found = classifier.predict([row["text"] for row in rows])

@@ -97,7 +97,7 @@ def correct(
         search = Search(problem, sets, lambda logits: losses(labels, logits, targets).sum(1))
         trial = search.trial(choices)
         if has_many:
-            trial = search.with_best_penalty(trial)
+            trial = search.with_best_penalty(trial, may_weaken=True)
         choices = trial.choices
         if has_new_class:
             offset[-added:] = _new_class_offset(labels, trial.logits, targets, added)

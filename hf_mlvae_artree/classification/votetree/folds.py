@@ -80,7 +80,9 @@ def deal(labels: Labels, rows: Rows, parts: int, seed: int) -> list[Fold]:
 def enough_folds(labels: Labels, rows: Rows, seed: int) -> list[Fold]:
     """As many as it takes to score enough rows, beside those of the validation split."""
     labelled = int(rows.is_labelled.sum())
-    parts = max(min(2 * _ENOUGH_SCORED // len(rows.texts), _MOST_PARTS), _FEWEST_PARTS, labelled // _ENOUGH_SCORED)
+    parts = max(
+        min(_FEWEST_PARTS * _ENOUGH_SCORED // len(rows.texts), _MOST_PARTS), _FEWEST_PARTS, labelled // _ENOUGH_SCORED
+    )
     return first_folds(deal(labels, rows, parts, seed), len(rows.validation_texts))
 
 

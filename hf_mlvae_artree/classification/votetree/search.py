@@ -54,13 +54,14 @@ class Search:
             logits.append(self.problem.logits(fits[-1], scored))
         return Trial(fits, np.concatenate(logits), self.losses_of(np.concatenate(logits)))
 
-    def with_best_penalty(self, best: Trial) -> Trial:
+    def with_best_penalty(self, best: Trial, may_weaken: bool) -> Trial:
         """The best trial that differs from this one in its penalty alone."""
 
         def by(factor: float) -> Move:
             return lambda choices: choices._replace(inverse_penalty=factor * choices.inverse_penalty)
 
-        return self._climb(best, by(_PENALTY_STEP), by(1 / _PENALTY_STEP))
+        stronger, weaker = by(1 / _PENALTY_STEP), by(_PENALTY_STEP)
+        return self._climb(best, [stronger, weaker] if may_weaken else [stronger])
 
     def with_best_field_weights(self, best: Trial) -> Trial:
         """The same for the fields' weights, one after another."""
@@ -76,12 +77,12 @@ class Search:
         fields = len(best.choices.model.constants.field_weights)
         # Only their ratios count, so one of two is enough, and one alone has nothing to choose.
         for field in range(fields) if fields > 2 else range(1, fields):
-            best = self._climb(best, by(_FIELD_STEP, field), by(1 / _FIELD_STEP, field))
+            best = self._climb(best, [by(_FIELD_STEP, field), by(1 / _FIELD_STEP, field)])
         return best
 
-    def _climb(self, start: Trial, up: Move, down: Move) -> Trial:
-        """Step up for as long as that clearly helps, and if the first step does not, then down."""
-        for move in (up, down):
+    def _climb(self, start: Trial, moves: list[Move]) -> Trial:
+        """Repeat the first of these moves that clearly helps, for as long as it does."""
+        for move in moves:
             best = start
             for _ in range(_MOST_STEPS):
                 trial = self.trial(move(best.choices), best)

@@ -19,7 +19,7 @@ from .solver import FINE, ROUGH
 from .tables import polarities
 from .vocabulary import spellings
 
-_INVERSE_PENALTY = {SINGLE: 2.0, MULTI: 2.0, REGRESSION: 0.5}  # chosen on validation data
+_INVERSE_PENALTY = {SINGLE: 2.0, MULTI: 2.0, REGRESSION: 0.5}  # where the search begins
 _PENALTY_POWER = 0.6  # of the number of classes, with which the best inverse penalty grows on validation data
 _BALANCE = 0.3  # a class weighs its rarity to this power, where --balanced has the power 1
 _ENOUGH_VALIDATION = 200  # rows of a validation split, to calibrate on those alone
@@ -108,7 +108,7 @@ def _choose(
     inverse_penalty = _INVERSE_PENALTY[labels.problem_type]
     if labels.problem_type == SINGLE:
         inverse_penalty *= (len(labels.names) / 2) ** _PENALTY_POWER
-    sizes = Sizes.for_rows(len(rows.texts) / max(len(labels.names), 2))
+    sizes = Sizes.for_rows(len(rows.texts) / max(len(labels.names), 2), np.diff(problem.texts.words.token_edges).mean())
     models = _candidates(problem, rows, plain, use_factors, seed)
     first, *other = (Choices(model, inverse_penalty, sizes) for model in models)
     if not (folds or len(rows.validation)):
@@ -131,8 +131,8 @@ def _choose(
         trial = search.trial(choices, best)
         if is_better(trial, best, _SURE, _WORTH_OF_GRAMMAR if first.model.config.use_factors else 0):
             best = trial
-    if labels.problem_type == REGRESSION:  # nothing calibrates it. For classes, no other penalty was clearly better.
-        best = search.with_best_penalty(best)
+    # Noisy classes want a stronger penalty. None wanted a weaker one on validation data, since they are calibrated.
+    best = search.with_best_penalty(best, may_weaken=labels.problem_type == REGRESSION)
     best = search.with_best_field_weights(best)
     return best.choices, best
 
