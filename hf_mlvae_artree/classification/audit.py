@@ -12,7 +12,7 @@ from ..data.labels import Labels
 from ..data.rows import Row
 from ..data.source import Source
 from ..text.copies import copy_key, near_copy_groups
-from ..training.examples import Examples
+from ..training.examples import Examples, Table
 from .explanations import Explanation, top_words
 from .options import ARTreeOptions
 from .predictor import Predictor, Runtime
@@ -90,7 +90,7 @@ def _job(source: Source, rows: list[Row], options: ARTreeOptions) -> tuple[list[
     encoded = {place: labels.encode_or_none(row) for place, row in with_text.items()}
     used = [place for place, label in encoded.items() if label is not None]
     check_size(len(used), labels)
-    train = {"text": [rows[place].texts["text"] for place in used], "label": [encoded[place] for place in used]}
+    train: Table = {"text": [rows[place].texts["text"] for place in used], "label": [encoded[place] for place in used]}
     targets = Targets.of(labels, train["label"], {})
     if not options.task:
         targets.refuse_ids()

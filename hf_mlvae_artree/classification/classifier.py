@@ -143,7 +143,7 @@ class Classifier:
 
     def _run(self, predictor: Predictor, texts: Texts) -> TextLogits:
         found = predictor.run(texts)
-        warn_of_truncation(np.count_nonzero(found.is_truncated), len(found.logits), self.runtime.max_tokens)
+        warn_of_truncation(int(found.is_truncated.sum()), len(found.logits), self.runtime.max_tokens)
         return found
 
 

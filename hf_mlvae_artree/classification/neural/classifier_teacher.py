@@ -103,7 +103,11 @@ class ClassifierTeacher:
         is_truncated = self._fill(train, lambda targets: targets)
         if None in validation["label"]:
             logger.info("Validation texts without a label are scored against the teacher's.")
-        decide = {SINGLE: lambda targets: targets.argmax(1), MULTI: np.round, REGRESSION: lambda targets: targets}
+        decide: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+            SINGLE: lambda targets: targets.argmax(1),
+            MULTI: np.round,
+            REGRESSION: lambda targets: targets,
+        }
         is_truncated += self._fill(validation, decide[self.labels.problem_type])
         warn_of_truncation(sum(is_truncated), len(is_truncated), self.tokenizer.model_max_length)
         # A variation is too like its source for a fold to hold out either, so only the validation texts are scored.

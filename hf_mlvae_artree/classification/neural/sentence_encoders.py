@@ -33,7 +33,7 @@ def open_sentence_encoder(name: str, prompt: str | None, device: torch.device | 
         if not any(pickled.parent.glob("*.safetensors")):
             raise ValueError(f"{pickled} is a pickle, which is never opened: save {name} again as safetensors.")
     settings = {"use_safetensors": True, "dtype": torch.float32}
-    encoder = SentenceTransformer(str(folder), device=str(device), model_kwargs=settings).eval()
+    encoder: Any = SentenceTransformer(str(folder), device=str(device), model_kwargs=settings).eval()
     encoder.max_seq_length = min(encoder.max_seq_length, token_limit(encoder.tokenizer, encoder.transformers_model))
     if prompt is None:
         own = (encoder.prompts.get(key) for key in (encoder.default_prompt_name, *_PROMPT_NAMES))

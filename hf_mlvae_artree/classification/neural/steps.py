@@ -39,6 +39,7 @@ def fit_by_steps(run: Run, job: Job) -> Trained:
         raise ValueError(f"{run.source.name} has too few different texts to train on and validate with.")
     job, splits = _with_splits(job)
     torch.manual_seed(job.options.seed)
+    kind: type[StepSchedule]
     if job.encoder == VOTE_TREE:
         start = vote_trees.correct(job) if job.saved else vote_trees.solve(job)
         run.resolved |= start.record

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -75,7 +76,7 @@ class Job:
             labels = find_labels(run.source.name, run.rows, options.task, saved_config)
         else:
             labels = classifier_teacher.labels_for(list(filter(is_labelled, run.rows)), saved_config)
-        encode = _RowEncoder(labels, keeps_unlabelled=classifier_teacher is not None, weights=row_weights)
+        encode = partial(_label_columns, labels, classifier_teacher is not None, row_weights)
         examples = Examples.of(run.source, run.rows, encode, options.seed, options.ignore)
         if not (options.task or classifier_teacher or saved):
             Targets.of(labels, examples.train["label"], {}).refuse_ids()
@@ -114,18 +115,14 @@ def check_size(rows: int, labels: Labels) -> None:
         )
 
 
-class _RowEncoder(NamedTuple):
+def _label_columns(
+    labels: Labels, keeps_unlabelled: bool, weights: Sequence[float] | None, row: Row
+) -> dict[str, Any] | None:
     """For `Examples.of`. A row without a label is set aside, or kept with None."""
-
-    labels: Labels
-    keeps_unlabelled: bool
-    weights: Sequence[float] | None
-
-    def __call__(self, row: Row) -> dict[str, Any] | None:
-        label = self.labels.encode_or_none(row)
-        if label is None and not self.keeps_unlabelled:
-            return None
-        return {"label": label} if self.weights is None else {"label": label, "weight": self.weights[row.number]}
+    label = labels.encode_or_none(row)
+    if label is None and not keeps_unlabelled:
+        return None
+    return {"label": label} if weights is None else {"label": label, "weight": weights[row.number]}
 
 
 def _open_saved(name: str, settings: FitSettings) -> Saved:

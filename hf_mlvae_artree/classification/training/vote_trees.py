@@ -133,7 +133,7 @@ def new_vocabulary(job: Job, texts: list[str]) -> Vocabulary:
     sample = texts[:: 1 + len(texts) // STREAM_SAMPLE]
     counts = word_pieces.count_words(without_ignored(sample, options.ignore))
     table = _pretrained_vectors(options.embeddings, counts)
-    width = config.get("embedding_size", min(table.table.shape[1], _WIDEST))
+    width = config.get("embedding_size") or min(table.table.shape[1], _WIDEST)
     # The package's tables are for their own width, and not for the paper's settings.
     is_pretrained = bool(options.embeddings) or not (options.preset or width != table.table.shape[1])
     vectors = table if is_pretrained else None

@@ -34,7 +34,7 @@ def without_votes(
     """With any tokenizer, whose fields `config` holds too."""
     (tokens, width), labels = embeddings.shape, len(config["id2label"])
     if config["fields"]:  # the end token parts them too, as the stock pipeline gives a pair
-        separators = [config["eos_token_id"], tokenizer.token_to_id(FIELD_SEPARATOR)]
+        separators: list[Any] = [config["eos_token_id"], tokenizer.token_to_id(FIELD_SEPARATOR)]
         constants = constants._replace(separators=separators, field_weights=[1.0] * len(config["fields"]))
     config = _DROPOUT | {"hidden_size": 2 * width} | config
     config |= {"encoder_type": VOTE_TREE, "embedding_size": width, "vote_constants": constants.as_setting()}

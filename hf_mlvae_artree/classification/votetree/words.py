@@ -96,7 +96,9 @@ class WordReader:
         self._pair_keys = np.append(model.arrays["votes.pair_keys"], np.iinfo(np.int64).max)
         if self.config.use_factors:
             self._taps = TokenTable(np.zeros((size, TAPS + 1), np.float32), size, model.taps)
-            self._may_scale = TokenTable(np.zeros(size, bool), size, lambda ids: model.taps(ids)[:, 1:3].any(1))
+            self._may_scale = TokenTable(
+                np.zeros(size, bool), size, lambda ids: np.abs(model.taps(ids)[:, 1:3]).sum(1) > 0
+            )
 
     def read(self, texts: list[str]) -> FlatWords:
         """The words of these texts."""

@@ -106,7 +106,7 @@ class Backbone(WordSource):
         if self.config.freeze_backbone:
             model.backbone.eval()
         with torch.set_grad_enabled(torch.is_grad_enabled() and not (self.config.freeze_backbone and model.training)):
-            states = token_states(model.backbone, mask, **self._inputs(model, tokens, mask))
+            states = token_states(model.backbone, mask, (), **self._inputs(model, tokens, mask))
         vectors = words.pieces.mean(states.index_select(0, mask.flatten().cumsum(0)[words.places] - 1))
         vectors = functional.layer_norm(vectors, vectors.shape[1:])
         words = words._replace(alone=self._alone(model, tokens, words, vectors.shape[1]))
