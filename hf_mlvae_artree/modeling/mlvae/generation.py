@@ -20,7 +20,7 @@ from .encoder_model import MLVAEModel
 from .latent import Gaussian
 from .lexicon import Lexicon
 from .outline import Outliner, OutlineRows
-from .paragraphs import readable, split_paragraphs
+from .paragraphs import TokenVectors, readable, split_paragraphs
 from .rules.chosen import RulesProcessor, rules_for
 from .rules.rule import DecodingParts
 from .sampling import sample_quickly
@@ -77,7 +77,7 @@ class LatentGeneration(CarriesState, SavedBesideWeights, GenerationMixin):
         """The sentences' posteriors, and their means. A text that ends with a marker has zeros as its last row."""
         mask = readable(input_ids, attention_mask, self.config)
         text = split_paragraphs(input_ids, mask, self.config.sentence_end_token_ids, markers_open=True)
-        return self.required_outliner().read(self.get_input_embeddings()(text.token_ids), text)
+        return self.required_outliner().read(TokenVectors(self.get_input_embeddings(), None), text)
 
     @torch.no_grad()
     def generate(

@@ -258,7 +258,7 @@ class MLVAEForCausalLM(LatentGeneration):
         ids = functional.pad(text.sentence_tokens.pad(text.token_ids, 0), (1, 0))
         ids[:, 0] = 1 + sign_pattern(codes)[text.sentences.owner]  # so that each code tried for a text gets other rows
         noise = self._noise(like, ids, scoring)
-        rows, posterior = self.outliner.read(tokens.at(text.token_ids, text.places), text, noise)
+        rows, posterior = self.outliner.read(tokens, text, noise)
         return rows.behind(codes), rows.sentences.sum(self.outliner.kl(codes, rows, posterior))[:, None]
 
     def _guard_against_withheld_labels(self, logits: Tensor, input_ids: Tensor, code: Code) -> None:

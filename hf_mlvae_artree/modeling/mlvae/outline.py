@@ -15,8 +15,9 @@ from ..layers import Gates, Linear, mlp, weight_of
 from ..ops.lstm import packed_lstm
 from ..ops.matmul import at_least_float32
 from ..ops.segments import Segments
+from .encoder import pooled_convolution
 from .latent import Gaussian, gaussian
-from .paragraphs import Paragraphs, normalised
+from .paragraphs import Paragraphs, TokenVectors, normalised
 from .planner import lstm_step
 
 MAX_SENTENCES = 64  # that are planned or written
@@ -86,16 +87,20 @@ class SentenceReader(nn.Module):
         self.filters = Linear(3 * config.embedding_size, config.encoder_size)
         self.project = Linear(_POOLS * config.embedding_size + config.encoder_size + 1, 2 * config.outline_size)
 
-    def forward(self, embeddings: Tensor, tokens: Segments) -> Gaussian:
+    def forward(self, embeddings: TokenVectors, text: Paragraphs) -> Gaussian:
         """Each sentence's first token is the one that opens it, and is not read."""
-        vectors = normalised(embeddings) * (tokens.position > 0)[:, None]
+        tokens = text.sentence_tokens
+        distinct, rows = embeddings.distinct(text.token_ids, text.places)
+        rows = rows.masked_fill(tokens.position == 0, len(distinct))
+        distinct = functional.pad(normalised(distinct), (0, 0, 0, 1))
+        vectors = distinct.index_select(0, rows)
         lengths = tokens.lengths[:, None].to(vectors.dtype)
         angle = torch.pi * tokens.position / tokens.lengths[tokens.owner]
         opening = 4 * 0.5**tokens.position
         shapes = torch.stack([torch.ones_like(angle), angle.cos() / 2, (2 * angle).cos() / 2, opening], dim=1)
         weights = (shapes * 2 * self.weigh(vectors).sigmoid()).to(vectors.dtype)
         sums = tokens.pad(weights, 0).transpose(1, 2) @ tokens.pad(vectors, 0)  # (sentences, pools, embedding)
-        phrases = tokens.max(at_least_float32(self.filters(tokens.windows(vectors))))
+        phrases = pooled_convolution(self.filters, distinct, rows, tokens)
         if self.has_relu:
             phrases = phrases.relu()
         phrases = _CNN_SHARE * functional.layer_norm(phrases, phrases.shape[1:])
@@ -115,9 +120,9 @@ class Outliner(nn.Module):
         self.recurrent = Linear(hidden, 4 * hidden, bias=False)
         self.predict = Linear(hidden + config.latent_size, 2 * config.outline_size + 1)
 
-    def read(self, embeddings: Tensor, text: Paragraphs, noise: Tensor | None = None) -> tuple[OutlineRows, Gaussian]:
+    def read(self, tokens: TokenVectors, text: Paragraphs, noise: Tensor | None = None) -> tuple[OutlineRows, Gaussian]:
         """The posterior means, or a sample by (sentences, outline_size) `noise`. `text` is split as the decoder's."""
-        posterior, sentences = self.reader(embeddings, text.sentence_tokens), text.sentences
+        posterior, sentences = self.reader(tokens, text), text.sentences
         rows = posterior.mean if noise is None else posterior.draw(noise)
         is_end = (text.sentence_tokens.lengths == 1) & (sentences.position == sentences.lengths[sentences.owner] - 1)
         return OutlineRows(functional.pad(rows, (1, 0), value=1.0) * ~is_end[:, None], sentences), posterior
