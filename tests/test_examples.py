@@ -19,7 +19,7 @@ EXPECTED = {
     "trainer.py": r"accuracy (1\.00|0\.9\d)",
     "accelerate_loop.py": r"epoch 5: .*\n(.+\.\n){3}",
     "pipelines.py": r"(?s)'label': 'positive'.*'parents'.*We study .*a code of 32 numbers",
-    "demo.py": r"(?s)friendly.  complaint -> complaint.*-> question.* ordinary: We.* numbers: 12",
+    "demo.py": r"(?s)friendly.  complaint -> complaint.*-> question.*0\.\d\d  (complaint|praise).*none of these  12345",
 }
 
 
