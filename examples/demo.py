@@ -34,7 +34,7 @@ for text, before, after in zip(texts, first.predict(texts), second.predict(texts
     print(f"{text}  {before} -> {after}")
 
 print("\n== Turn away what is unlike the feedback that it knows\n")
-texts = [feedback()["validation"][0]["text"], "12345", "Do penguins migrate?"]
+texts = [feedback()["test"][0]["text"], "12345", "Do penguins migrate?"]
 for text, novelty, label in zip(texts, first.novelty(texts), first.predict(texts, reject=0.05), strict=True):
     print(f"novelty {novelty:.2f}  {label or 'none of these':<13}  {text}")
 

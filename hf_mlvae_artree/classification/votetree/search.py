@@ -13,7 +13,10 @@ Move = Callable[[Choices], Choices]
 _FEWEST_SCORED = 30  # rows, below which a gain may be chance whatever its size
 _CLEAR_GAIN = 0.5  # standard errors by which a step must lower the loss
 _MOST_STEPS = 3  # in one direction
-_PENALTY_STEP, _FIELD_STEP = 3.0, 1.6  # factors. Smaller ones seldom make a clear difference.
+# The factors of one step. Smaller ones seldom make a clear difference.
+_PENALTY_STEP = 3.0
+_SIZE_STEP = 2.2
+_FIELD_STEP = 1.6
 
 
 class Trial(NamedTuple):
@@ -62,6 +65,18 @@ class Search:
 
         stronger, weaker = by(1 / _PENALTY_STEP), by(_PENALTY_STEP)
         return self._climb(best, [stronger, weaker] if may_weaken else [stronger])
+
+    def with_best_sizes(self, best: Trial) -> Trial:
+        """The same for how far the embeddings count, and then the pairs."""
+
+        def by(factor: float, kind: str) -> Move:
+            def move(choices: Choices) -> Choices:
+                return choices._replace(sizes=choices.sizes._replace(**{kind: factor * getattr(choices.sizes, kind)}))
+
+            return move
+
+        best = self._climb(best, [by(1 / _SIZE_STEP, "hidden"), by(_SIZE_STEP, "hidden")])
+        return self._climb(best, [by(_SIZE_STEP, "pairs"), by(1 / _SIZE_STEP, "pairs")])
 
     def with_best_field_weights(self, best: Trial) -> Trial:
         """The same for the fields' weights, one after another."""

@@ -79,6 +79,7 @@ def solve(problem: Problem, rows: Rows, use_factors: bool | None, calibrate: boo
     held_out = [part._replace(logits=scale * part.logits) for part in (*by_folds, given)]
     record = {"inverse_penalty": choices.inverse_penalty, "use_factors": model.config.use_factors, "scale": scale}
     record |= {"field_weights": list(model.constants.field_weights), "scored_rows": len(targets)}
+    record["feature_sizes"] = choices.sizes._asdict()
     return Solved(model, validation_metrics(model.config, scale * logits, targets), targets, held_out, record)
 
 
@@ -131,6 +132,8 @@ def _choose(
         trial = search.trial(choices, best)
         if is_better(trial, best, _SURE, _WORTH_OF_GRAMMAR if first.model.config.use_factors else 0):
             best = trial
+    if len(rows.texts) >= _MANY_ROWS:  # on fewer, this search did no better than `Sizes.for_rows`, in twice the time
+        best = search.with_best_sizes(best)
     # Noisy classes want a stronger penalty. None wanted a weaker one on validation data, since they are calibrated.
     best = search.with_best_penalty(best, may_weaken=labels.problem_type == REGRESSION)
     best = search.with_best_field_weights(best)
