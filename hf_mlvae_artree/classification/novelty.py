@@ -1,20 +1,20 @@
 """How strange a text is to a vote-tree, as the share of the model's own held-out texts that looked more familiar.
 
-Three signals say how familiar a text is. Confidence finds a text that lies between the labels. Word frequencies, and
-a backbone's states, find one from elsewhere. Each is ranked among the held-out texts, and the ranks are multiplied.
+Two signals say how familiar a text is. Confidence finds a text that lies between the labels. Word frequencies, or a
+backbone's states, find one from elsewhere. Each is ranked among the held-out texts, and the ranks are multiplied.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 from ..configuration.names import REGRESSION
-from ..configuration.votes import LAYER_WEIGHTS, PAIR_BASE
+from ..configuration.votes import PAIR_BASE
 from ..data.labels import Labels
 from ..training.model_files import NOVELTY, naming_damage
 from .inputs import TokenIds
@@ -27,72 +27,37 @@ NO_NOVELTY = (
     "further. Train it again that way."
 )
 
-# Both were chosen on validation data.
-_UNSEEN_SHARE = 0.2  # of a new text's words, which are taken to follow the language and not the training rows
-_SHRINKAGE = 0.3  # of the states' covariance, toward a sphere
+# Of a new text's words, which are taken to follow the language and not the training rows. Chosen on validation data.
+_UNSEEN_SHARE = 0.2
 
 _BASE = "model.encoder.votes.base.weight"
 
 
-class Profile(NamedTuple):
-    """What the training rows are like. It holds no row."""
+class Seen(NamedTuple):
+    """What a profile is told of some texts."""
+
+    tokens: TokenIds
+    states: np.ndarray | None  # (texts, width), as a model with a backbone gives them
+
+
+class WordProfile(NamedTuple):
+    """What the training rows are like, for a model without a backbone."""
 
     language: np.ndarray  # (tokens,): each one's frequency in any text, or 0 for one that does not count
     token_counts: np.ndarray  # (tokens,): the rows that hold each, outside of what is ignored or private
-    first_labels: np.ndarray  # how many the model had before any correction
-    class_sizes: np.ndarray | None = None  # these three only with a backbone
-    class_means: np.ndarray | None = None  # (classes, width), of its last layer's states
-    whitening: np.ndarray | None = None  # (width, width), under which a class's states spread alike in all directions
 
-    @classmethod
-    def of(cls, language: np.ndarray, tokens: TokenIds, states: np.ndarray | None, classes: np.ndarray) -> "Profile":
-        """From the rows' tokens, their `text_states` if there are any, and their (rows, classes) of 0s and 1s."""
-        profile = cls(language, np.zeros(len(language), int), np.array(classes.shape[1]))
-        if states is None:
-            return profile.with_rows(tokens, None, classes)
-        last = _last_layer(states)
-        profile = profile._replace(class_sizes=np.zeros(0), class_means=np.zeros((0, last.shape[1])))
-        profile = profile.with_rows(tokens, states, classes)
-        residuals = last - classes @ profile.class_means / classes.sum(1, keepdims=True).clip(min=1)
-        variances, axes = np.linalg.eigh(residuals.T @ residuals / len(last))
-        variances = (1 - _SHRINKAGE) * variances + _SHRINKAGE * variances.mean() + 1e-9
-        return profile._replace(whitening=(axes / np.sqrt(variances)).astype(np.float32))
+    def with_rows(self, rows: Seen, classes: np.ndarray) -> "WordProfile":
+        """With these further rows."""
+        counts = np.bincount(self._distinct(rows.tokens).ids, minlength=len(self.language))
+        return self._replace(token_counts=self.token_counts + counts)
 
-    def with_rows(self, tokens: TokenIds, states: np.ndarray | None, classes: np.ndarray) -> "Profile":
-        """With further rows, which may be of further classes. The spread within a class stays."""
-        counts = self.token_counts + np.bincount(self._distinct(tokens).ids, minlength=len(self.language))
-        if states is None or self.class_sizes is None or self.class_means is None:
-            return self._replace(token_counts=counts)
-        sizes, sums = classes.sum(0), classes.T @ _last_layer(states)
-        known = len(self.class_sizes)
-        sizes[:known] += self.class_sizes
-        sums[:known] += self.class_sizes[:, None] * self.class_means
-        return self._replace(token_counts=counts, class_sizes=sizes, class_means=sums / sizes.clip(min=1)[:, None])
-
-    def signals(self, labels: Labels, tokens: TokenIds, logits: np.ndarray, states: np.ndarray | None) -> np.ndarray:
-        """(texts, signals). Higher is more familiar. A number to predict has no confidence."""
-        signals = [self._word_signal(tokens, len(logits))]
-        if labels.problem_type != REGRESSION:
-            # An added class takes a little probability from every text, which the held-out texts did not lose.
-            both = (logits, logits[:, : self.first_labels.item()])
-            signals.append(np.maximum(*(probabilities(labels, own.astype(float)).max(1) for own in both)))
-        if states is not None:
-            signals.append(self._state_signal(states))
-        return np.column_stack(signals)
-
-    def _word_signal(self, tokens: TokenIds, texts: int) -> np.ndarray:
-        """How much commoner a text's words are in the training rows than in the language."""
-        text, ids = self._distinct(tokens)
+    def closeness(self, texts: Seen, count: int) -> np.ndarray:
+        """How much commoner each text's words are in the training rows than in the language."""
+        text, ids = self._distinct(texts.tokens)
         in_the_rows = self.token_counts[ids] / max(self.token_counts.sum(), 1)
         log_ratios = np.log((1 - _UNSEEN_SHARE) * in_the_rows / self.language[ids] + _UNSEEN_SHARE)
-        lengths = np.bincount(text, minlength=texts)
-        return np.where(lengths > 0, np.bincount(text, log_ratios, texts) / np.sqrt(lengths + 1), -np.inf)
-
-    def _state_signal(self, states: np.ndarray) -> np.ndarray:
-        """Minus the squared Mahalanobis distance to the nearest class."""
-        assert self.class_sizes is not None and self.class_means is not None and self.whitening is not None
-        texts, means = _last_layer(states) @ self.whitening, self.class_means[self.class_sizes > 0] @ self.whitening
-        return (2 * texts @ means.T - np.square(means).sum(1)).max(1) - np.square(texts).sum(1)
+        lengths = np.bincount(text, minlength=count)
+        return np.where(lengths > 0, np.bincount(text, log_ratios, count) / np.sqrt(lengths + 1), -np.inf)
 
     def _distinct(self, tokens: TokenIds) -> TokenIds:
         """Each text's different tokens, of those that count."""
@@ -100,12 +65,43 @@ class Profile(NamedTuple):
         return TokenIds(*np.divmod(np.unique(tokens.text[counts] * PAIR_BASE + tokens.ids[counts]), PAIR_BASE))
 
 
+class StateProfile(NamedTuple):
+    """The same for a model with one. Beside its states, the words' frequencies found no more on validation data."""
+
+    class_sums: np.ndarray  # (classes, width), of the rows' states at unit length
+
+    def with_rows(self, rows: Seen, classes: np.ndarray) -> "StateProfile":
+        """With these further rows and their (rows, classes) of 0s and 1s, which may have further classes."""
+        sums = classes.T @ _units(rows.states)
+        sums[: len(self.class_sums)] += self.class_sums
+        return StateProfile(sums)
+
+    def closeness(self, texts: Seen, count: int) -> np.ndarray:
+        """The cosine of each text's state to the nearest class's mean."""
+        units = _units(texts.states)
+        return np.where(units.any(1), (units @ _units(self.class_sums).T).max(1), -np.inf)
+
+
+Profile = WordProfile | StateProfile
+
+
+def signals(profile: Profile, labels: Labels, first_labels: int, texts: Seen, logits: np.ndarray) -> np.ndarray:
+    """(texts, signals). Higher is more familiar. A number to predict has no confidence."""
+    closeness = profile.closeness(texts, len(logits))
+    if labels.problem_type == REGRESSION:
+        return closeness[:, None]
+    # An added class takes a little probability from every text, which the held-out texts did not lose.
+    confidences = (probabilities(labels, own.astype(float)).max(1) for own in (logits, logits[:, :first_labels]))
+    return np.column_stack([closeness, np.maximum(*confidences)])
+
+
 @dataclass(frozen=True)
 class Novelty:
-    """What a model saves to tell how novel a text is."""
+    """What a model saves to tell how novel a text is. It holds no row."""
 
     profile: Profile
     held_out: np.ndarray  # (texts, signals), of texts that neither their model nor their profile had seen
+    first_labels: int  # how many the model had then, before any correction
 
     @classmethod
     def open(cls, folder: Path) -> "Novelty | None":
@@ -116,24 +112,24 @@ class Novelty:
             arrays = load_file(folder / NOVELTY)
         if not np.array_equal(arrays.pop("base"), _saved_base(folder)):
             return None
-        held_out = arrays.pop("held_out")
-        return cls(Profile(**arrays), held_out)
+        held_out, first_labels = arrays.pop("held_out"), arrays.pop("first_labels").item()
+        return cls(StateProfile(**arrays) if "class_sums" in arrays else WordProfile(**arrays), held_out, first_labels)
 
     def save(self, folder: Path) -> None:
         """Beside the weights that it belongs to, which must be there already."""
-        arrays = self.profile._asdict() | {"held_out": self.held_out, "base": _saved_base(folder)}
-        arrays = {name: np.ascontiguousarray(values) for name, values in arrays.items() if values is not None}
-        save_file(arrays, folder / NOVELTY)
+        arrays = self.profile._asdict() | {"held_out": self.held_out, "first_labels": self.first_labels}
+        arrays["base"] = _saved_base(folder)
+        save_file({name: np.ascontiguousarray(values) for name, values in arrays.items()}, folder / NOVELTY)
 
-    def of_texts(self, labels: Labels, tokens: TokenIds, logits: np.ndarray, states: np.ndarray | None) -> np.ndarray:
+    def of_texts(self, labels: Labels, texts: Seen, logits: np.ndarray) -> np.ndarray:
         """(texts,), from 0 to 1. A text without a word that the model could know has 1."""
-        signals = self.profile.signals(labels, tokens, logits, states)
-        less_familiar = np.searchsorted(self._held_out_familiarities, self._familiarities(signals), side="right")
-        return np.where(np.isneginf(signals[:, 0]), 1.0, 1 - less_familiar / len(self.held_out))
+        own = signals(self.profile, labels, self.first_labels, texts, logits)
+        less_familiar = np.searchsorted(self._held_out_familiarities, self._familiarities(own), side="right")
+        return np.where(np.isneginf(own[:, 0]), 1.0, 1 - less_familiar / len(self.held_out))
 
-    def _familiarities(self, signals: np.ndarray) -> np.ndarray:
+    def _familiarities(self, found: np.ndarray) -> np.ndarray:
         """The sum of the logs of the ranks. Past the held-out texts' lowest, a rank counts as a half."""
-        ranks = [np.searchsorted(own, new, side="right") for own, new in zip(self._sorted, signals.T, strict=True)]
+        ranks = [np.searchsorted(own, new, side="right") for own, new in zip(self._sorted, found.T, strict=True)]
         return np.log(np.add(ranks, 0.5)).sum(0)
 
     @cached_property
@@ -156,8 +152,8 @@ def turned_away(novelty: np.ndarray, reject: float) -> np.ndarray:
     return np.asarray(novelty) > 1 - reject
 
 
-def _last_layer(states: np.ndarray) -> np.ndarray:
-    return np.split(states, len(LAYER_WEIGHTS), axis=1)[-1]
+def _units(vectors: Any) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-9)
 
 
 def _saved_base(folder: Path) -> np.ndarray:

@@ -10,7 +10,7 @@ from ..configuration.votes import VOTE_TREE
 from ..text.batches import chunks
 from .explanations import Explanation, completed
 from .inputs import InputForm, Outputs, TokenIds, is_invisible
-from .novelty import NO_NOVELTY, Novelty
+from .novelty import NO_NOVELTY, Novelty, Seen
 from .verdicts import DecisionRule
 from .votetree.model import VoteModel
 from .votetree.runtime import VoteTable
@@ -110,7 +110,7 @@ class Predictor:
     def _novelties(self, texts: list[str], logits: np.ndarray, states: np.ndarray | None) -> np.ndarray:
         if self._novelty is None:
             return np.full(len(texts), np.nan)
-        return self._novelty.of_texts(self.labels, self.runtime.token_ids(texts), logits, states)
+        return self._novelty.of_texts(self.labels, Seen(self.runtime.token_ids(texts), states), logits)
 
     def _batches(self, texts: Texts) -> Iterator[tuple[list[str], list[str] | None]]:
         items, most = self.form.items(texts), min(_BATCH_CHARACTERS, _BATCH_NUMBERS // len(self.labels.names))

@@ -21,7 +21,7 @@ from ...training.run import Run, is_main_process
 from ...training.splits import Splits
 from ...training.trainer import BudgetTrainer
 from ..calibration import best_scale, best_thresholds, validation_metrics
-from ..novelty import FEWEST_HELD_OUT, Novelty
+from ..novelty import FEWEST_HELD_OUT, Novelty, Seen, signals
 from ..training import vote_trees
 from ..training.job import Job, Trained
 from ..training.settings import step_settings
@@ -108,8 +108,8 @@ def _measured_again(novelty: Novelty, classifier: TorchModel, texts: list[str]) 
     if len(texts) < FEWEST_HELD_OUT:
         return None
     outputs = classifier.outputs(texts)
-    signals = novelty.profile.signals(classifier.labels, classifier.token_ids(texts), outputs.logits, outputs.states)
-    return Novelty(novelty.profile, signals)
+    seen, count = Seen(classifier.token_ids(texts), outputs.states), classifier.config.num_labels
+    return Novelty(novelty.profile, signals(novelty.profile, classifier.labels, count, seen, outputs.logits), count)
 
 
 class ARTreeTrainer(BudgetTrainer):

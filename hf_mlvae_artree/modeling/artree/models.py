@@ -82,7 +82,7 @@ class ARTreeClassifierOutput(ModelOutput):
         base: (batch, labels): the rest of the logits.
         votes: (batch, words, labels): the shares before any factor.
         factors: (batch, words, 2): by how much each word scales its left and its right subtree.
-        text_states: Of a vote-tree on a backbone, (batch, width): the mean states that its context's votes come from.
+        text_states: Of a vote-tree on a backbone, (batch, width): its mean last state, summed over the fields.
     """
 
     loss: Tensor | None = None

@@ -25,15 +25,21 @@ class Context(nn.Module):
         # The training texts' mean state, in the middle layer and the last.
         self.register_buffer("centre", torch.zeros(len(LAYER_WEIGHTS), self.backbone.config.hidden_size))
 
-    def forward(self, words: Words) -> Tensor:
-        """(tokens, layers * width). Over a field these add up to its mean state, centred and of unit length."""
+    def forward(self, words: Words) -> tuple[Tensor, Tensor]:
+        """Each token's part, (tokens, layers * width), and each text's vector, (texts, width).
+
+        Over a field the parts add up to its mean state, centred and of unit length. A text's vector is the sum of its
+        fields' mean states in the last layer.
+        """
         places, fields, states = self._read(words)
         centred = states - self.centre
         lengths = fields.mean(centred).norm(dim=2, keepdim=True).clamp(min=LEAST_STATE_LENGTH)
-        field_weights = centred.new_tensor(VoteConstants.of(self.config).field_weights).repeat(words.texts.count)
+        own_weights = VoteConstants.of(self.config).field_weights
+        field_weights = centred.new_tensor(own_weights).repeat(words.texts.count)
         scales = (field_weights / fields.lengths.clamp(min=1))[:, None, None] / lengths
         parts = (centred * (scales * centred.new_tensor(LAYER_WEIGHTS)[:, None])[fields.owner]).flatten(1)
-        return parts.new_zeros(words.token_ids.shape[0], parts.shape[1]).index_add(0, places, parts)
+        vectors = fields.mean(states[:, -1]).unflatten(0, (words.texts.count, len(own_weights))).sum(1)
+        return parts.new_zeros(words.token_ids.shape[0], parts.shape[1]).index_add(0, places, parts), vectors
 
     def mean_states(self, words: Words) -> Tensor:
         """(texts, fields, layers, width), with NaN for a field without a token."""

@@ -138,8 +138,8 @@ class VoteTreeEncoder(Encoder):
         weights = formula.token_weights(constants, words, token_votes.dtype) * kept[pieces.owner]
         votes = pieces.sum(token_votes * weights[:, None])
         if self.context is not None:
-            states = pieces.sum(self.context(words))
-            votes = votes + at_least_float32(self.votes.context(states))
+            parts, text_states = self.context(words)
+            votes = votes + at_least_float32(self.votes.context(pieces.sum(parts)))
         if self.config.num_labels > 1 and self.config.problem_type in (None, SINGLE):
             votes = votes - votes.mean(1, keepdim=True)
 
@@ -157,7 +157,7 @@ class VoteTreeEncoder(Encoder):
         shares, base = formula.scaled_votes(constants, votes, totals), self.votes.base(words.token_ids.new_zeros(1))
         vectors = logits = texts.sum(shares) + base
         if self.context is not None:
-            vectors = texts.sum(states)
+            vectors = text_states
         elif hidden is not None:
             each_token = weights * totals[pieces.owner]
             vectors = Segments(texts.owner[pieces.owner], texts.count).sum(hidden * each_token[:, None])

@@ -97,8 +97,10 @@ def test_it_is_corrected_and_keeps_its_novelty(train, folder):
     classifier = train(bills, model=folder)
     found = classifier.predict([text for text, _ in bills + TICKETS])
     assert found == [label for _, label in bills + TICKETS]
-    own, strange = classifier.novelty([bills[0][0], "Quantum gravity near black holes"])
-    assert own < 0.9 and strange > 0.95
+    texts = [text for text, _ in bills]
+    assert classifier.novelty(texts).mean() < Classifier.from_pretrained(folder).novelty(texts).mean()
+    assert classifier.runtime.novelty.profile.class_sums.any(1).tolist() == [True] * 4
+    assert classifier.novelty([""]) == [1]
 
 
 def test_steps_train_the_votes_and_not_the_backbone(train, bert, folder):

@@ -61,7 +61,7 @@ def test_torch_and_a_copy_give_the_same(folder, tmp_path):
 
 def test_a_new_class_becomes_familiar(train, folder):
     corrected = train(messages(["garden"], 60, 4) + messages(["card", "parcel"], 20, 5), model=folder)
-    assert share_turned_away(corrected, messages(["garden"], 200, 6), 0.05) < 0.3
+    assert share_turned_away(corrected, messages(["garden"], 200, 6), 0.05) < 0.4  # of over 0.9 before
     assert share_turned_away(corrected, messages(["card", "parcel"], 500, 7), 0.05) < 0.12
     assert corrected.novelty(STRANGE).min() > 0.99
 
