@@ -5,10 +5,10 @@ from typing import Any
 import torch
 from transformers import PreTrainedTokenizerFast
 
-from ..classification.word_trees import TypedText, unpad
 from ..modeling.artree.cartesian import cartesian_trees
 from ..modeling.mlvae.encoder import TreeEncoder
 from ..modeling.mlvae.models import MLVAEForCausalLM
+from ..text.flat_tokens import Span, typed_spans
 from ..text.limits import encode_truncated, warn_of_truncation
 
 
@@ -23,8 +23,21 @@ def code_trees(model: MLVAEForCausalLM, tokenizer: PreTrainedTokenizerFast, text
     for text, encoding in zip(texts, encodings, strict=True):
         input_ids = torch.tensor([encoding.ids], device=model.device)
         words, scores = encoder.scored_words(input_ids)
-        padded = words.padded(scores, cartesian_trees(scores, words.sentences()[0]).parent, input_ids)
-        (tree,) = unpad(input_ids, dict(zip(("word_ids", "importance", "parents"), padded, strict=True)))
-        spellings, offsets = TypedText([text], encoding).words(tree, "right", silent=-1)
-        results.append({"words": spellings, "offsets": offsets, "parents": tree.parents, "importance": tree.importance})
+        parents = cartesian_trees(scores, words.sentences()[0]).parent
+        word_ids, importance, parents = (values[0].tolist() for values in words.padded(scores, parents, input_ids))
+        offsets = _word_spans(text, encoding.offsets, word_ids)
+        count = len(offsets)
+        spellings = [text[start:stop] for start, stop in offsets]
+        results.append(
+            {"words": spellings, "offsets": offsets, "parents": parents[:count], "importance": importance[:count]}
+        )
     return results
+
+
+def _word_spans(text: str, token_spans: list[Span], word_ids: list[int]) -> list[Span]:
+    """Where each word stands in the text. A token that belongs to no word has the id -1."""
+    spans: dict[int, Span] = {}
+    for (start, stop), word in zip(token_spans, word_ids, strict=True):
+        if word >= 0:
+            spans[word] = (spans[word][0] if word in spans else start, stop)
+    return list(typed_spans(text, list(spans.values()), [False] * len(spans)))
