@@ -17,7 +17,7 @@ _OWN_TEXTS = 32
 _BATCH_TOKENS = 1024  # whose logits are held at once
 # The context gains up to which the decoder has no say in the words, and from which it has its full say. A model
 # that has had 200 steps has about 0.3, and the starters have over 0.5.
-_WEAK_GAIN = 0.35
+_WEAK_GAIN = 0.2
 _GOOD_GAIN = 0.48
 
 
