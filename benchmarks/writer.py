@@ -16,7 +16,7 @@ from .judges import meanings, perplexity
 from .runs import Bench, Figures, main
 
 WRITER = "HuggingFaceTB/SmolLM2-135M"
-ABSTRACTS, REVIEWS, PROMPTED = 48, 16, 16  # texts that are written. The prompted model, which is slow, gets the first.
+ABSTRACTS, REVIEWS, PROMPTED = 32, 16, 16  # texts that are written. The prompted model, which is slow, gets the first.
 PROMPTED_TOKENS = 140
 SHOWN = 5
 PAIRS, STEPS = 4, 5  # of `interpolate`
