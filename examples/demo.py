@@ -38,6 +38,6 @@ texts = [feedback()["test"][0]["text"], "12345", "Do penguins migrate?"]
 for text, novelty, label in zip(texts, first.novelty(texts), first.predict(texts, reject=0.05), strict=True):
     print(f"novelty {novelty:.2f}  {label or 'none of these':<13}  {text}")
 
-print("\n== Two new abstracts from ml-VAE" + (f", which {writer} puts into English" if writer else ""), "\n", flush=True)
+print(f"\n== Two new abstracts from ml-VAE, with {writer or 'no writer'}\n", flush=True)
 space = LatentSpace.from_pretrained("abstracts", writer=writer or None)
 print(*space.sample(2, sentences=3, seed=0), sep="\n\n")

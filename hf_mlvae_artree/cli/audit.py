@@ -55,9 +55,7 @@ def audit(source: "Source", output: Path | None, split: str, overwrite: bool, **
     unscored, conflicts = sum(row["score"] is None for row in rows), sum(row["conflict"] for row in rows)
     logger.info(f"Ranked {len(rows) - unscored:,} rows, of which {conflicts:,} have a copy with another label.")
     if unscored:
-        logger.info(
-            f"{unscored:,} more come last: each lacks a text or a label, or is alone in its class."
-        )
+        logger.info(f"{unscored:,} more come last: each lacks a text or a label, or is alone in its class.")
     if phrases:
         lines = (f"  {one.rows:,} rows, {one.share:+.2f} for {one.label!r}: {one.words[:100]!r}" for one in phrases)
         logger.info("\n".join(["Phrases that many rows share and a model leans on, for --ignore:", *lines]))
