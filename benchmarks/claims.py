@@ -16,7 +16,7 @@ from hf_mlvae_artree.configuration.decoding import DECODING_RULES
 from hf_mlvae_artree.generation.sentences import sentence_spans
 from hf_mlvae_artree.metrics.bleu import Bleu, SelfBleu
 from hf_mlvae_artree.metrics.diversity import Diversity
-from hf_mlvae_artree.training.saving import RECORD
+from hf_mlvae_artree.saved.model_files import RECORD
 
 from .corpora import SPLITS, Corpora, print_table, split, write
 from .judges import columns, judge

@@ -19,7 +19,6 @@ CORPORA = (
         "age",
         "arxiv-2025",
         "banking77",
-        "detox",
         "emotion",
         "films",
         "goemotions",

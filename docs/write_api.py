@@ -13,7 +13,6 @@ import hf_mlvae_artree
 
 PAGE = Path(__file__).with_name("api.md")
 FIRST = ("train_artree", "Classifier", "ARTreeClassifier", "train_mlvae", "LatentSpace", "starter", "load_corpus")
-MIXED_IN = ("Editing",)  # base classes whose methods are shown with the public class's own
 OF_MODELS = ("forward", "generate", "posterior", "sample_prior")  # their other methods are internal
 OPENING = """# Python API
 
@@ -46,11 +45,12 @@ def source(thing: object) -> ast.AST:
 
 
 def section(name: str) -> Iterator[str]:
-    node = source(thing := getattr(hf_mlvae_artree, name))
-    bodies = [node.body, *(source(base).body for base in getattr(thing, "__bases__", ()) if base.__name__ in MIXED_IN)]
+    thing = getattr(hf_mlvae_artree, name)
+    node = source(thing)
     methods: dict[str, ast.FunctionDef] = {}
-    for own in (member for body in bodies for member in body if isinstance(member, ast.FunctionDef)):
-        methods.setdefault(own.name, own)
+    for member in node.body:
+        if isinstance(member, ast.FunctionDef):
+            methods.setdefault(member.name, member)
     called = (
         [node] if isinstance(node, ast.FunctionDef) else [own for own in methods.values() if own.name == "__init__"]
     )

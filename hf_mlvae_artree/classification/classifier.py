@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..configuration.names import MULTI, REGRESSION
+from ..saved.model_files import CARD_NAMES, RECORD, SAVED_FILES, model_folder
 from ..text.limits import warn_of_truncation
-from ..training.model_files import CARD_NAMES, RECORD, SAVED_FILES, model_folder
 from .explanations import Explanations
 from .novelty import turned_away
 from .predictor import Predictor, Runtime, TextLogits, Texts, open_runtime

@@ -16,7 +16,7 @@ from safetensors.numpy import load_file, save_file
 from ..configuration.names import REGRESSION
 from ..configuration.votes import PAIR_BASE
 from ..data.labels import Labels
-from ..training.model_files import NOVELTY, naming_damage
+from ..saved.model_files import NOVELTY, naming_damage
 from .inputs import TokenIds
 from .verdicts import probabilities
 

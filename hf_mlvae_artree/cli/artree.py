@@ -214,7 +214,7 @@ def export(output: Path, overwrite: bool, model: str, device: str | None) -> Non
 
 def _predictor(name: str, device: str | None, threshold: float | None, with_novelty: bool = False) -> "Predictor":
     from ..classification.predictor import Predictor, open_runtime
-    from ..training.model_files import model_folder
+    from ..saved.model_files import model_folder
 
     return Predictor(open_runtime(model_folder(name), device), threshold, with_novelty)
 

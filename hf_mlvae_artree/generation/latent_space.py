@@ -15,8 +15,8 @@ from transformers import LogitsProcessor, PreTrainedTokenizerBase, PreTrainedTok
 from ..modeling.mlvae.codes import Codes, as_codes
 from ..modeling.mlvae.models import MLVAEForCausalLM
 from ..modeling.mlvae.rules.chosen import check_settings
+from ..saved.model_files import HUB_OPTIONS, model_folder
 from ..text.limits import warn_of_truncation
-from ..training.model_files import HUB_OPTIONS, model_folder
 from .code_trees import code_trees
 from .decoder import Decoder
 from .drawing import Seeds, code_source, draw_codes, scaled_direction

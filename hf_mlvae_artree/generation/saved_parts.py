@@ -8,9 +8,9 @@ from safetensors import safe_open
 from transformers import PreTrainedConfig, PreTrainedTokenizerFast
 
 from ..modeling.mlvae.models import MLVAEForCausalLM
-from ..training.loading import load, load_tokenizer
-from ..training.model_files import ENCODER_TOKENIZER, SCORE_COUNTS, STYLE_JUDGE, naming_damage
-from ..training.saving import RECORD, replace_model
+from ..saved.loading import load, load_tokenizer
+from ..saved.model_files import ENCODER_TOKENIZER, RECORD, SCORE_COUNTS, STYLE_JUDGE, naming_damage
+from ..training.saving import replace_model
 from .restyling.judges import StyleClassifier
 from .scoring.counts import Counts
 

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ..saved.model_files import CARD_NAMES
 from ..text.display import printable
 from ..text.redaction import redacted
-from .model_files import CARD_NAMES
 from .options import as_flag
 
 _TEMPLATE = """\

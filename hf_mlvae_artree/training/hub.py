@@ -7,9 +7,9 @@ from pathlib import Path
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 
+from ..saved.model_files import CARD_NAMES
 from ..text.redaction import redacted
 from .card import is_our_card
-from .model_files import CARD_NAMES
 from .saving import is_model_file
 
 logger = logging.getLogger(__name__)

@@ -17,12 +17,12 @@ from ..data.columns import Columns
 from ..data.rows import Row
 from ..data.source import Source
 from ..data.summary import describe_columns
+from ..saved.model_files import RECORD
 from ..text.display import printable
 from ..text.messages import without_progress_bars
 from .card import card_name, command_line, model_card
 from .examples import Examples, read_rows
 from .folder import OutputFolder
-from .model_files import RECORD
 from .options import TrainingOptions, as_flag
 from .saving import compact, replace_model
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from .model_files import ENCODER_TOKENIZER, RECORD, SAVED_FILES, STYLE_JUDGE
+from ..saved.model_files import ENCODER_TOKENIZER, RECORD, SAVED_FILES, STYLE_JUDGE
 
 STAGING, SAVE_LOCK = ".unfinished-save", ".save.lock"
 

@@ -11,7 +11,7 @@ import torch
 
 from hf_mlvae_artree import LatentSpace
 from hf_mlvae_artree.modeling.devices import chosen_device
-from hf_mlvae_artree.training.model_files import model_folder
+from hf_mlvae_artree.saved.model_files import model_folder
 from tests.hub_server import TOKEN, Handler, Hub
 
 SAVED = Path(__file__).parents[1] / "saved_models/format-1/mlvae"
@@ -106,7 +106,7 @@ class BrokenFile(Handler):
 def test_only_a_models_files_are_downloaded_and_a_failed_one_is_an_error(tmp_path):
     script = """
 import pytest
-from hf_mlvae_artree.training.model_files import model_folder
+from hf_mlvae_artree.saved.model_files import model_folder
 print(sorted(path.name for path in model_folder("user/many", subfolder="whole").parent.rglob("*.*")))
 for offline in (False, True):
     with pytest.raises(OSError, match="could not be downloaded"):

@@ -20,11 +20,11 @@ from ...data.labels import Labels
 from ...modeling.artree.models import ARTreeForSequenceClassification
 from ...modeling.artree.words import find_words
 from ...modeling.batching import by_length, map_by_length, pad
+from ...saved.loading import load
+from ...saved.model_files import model_folder
 from ...text.limits import encode_truncated
 from ...text.messages import without_progress_bars
 from ...text.word_pieces import transformers_tokenizer
-from ...training.loading import load
-from ...training.model_files import model_folder
 from ..explanations import Explanation, add_subtree_votes
 from ..inputs import Outputs, TokenIds
 from ..novelty import Novelty

@@ -11,8 +11,8 @@ from ...data.labels import Labels
 from ...data.rows import Row
 from ...data.source import is_labelled
 from ...data.summary import describe_labels
+from ...saved.model_files import model_folder
 from ...training.examples import Examples
-from ...training.model_files import model_folder
 from ...training.run import Fit, Run, process_count
 from ..novelty import Novelty
 from ..options import ARTreeOptions

@@ -14,8 +14,8 @@ from ...configuration.auto_classes import ARTREE_CLASSES, write_loader
 from ...configuration.names import FORMAT_VERSION
 from ...configuration.votes import LAYER_WEIGHTS, LEAST_STATE_LENGTH, TAPS, VOTE_TREE, VoteConstants, needed_format
 from ...data.labels import Labels
+from ...saved.model_files import MODEL_FILES, TOKENIZER_FILES, naming_damage
 from ...text.word_pieces import save_tokenizer
-from ...training.model_files import MODEL_FILES, TOKENIZER_FILES, naming_damage
 
 EMBEDDINGS = "model.embed_tokens.weight"
 _ENCODER = "model.encoder."  # is left off the names of the encoder's own weights

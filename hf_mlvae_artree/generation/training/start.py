@@ -10,9 +10,9 @@ from ...configuration.mlvae import MLVAEConfig
 from ...configuration.token_kinds import token_kinds
 from ...configuration.variants import VARIANTS
 from ...modeling.mlvae.models import MLVAEForCausalLM
+from ...saved.loading import load_tokenizer
+from ...saved.model_files import ENCODER_TOKENIZER, model_folder
 from ...text.tokenization import train_tokenizer
-from ...training.loading import load_tokenizer
-from ...training.model_files import ENCODER_TOKENIZER, model_folder
 from ...training.part_checks import AS_DECODER, check_decoder, refusing
 from ...training.pretrained_parts import load_decoder, load_encoder, without_dropout
 from ...training.splits import Splits

@@ -1,0 +1,1 @@
+"""Find a saved model, and open it. Prediction needs this, and nothing of training."""
