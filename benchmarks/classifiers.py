@@ -2,7 +2,6 @@
 
 import json
 import random
-import time
 from collections import Counter, defaultdict
 from functools import partial
 from pathlib import Path
@@ -22,7 +21,6 @@ from . import rivals
 from .corpora import SPLITS, columns, print_header, print_row, split, write
 from .runs import Bench, Figures, evaluate, main
 
-MINILM_ROWS = {"yelp-restaurants": 4000}  # of the train split, where reading all of it would take one thread an hour
 LANGUAGES = ("arabic", "chinese", "german", "korean", "marathi", "russian", "spanish", "thai")
 UNLABELLED = 5000
 SAMPLES = 5
@@ -65,41 +63,28 @@ def theirs(bench: Bench, corpus: Path, by: str) -> list[str]:
     def splits() -> list[rivals.Split]:
         return [columns(corpus, name) for name in SPLITS]
 
-    def minilm() -> Figures:
-        (texts, labels), *others = splits()
-        rows = MINILM_ROWS.get(corpus.name)
-        return rivals.frozen_encoder(rivals.MINILM, [(texts[:rows], labels[:rows]), *others], by, bench.work)
-
     measures = {
         "words": lambda: rivals.tf_idf(rivals.words(), splits(), by),
         "characters": lambda: rivals.tf_idf(rivals.words_and_characters(), splits(), by),
-        "minilm": minilm,
     }
     return [percent(bench.kept(f"{name}-{corpus.name}", measure), by) for name, measure in measures.items()]
 
 
 def race(bench: Bench, corpus: Path, by: str = "accuracy") -> None:
     run = ours(bench, corpus)
-    print_header("Corpus", "No flags", "Calibration error", "Words", "With characters", "Frozen MiniLM")
+    print_header("Corpus", "No flags", "Calibration error", "Words", "With characters")
     print_row(f"{corpus.name}, {by}", percent(run, by), f"{run['calibration_error']:.3f}", *theirs(bench, corpus, by))
 
 
 def languages(bench: Bench) -> None:
-    """The times are processor times, once everything is imported."""
-    model(bench, bench.part("german", "warm-up", lambda rows: rows[:20]))
-    print_header("Accuracy (macro F1)", "No flags", "SVM, C = 0.5", "SVM, tuned", "Time, beside the first SVM's")
+    print_header("Accuracy (macro F1)", "No flags", "SVM, tuned")
     found = []
     for name in LANGUAGES:
-        splits, run = [columns(bench.data / name, part) for part in SPLITS], ours(bench, bench.data / name)
-        start, vectorizer = time.process_time(), rivals.words_and_characters()
-        train = vectorizer.fit_transform(splits[0][0])
-        LinearSVC(C=0.5).fit(train, splits[0][1])
-        ratio = 60 * run["minutes"] / (time.process_time() - start)
-        features = [train, *(vectorizer.transform(texts) for texts, _ in splits[1:])]
-        svms = (rivals.tuned(LinearSVC, each, features, splits, "accuracy") for each in ((0.5,), rivals.SVM_STRENGTHS))
-        found.append([[100 * result["accuracy"], 100 * result["f1"]] for result in (run, *svms)])
-        print_row(name, *("{:.1f} ({:.1f})".format(*pair) for pair in found[-1]), f"{ratio:.1f}")
-    print_row("Mean", *("{:.1f} ({:.1f})".format(*pair) for pair in np.mean(found, 0)), "")
+        splits = [columns(bench.data / name, part) for part in SPLITS]
+        results = (ours(bench, bench.data / name), rivals.tf_idf(rivals.words_and_characters(), splits, "accuracy"))
+        found.append([[100 * result["accuracy"], 100 * result["f1"]] for result in results])
+        print_row(name, *("{:.1f} ({:.1f})".format(*pair) for pair in found[-1]))
+    print_row("Mean", *("{:.1f} ({:.1f})".format(*pair) for pair in np.mean(found, 0)))
 
 
 def fields(bench: Bench) -> None:

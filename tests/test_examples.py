@@ -1,6 +1,7 @@
 """The examples and the docs' Python snippets run as they are written."""
 
 import ast
+import logging
 import re
 import runpy
 import shlex
@@ -24,7 +25,8 @@ EXPECTED = {
 
 
 @pytest.mark.parametrize("name", EXPECTED)
-def test_examples_run(name, monkeypatch, capsys):
+def test_examples_run(name, monkeypatch, capsys, caplog):
+    caplog.set_level(logging.getLogger("hf_mlvae_artree").level, "hf_mlvae_artree")  # to restore what an example sets
     monkeypatch.syspath_prepend(ROOT / "examples")
     monkeypatch.setattr("sys.argv", [name])
     runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from transformers import TrainingArguments
@@ -10,9 +10,6 @@ from transformers import TrainingArguments
 from ..modeling.devices import has_bf16
 from .callbacks import EVALUATIONS
 from .run import Run
-
-if TYPE_CHECKING:
-    from .settings import Settings
 
 _LOWER_IS_BETTER = ("loss", "mse", "mae", "bound")
 _RECORDED = ("max_steps", "eval_steps", "save_steps", "warmup_steps", "load_best_model_at_end", "bf16")
@@ -34,19 +31,24 @@ class OneDeviceArguments(TrainingArguments):
 
 
 def training_arguments(
-    run: Run, settings: "Settings", defaults: dict[str, Any], rows: int, metrics: Collection[str]
+    run: Run,
+    chosen: dict[str, Any],
+    device: torch.device,
+    defaults: dict[str, Any],
+    rows: int,
+    metrics: Collection[str],
 ) -> TrainingArguments:
-    """The user's settings over a recipe's `defaults`, over the shared ones. They go into the run's record.
+    """The user's `chosen` settings over a recipe's `defaults`, over the shared ones. They go into the run's record.
 
     Epochs over the `rows` become steps, as a stream needs. `metrics` are the names of the validation metrics.
     """
-    given, device = defaults | settings.arguments, settings.device
+    given = defaults | chosen
     best_by = str(given["metric_for_best_model"]).removeprefix("eval_")
     if best_by not in ("loss", *metrics):
         raise ValueError(f"metric_for_best_model is {best_by!r}, but must be one of loss, {', '.join(metrics)}.")
     own = {"output_dir": str(run.folder.checkpoints), "seed": run.options.seed}
     own["greater_is_better"] = best_by not in _LOWER_IS_BETTER
-    arguments = checked_arguments(settings.arguments, defaults | own, device)
+    arguments = checked_arguments(chosen, defaults | own, device)
     if device.index and arguments.world_size == 1:
         arguments.chosen = arguments.distributed_state.device = device
         torch.accelerator.set_device_index(device)

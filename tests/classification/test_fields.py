@@ -55,8 +55,9 @@ def test_an_explanation_gives_each_words_field_and_each_fields_share(run, folder
             np.sum([result["base"], *shares.values()], 0), classifier.logits(texts)[0], atol=1e-5
         )
         lines = run("artree", "explain", *texts.values(), "-m", folder).stdout.splitlines()
-        assert lines[1].startswith("title ") and lines[1].endswith(": Lost parcel")
-        assert lines[2].endswith(": The driver was late.") and lines[3] == "Again!"
+        title = next(place for place, line in enumerate(lines) if line.startswith("title "))
+        assert lines[title].endswith(": Lost parcel")
+        assert lines[title + 1].endswith(": The driver was late.") and lines[title + 2] == "Again!"
 
 
 def test_a_wrong_number_of_fields_is_refused(run, jsonl, folder):

@@ -9,6 +9,7 @@ from peft import LoraConfig, PeftModel, get_peft_model
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from hf_mlvae_artree import MLVAEConfig
+from hf_mlvae_artree.modeling.mlvae import adversarial
 from tests.modeling.replicas import in_parallel
 from tests.pretrained_models import SIZES
 
@@ -159,6 +160,7 @@ def test_a_resized_model_trains_saves_and_opens(make, ids, tmp_path, name):
 def test_data_parallel_gives_what_one_device_does(make, ids, monkeypatch, name):
     monkeypatch.setattr(torch, "randn_like", torch.ones_like)
     monkeypatch.setattr(torch, "rand_like", lambda like: torch.full_like(like, 0.3))
+    monkeypatch.setattr(adversarial, "_MEAN_WEIGHT", 0.0)  # each device estimates that term from its own rows
     model = make(name).train()
     expected = gradients(model, lambda: model(**scored(ids)))
     torch.testing.assert_close(

@@ -53,7 +53,7 @@ def fit_by_steps(run: Run, job: Job) -> Trained:
     schedule.prepare(job.examples.train["text"])
     names = ("mse", "mae") if job.targets.labels.problem_type == REGRESSION else ("accuracy", "f1")
     defaults = schedule.defaults(splits.rows, is_new=job.saved is None)
-    arguments = training_arguments(run, settings, defaults, splits.rows, names)
+    arguments = training_arguments(run, settings.arguments, settings.device, defaults, splits.rows, names)
     trainer = ARTreeTrainer(schedule, arguments, splits, "optim" not in settings.arguments, run=run)
     if settings.patience and arguments.eval_strategy != "no":
         trainer.add_callback(EarlyStoppingCallback(settings.patience))

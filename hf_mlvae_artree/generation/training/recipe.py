@@ -122,7 +122,8 @@ def _fit(
         metrics.append("kl")
     if space.model.model.has_latent:
         metrics.append("active_units")
-    arguments = training_arguments(run, settings, _defaults(splits, is_large, is_new), splits.rows, metrics)
+    defaults = _defaults(splits, is_large, is_new)
+    arguments = training_arguments(run, settings.arguments, settings.device, defaults, splits.rows, metrics)
     logger.info("Tokenizing the texts.")
     splits = _tokenized(splits, space, _validation_size(arguments, is_large))
     pretrained = _trained_parts(space, settings)

@@ -26,7 +26,7 @@ def test_repeats_count_each_key(count):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_path_products_follow_the_parents_also_through_ties(monkeypatch, seed):
-    monkeypatch.setattr(trees, "_FACTORS", 5)
+    monkeypatch.setattr(trees, "_FACTORS_TOGETHER", 5)
     chance = np.random.default_rng(seed)
     scores, sentence = chance.integers(3, size=30).astype(np.float32), np.sort(chance.integers(1 + 2 * seed, size=30))
     factors = chance.choice(np.float32([1, 1, -1, 0.5, 2]), (30, 2))

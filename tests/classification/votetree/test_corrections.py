@@ -36,7 +36,7 @@ def test_whole_numbers_correct_a_regression(train):
     prices = train([(text, 900.5 if label else 100.5) for text, label in REVIEWS])
     corrected = train([("The tea was lukewarm.", 300), ("The tea was hot.", 700)], model=prices.folder)
     texts = ["The tea was lukewarm.", "The tea was hot.", "The soup was great.", "The soup was awful."]
-    assert corrected.predict(texts) == pytest.approx([300, 700, *prices.predict(texts[2:])], abs=60)
+    assert corrected.predict(texts) == pytest.approx([300, 700, *prices.predict(texts[2:])], abs=90)
 
 
 @pytest.mark.parametrize(

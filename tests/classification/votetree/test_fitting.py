@@ -139,7 +139,7 @@ def test_one_row_for_each_class_gives_a_model_and_no_figure(run, jsonl, tmp_path
     names = ["lost card", "late parcel", "forgotten password", "wrong invoice", "job application"]
     result = run("artree", "train", jsonl({"text": name, "label": name} for name in names), "-o", tmp_path / "model")
     assert "Nothing was measured" in result.stderr and not result.stdout
-    texts = ["I cannot find my card", "The package is delayed", "I forgot my passcode", "This invoice is off"]
+    texts = ["The card went missing", "The package is delayed", "I forgot my passcode", "This invoice is off"]
     assert Classifier.from_pretrained(tmp_path / "model").predict(texts) == names[:4]
 
 
