@@ -158,7 +158,8 @@ def reported(bench: Bench) -> None:
     for title, rows in corpora.items():
         name = title.partition(",")[0]
         rows = random.Random(0).sample(rows, min(len(rows), MOST_REPORTED))
-        folder = model(bench, write(bench.work / f"reported-{name}-{len(rows)}.jsonl", rows))[0]
+        options = "--task multi-label" if name == "goemotions" else ""
+        folder = model(bench, write(bench.work / f"reported-{name}-{len(rows)}.jsonl", rows), options)[0]
         record = json.loads((folder / "training_run.json").read_text())
         test = split(bench.data, name, "test")
         test_file = write(bench.work / "reported-test.jsonl", with_tickets(test) if "ticket" in title else test)

@@ -23,8 +23,9 @@ def code_trees(model: MLVAEForCausalLM, tokenizer: PreTrainedTokenizerFast, text
     for text, encoding in zip(texts, encodings, strict=True):
         input_ids = torch.tensor([encoding.ids], device=model.device)
         words, scores = encoder.scored_words(input_ids)
-        parents = cartesian_trees(scores, words.sentences()[0]).parent
-        word_ids, importance, parents = (values[0].tolist() for values in words.padded(scores, parents, input_ids))
+        trees = cartesian_trees(scores, words.sentences()[0])
+        padded = words.padded(scores, trees.parent, input_ids)
+        word_ids, importance, parents = (values[0].tolist() for values in padded)
         offsets = _word_spans(text, encoding.offsets, word_ids)
         count = len(offsets)
         spellings = [text[start:stop] for start, stop in offsets]

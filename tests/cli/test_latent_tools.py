@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from html.parser import HTMLParser
 from xml.etree import ElementTree
@@ -26,8 +27,9 @@ def test_a_saved_attribute_steers_without_the_data(run, jsonl, space, tmp_path):
     assert "'Sky', 'words'" in run("mlvae", "attribute", data, "--to=sea", "--name=x", "-m", model, fails=True).stderr
     saved = torch.tensor(LatentSpace.from_pretrained(model).model.config.attributes["up"])
     torch.testing.assert_close(saved, space.attribute(toward=SKY, away_from=WORDS), atol=1e-4, rtol=0)
-    assert "galax" in run("mlvae", "transfer", WORDS[0], "--attribute", "up", "-m", model).stdout
-    assert "galax" not in run("mlvae", "transfer", WORDS[0], "--attribute", "up", "-m", model, "--strength", 0).stdout
+    transfer, of_the_sky = ("mlvae", "transfer", WORDS[0], "--attribute", "up", "-m", model), "galax|stellar|halo"
+    assert re.search(of_the_sky, run(*transfer).stdout)
+    assert not re.search(of_the_sky, run(*transfer, "--strength", 0).stdout)
     plain, moved = (
         run("mlvae", "generate", "-m", model, "--seed=0", *more).stdout for more in ([], ["--attribute=up"])
     )

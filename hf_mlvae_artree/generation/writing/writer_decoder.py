@@ -64,7 +64,7 @@ class WriterDecoder:
                 openings = [prompt] * len(batch) if prompt else self._openings(codes[batch], seeds[batch], keywords)
                 yield from self._write(steering, seeds[batch], keywords, openings)
             else:
-                drafts = list(self.own.decode(codes[batch], seeds[batch], sentences))
+                drafts = list(self.own.decode(codes[batch], seeds[batch].tolist(), sentences))
                 yield from self._write_after_drafts(steering, seeds[batch], drafts, prompt)
 
     def write_outlines(self, given: list[Any], seed: Seeds) -> list[str]:
