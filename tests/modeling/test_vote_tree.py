@@ -118,5 +118,5 @@ def test_training_memory_grows_linearly_with_length(make_artree):
 
 @pytest.mark.parametrize("settings", [{"sentence_pairs": True}, {"backbone_config": {"model_type": "bert"}}])
 def test_pairs_and_backbones_are_refused(make_artree, settings):
-    with pytest.raises(Exception, match="choose ar-tree|is made by train_artree"):
+    with pytest.raises(Exception, match=r"choose ar-tree|is made by train_artree"):
         make_artree(encoder_type="vote-tree", **settings)
