@@ -5,8 +5,6 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from rich.cells import cell_len, set_cell_size
-
 from ..data.json_lines import to_json
 from ..text.display import printable
 
@@ -45,6 +43,8 @@ def print_table(header: list[str], rows: list[list[Any]]) -> None:
 
 
 def _print_rows(rows: list[list[Any]]) -> None:
+    from rich.cells import cell_len, set_cell_size  # here, so that commands without a table start sooner
+
     cells = [[_shown(value) for value in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     for row in cells:

@@ -15,6 +15,7 @@ from itertools import chain, repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rich.cells import cell_len
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
 from ..configuration.sentence_ends import ABBREVIATIONS, END_MARKS
@@ -194,8 +195,6 @@ def learn_tokens(counts: Counter[str], known: Sequence[str], most: int) -> list[
 
 def _is_word_sized(token: str) -> bool:
     """Return False for a token of a script without spaces that would show as a whole phrase in an explanation."""
-    from rich.cells import cell_len  # here, since reading and predicting do without rich
-
     letters = token.removeprefix(CONTINUES)
     if len(letters) == 1 or not UNSPACED_LETTER.match(letters):
         return True

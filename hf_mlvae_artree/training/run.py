@@ -106,7 +106,7 @@ class Run:
                 raise
             if fit.metrics:
                 metrics = ", ".join(f"{name} {value:.4g}" for name, value in fit.metrics.items())
-                logger.info(f"On held-out texts: {metrics}")
+                logger.info(f"On validation: {metrics}")
             model = f"the model of step {fit.step:,}" if fit.step else "the model"
             logger.info(f"Saved {model} in {path}.")
         if fit.interrupted:

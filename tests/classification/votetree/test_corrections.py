@@ -64,7 +64,11 @@ def test_numbers_stand_for_the_names_that_are_given_or_for_booleans(train):
 
 
 def test_a_correction_says_how_each_label_fares(router, jsonl, tmp_path, caplog):
-    validation = [("the card broke", "card"), ("my chip", "parcel"), ("chip", "parcel")]
+    validation = [
+        ("the card broke", "card"),
+        ("a question about my chip", "parcel"),
+        ("where is my new chip", "parcel"),
+    ]
     jsonl([{"text": text, "label": label} for text, label in validation], "data/validation.jsonl")
     data = jsonl([{"text": text, "label": label} for text, label in CHIPS], "data/train.jsonl").parent
     with caplog.at_level(logging.INFO, "hf_mlvae_artree"):
