@@ -12,7 +12,7 @@ from scipy.stats import rankdata
 from hf_mlvae_artree import Classifier, starter
 
 from . import rivals
-from .corpora import SPLITS, columns, print_header, print_row
+from .corpora import SPLITS, columns, percent, print_header, print_row
 from .runs import Bench, Figures, evaluate, main
 
 ENCODERS = ("ar-tree", "ar-forest", "tfidf-tree", "gumbel-tree", "self-attentive", "bilstm", "cnn")
@@ -30,16 +30,6 @@ SEEDS = 3  # for REINFORCE, whose roots differ from run to run
 
 def trained(bench: Bench, name: str, corpus: Path, options: str) -> Figures:
     return bench.trained("artree", name, corpus, options, lambda model: evaluate("artree", corpus, model))
-
-
-def percent(figures: Figures, key: str) -> str:
-    return f"{100 * figures[key]:.1f}"
-
-
-def print_faithfulness(figures: Figures) -> None:
-    print_header("Ranking", "Comprehensiveness", "Sufficiency", "ms a text")
-    for method, values in figures["faithfulness"].items():
-        print_row(method, *(f"{value:.3f}" for value in values.values()))
 
 
 def paper(bench: Bench, task: str) -> None:

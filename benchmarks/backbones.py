@@ -14,8 +14,8 @@ import numpy as np
 from hf_mlvae_artree import Classifier
 
 from . import rivals
-from .classifiers import percent, print_faithfulness, ten_a_class
-from .corpora import SPLITS, Corpora, print_header, print_row, split, write
+from .classifiers import ten_a_class
+from .corpora import SPLITS, Corpora, percent, print_faithfulness, print_header, print_row, split, write
 from .runs import Bench, Figures, evaluate, main
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

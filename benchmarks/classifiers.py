@@ -2,7 +2,7 @@
 
 import json
 import random
-from collections import Counter, defaultdict
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from transformers import pipeline
 from hf_mlvae_artree import Classifier, load_corpus, starter
 
 from . import rivals
-from .corpora import SPLITS, columns, print_header, print_row, split, write
+from .corpora import SPLITS, columns, first_of_each, percent, print_faithfulness, print_header, print_row, split, write
 from .runs import Bench, Figures, evaluate, main
 
 LANGUAGES = ("arabic", "chinese", "german", "korean", "marathi", "russian", "spanish", "thai")
@@ -37,16 +37,6 @@ REPORTED = (
     *LANGUAGES,
 )
 MOST_REPORTED = 10_000  # rows
-
-
-def percent(figures: Figures, key: str) -> str:
-    return f"{100 * figures[key]:.1f}"
-
-
-def print_faithfulness(figures: Figures) -> None:
-    print_header("Ranking", "Comprehensiveness", "Sufficiency", "ms a text")
-    for name, values in figures["faithfulness"].items():
-        print_row(name, *(f"{value:.3f}" for value in values.values()))
 
 
 def model(bench: Bench, corpus: Path, options: str = "") -> tuple[Path, Figures]:
@@ -176,11 +166,8 @@ def with_tickets(rows: list[Any]) -> list[Any]:
 
 
 def ten_a_class(rows: list[Any], unlabelled: int = 0) -> list[Any]:
-    counts, parts = Counter[str](), ([], [])
-    for row in random.Random(0).sample(rows, len(rows)):
-        counts[row["label"]] += 1
-        parts[counts[row["label"]] > 10].append(row)
-    return parts[0] + [row | {"label": None} for row in parts[1][:unlabelled]]
+    labelled, others = first_of_each(rows, 10)
+    return labelled + [row | {"label": None} for row in others[:unlabelled]]
 
 
 def taught(bench: Bench) -> None:

@@ -5,6 +5,7 @@ import json
 import random
 import sys
 import tempfile
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -84,6 +85,10 @@ def split(data: Corpora, corpus: str, name: str) -> list[dict[str, Any]]:
     return list(_rows(str(data / corpus), name))
 
 
+def texts_of(data: Corpora, corpus: str, name: str) -> list[str]:
+    return [row["text"] for row in split(data, corpus, name)]
+
+
 @cache
 def _rows(data: str, name: str) -> list[dict[str, Any]]:
     return [
@@ -110,6 +115,15 @@ def _in_three_splits(data: str, name: str) -> Path:
 
 
 _scratch = cache(tempfile.TemporaryDirectory)
+
+
+def first_of_each(rows: list[Any], count: int) -> tuple[list[Any], list[Any]]:
+    """In a fixed random order: the first `count` rows of each label, and all the others."""
+    seen, first, others = Counter[str](), [], []
+    for row in random.Random(0).sample(rows, len(rows)):
+        seen[row["label"]] += 1
+        (first if seen[row["label"]] <= count else others).append(row)
+    return first, others
 
 
 @cache
@@ -157,3 +171,13 @@ def print_table(title: str, headings: dict[str, str], rows: dict[str, dict[str, 
     print_header(title, *headings.values())
     for name, figures in rows.items():
         print_row(name, *(cell(figures.get(key, "")) for key in headings))
+
+
+def percent(figures: dict[str, Any], key: str) -> str:
+    return f"{100 * figures[key]:.1f}"
+
+
+def print_faithfulness(figures: dict[str, Any]) -> None:
+    print_header("Ranking", "Comprehensiveness", "Sufficiency", "ms a text")
+    for name, values in figures["faithfulness"].items():
+        print_row(name, *(f"{value:.3f}" for value in values.values()))

@@ -4,7 +4,6 @@ The rivals turn away the 5% of the model's own test texts that they are least su
 """
 
 import random
-from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from hf_mlvae_artree import Classifier
 
 from . import rivals
-from .corpora import print_header, print_row, split, write
+from .corpora import first_of_each, print_header, print_row, split, write
 from .runs import Bench, main
 
 REJECT, SCORED = 0.05, 1000  # and at most so many texts of each kind
@@ -30,12 +29,7 @@ class Case(NamedTuple):
 
 
 def some_of_each(rows: Rows, count: int) -> Rows:
-    seen, kept = Counter[str](), []
-    for row in random.Random(0).sample(rows, len(rows)):
-        seen[row["label"]] += 1
-        if seen[row["label"]] <= count:
-            kept.append({"text": row["text"], "label": row["label"]})
-    return kept
+    return [{"text": row["text"], "label": row["label"]} for row in first_of_each(rows, count)[0]]
 
 
 def cases(bench: Bench) -> list[Case]:

@@ -12,7 +12,7 @@ import numpy as np
 from hf_mlvae_artree import LatentSpace
 
 from .bad_rows import bad_rows
-from .corpora import Corpora, print_table, split, write
+from .corpora import print_table, texts_of, write
 from .runs import Bench, Figures, main
 
 REAL = "Real rows"
@@ -20,10 +20,6 @@ JUNK_SHARE = 0.04  # of the dirty file
 CLEAN_REAL, CLEAN_JUNK = 500, 25  # test texts, and rows of each kind, against the clean reference
 COUNTED = 5000  # abstracts that the rival counts
 MODEL_CHECKS = ("odd passage", "unlikely text")  # the limits of the checks that need the ml-VAE
-
-
-def texts_of(data: Corpora, corpus: str, name: str) -> list[str]:
-    return [row["text"] for row in split(data, corpus, name)]
 
 
 def rival_features(text: str) -> list[list[str]]:

@@ -11,7 +11,7 @@ from hf_mlvae_artree import LatentSpace
 from hf_mlvae_artree.generation.sentences import sentence_spans
 from hf_mlvae_artree.metrics.ngrams import ngrams, words
 
-from .corpora import Corpora, print_table, split
+from .corpora import Corpora, print_table, split, texts_of
 from .judges import meanings, perplexity
 from .runs import Bench, Figures, main
 
@@ -71,10 +71,6 @@ def quality(written: list[str], real: list[str]) -> Figures:
         "nearness": float((meanings(written) * meanings(real[: len(written)])).sum(1).mean()),
         "shown": written[:SHOWN],
     }
-
-
-def texts_of(data: Corpora, corpus: str, name: str) -> list[str]:
-    return [row["text"] for row in split(data, corpus, name)]
 
 
 def our_rows(model: str, real: list[str]) -> Figures:

@@ -1,7 +1,6 @@
 """`train_artree` and `Classifier` as a scikit-learn estimator."""
 
 import inspect
-import logging
 import random
 import sys
 from collections.abc import Iterator
@@ -20,7 +19,7 @@ from ..data.frames import RowList
 from ..data.label_cells import label_key
 from ..data.rows import Declared, listed
 from ..text.fields import FIELD_SEPARATOR
-from ..text.messages import without_progress_bars
+from ..text.messages import only_errors, without_progress_bars
 from .classifier import Classifier
 from .explanations import Explanations
 from .inputs import InputForm
@@ -192,9 +191,8 @@ def _checked_weights(sample_weight: Any) -> np.ndarray | None:
 def _without_side_effects() -> Iterator[None]:
     """Training prints its progress. In steps it also seeds the global generators, which the caller may draw from."""
     with ExitStack() as undoing:
-        for logger in map(logging.getLogger, ("hf_mlvae_artree", "transformers")):
-            undoing.callback(logger.setLevel, logger.level)
-            logger.setLevel(logging.ERROR)
+        undoing.enter_context(only_errors())
+        undoing.enter_context(only_errors("transformers"))
         undoing.callback(random.setstate, random.getstate())
         undoing.callback(np.random.set_state, np.random.get_state())
         if "torch" in sys.modules:

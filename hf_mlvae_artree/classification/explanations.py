@@ -78,7 +78,7 @@ def completed(
 def add_subtree_votes(
     explanation: Explanation,
     votes: np.ndarray,
-    scaled: Callable[[np.ndarray, np.ndarray], np.ndarray] = lambda votes, factors: votes * factors[:, None],
+    scaled: Callable[[np.ndarray, np.ndarray], np.ndarray],
 ) -> None:
     """Add what each subtree of a vote-tree says by itself: its value, and the part of the base that its words are.
 

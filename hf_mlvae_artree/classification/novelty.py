@@ -127,10 +127,13 @@ class Novelty:
         less_familiar = np.searchsorted(self._held_out_familiarities, self._familiarities(own), side="right")
         return np.where(np.isneginf(own[:, 0]), 1.0, 1 - less_familiar / len(self.held_out))
 
+    def _ranks(self, found: np.ndarray) -> np.ndarray:
+        """(signals, texts): how many held-out texts are no higher."""
+        return np.array([np.searchsorted(own, new, "right") for own, new in zip(self._sorted, found.T, strict=True)])
+
     def _familiarities(self, found: np.ndarray) -> np.ndarray:
         """The sum of the logs of the ranks. Past the held-out texts' lowest, a rank counts as a half."""
-        ranks = [np.searchsorted(own, new, side="right") for own, new in zip(self._sorted, found.T, strict=True)]
-        return np.log(np.add(ranks, 0.5)).sum(0)
+        return np.log(self._ranks(found) + 0.5).sum(0)
 
     @cached_property
     def _sorted(self) -> np.ndarray:
@@ -139,10 +142,7 @@ class Novelty:
     @cached_property
     def _held_out_familiarities(self) -> np.ndarray:
         """Each is ranked among the others, as a new text is."""
-        ranks = [
-            np.searchsorted(own, new, side="right") for own, new in zip(self._sorted, self.held_out.T, strict=True)
-        ]
-        return np.sort(np.log(np.add(ranks, -0.5)).sum(0))
+        return np.sort(np.log(self._ranks(self.held_out) - 0.5).sum(0))
 
 
 def turned_away(novelty: np.ndarray, reject: float) -> np.ndarray:

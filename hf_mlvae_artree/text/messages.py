@@ -39,6 +39,18 @@ def shown_messages() -> Iterator[None]:
 
 
 @contextmanager
+def only_errors(name: str = "hf_mlvae_artree") -> Iterator[None]:
+    """Hide a logger's progress and warnings."""
+    logger = logging.getLogger(name)
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
+@contextmanager
 def without_progress_bars(library: Any) -> Iterator[None]:
     """Hide the bars of `datasets` or `transformers.logging`, which they show even for a moment's work."""
     was_shown = library.is_progress_bar_enabled()

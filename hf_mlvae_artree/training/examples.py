@@ -157,7 +157,7 @@ class Examples:
         largest = max(_TEMPLATE_SHARE * len(train), _TEMPLATE_ROWS)
         candidates = [group for group, size in Counter(groups).items() if size <= largest]
         if not candidates:  # all rows follow a few templates, so only exact copies can be kept together
-            groups = first_equal((copy_key(row["text"]), copy_key(row.get("text_pair", ""))) for row in train)
+            groups = first_equal(map(row_key, train))
             candidates = sorted(set(groups))
         different = len(set(groups))
         count = min(max(different // 10, 1), different - 1, _MOST_HELD_OUT)
@@ -166,6 +166,11 @@ class Examples:
         self.held_out = [group in is_chosen for group in groups]
         self.counts["copies"] += sum(self.held_out) - len(chosen)
         return [train[row] for row in chosen]
+
+
+def row_key(texts: Mapping[str, Any]) -> tuple[str, str]:
+    """What all exact copies of a row's text, or of its pair, share."""
+    return copy_key(texts["text"]), copy_key(texts.get("text_pair", ""))
 
 
 def _rank(texts: Mapping[str, Any], seed: int) -> bytes:

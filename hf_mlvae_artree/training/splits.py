@@ -1,7 +1,7 @@
 """The examples of a run as the datasets that `Trainer` takes."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import compress
@@ -12,10 +12,9 @@ import dill
 
 from ..data.corpus import GROUPS, STREAM_SAMPLE
 from ..data.source import Source
-from ..text.copies import copy_key
 from ..text.limits import warn_of_truncation
 from ..text.messages import without_progress_bars
-from .examples import Encode, Examples, Table
+from .examples import Encode, Examples, Table, row_key
 
 _SHUFFLE_BUFFER = 50_000
 _COUNTED_OF_A_STREAM = 1000  # rows, to tell the user before training whether texts are truncated
@@ -87,11 +86,7 @@ def _dataset(table: Table) -> datasets.Dataset:
 def _held_out_keys(examples: Examples) -> frozenset[tuple[str, str]]:
     """Rows outside a stream's sample need no finer key: those that share a rank are in the sample together."""
     rows = (dict(zip(examples.train, values, strict=True)) for values in zip(*examples.train.values(), strict=True))
-    return frozenset(map(_key, compress(rows, examples.held_out)))
-
-
-def _key(texts: Mapping[str, Any]) -> tuple[str, str]:
-    return copy_key(texts["text"]), copy_key(texts.get("text_pair", ""))
+    return frozenset(map(row_key, compress(rows, examples.held_out)))
 
 
 @dataclass(frozen=True)
@@ -105,7 +100,7 @@ class _Stream:
     def __call__(self) -> Iterator[dict[str, Any]]:
         for row in self.source.rows("train"):
             values = self.encode(row) if row.texts["text"].strip() else None
-            if values is not None and _key(row.texts) not in self.held_out:
+            if values is not None and row_key(row.texts) not in self.held_out:
                 yield row.texts | values
 
     def __reduce__(self) -> tuple[Any, ...]:

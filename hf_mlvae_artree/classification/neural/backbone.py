@@ -1,8 +1,6 @@
 """A vote-tree on a frozen backbone: its start, and the backbone's states as features for the solver."""
 
 import hashlib
-import logging
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,10 +19,8 @@ from ...text.word_pieces import IGNORED, tokenizer_settings
 from ...training.part_checks import AS_ENCODER, check_encoder, refusing
 from ..votetree.model import VoteModel
 from ..votetree.start import WHOLE_TEXT, without_votes
-from .sentence_encoders import CACHED_TOGETHER, cached, fingerprint, open_sentence_encoder
+from .sentence_encoders import cached_reading, fingerprint, open_sentence_encoder
 from .torch_model import TorchModel
-
-logger = logging.getLogger(__name__)
 
 _LONGEST_WINDOW = 256  # tokens. Attention over more takes longer, and few encoders were trained on more.
 _SPECIAL_TOKENS = ("pad_token", "bos_token", "eos_token", "unk_token", "cls_token", "sep_token", "mask_token")
@@ -90,8 +86,7 @@ def mean_states(model: VoteModel, device: torch.device, texts: list[str]) -> np.
     identity = (fingerprint(context.backbone), reading, hashlib.sha256(model.tokenizer.to_str().encode()).hexdigest())
 
     @torch.inference_mode()
-    def read(some: list[str], done: int) -> np.ndarray:
-        logger.info(f"The backbone has read {done:,} of {len(texts):,} texts.")
+    def read(some: list[str]) -> np.ndarray:
         rows = [encoding.ids for encoding in encode_truncated(classifier.tokenizer, some)[0]]
 
         def batch_states(batch: list[int]) -> torch.Tensor:
@@ -100,11 +95,7 @@ def mean_states(model: VoteModel, device: torch.device, texts: list[str]) -> np.
 
         return map_by_length(batch_states, rows).numpy()
 
-    parts = []
-    for start in range(0, len(texts), CACHED_TOGETHER):
-        some = texts[start : start + CACHED_TOGETHER]
-        parts.append(cached((identity, some), partial(read, some, start)))
-    return np.concatenate(parts)
+    return cached_reading("backbone", identity, texts, read)
 
 
 def _around_a_text(tokenizer: Tokenizer, prompt: str) -> tuple[list[int], list[int]]:

@@ -14,7 +14,7 @@ from ...text.fields import FIELD_SEPARATOR
 from ...text.limits import encode_truncated, warn_of_truncation
 from ..verdicts import probabilities
 from ..votetree.solver import FINE, Loss, solve
-from .sentence_encoders import CACHED_TOGETHER, cached, fingerprint, open_sentence_encoder
+from .sentence_encoders import cached_reading, fingerprint, open_sentence_encoder
 
 logger = logging.getLogger(__name__)
 
@@ -52,16 +52,8 @@ class EncoderTeacher:
         warn_of_truncation(sum(is_truncated), len(texts), limit)
         later_modules = [module.get_config_dict() for module in list(self.encoder)[1:]]  # such as the pooling
         identity = (fingerprint(self.encoder), later_modules, limit, self.prompt)
-
-        def read(some: list[str], done: int) -> np.ndarray:
-            logger.info(f"The teacher has read {done:,} of {len(texts):,} texts.")
-            return self.encoder.encode(some, prompt=self.prompt, show_progress_bar=False)
-
-        parts = []
-        for start in range(0, len(texts), CACHED_TOGETHER):
-            some = texts[start : start + CACHED_TOGETHER]
-            parts.append(cached((identity, some), partial(read, some, start)))
-        return np.concatenate(parts)
+        read = partial(self.encoder.encode, prompt=self.prompt, show_progress_bar=False)
+        return cached_reading("teacher", identity, texts, read)
 
     def labeller(self, labels: Labels, texts: list[str], targets: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         """For rows of which some have NaN as their targets: from the rows to learn from, to the targets of all."""

@@ -1,8 +1,10 @@
 """Open a pretrained sentence encoder, and keep what pretrained models give on disk."""
 
 import hashlib
+import logging
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,8 @@ from huggingface_hub import snapshot_download
 from ...data.atomic import replacing
 from ...modeling.hub_weights import require_safetensors
 from ...training.pretrained_parts import token_limit
+
+logger = logging.getLogger(__name__)
 
 CACHED_TOGETHER = 2048  # texts, which is also how often a long reading reports its progress
 
@@ -59,3 +63,19 @@ def cached(key: object, compute: Callable[[], np.ndarray]) -> np.ndarray:
         with replacing(path, overwrite=True) as unfinished:
             np.save(unfinished, compute())
     return np.load(path)
+
+
+def cached_reading(
+    reader: str, identity: object, texts: list[str], read: Callable[[list[str]], np.ndarray]
+) -> np.ndarray:
+    """Read the texts in parts, each of which is `cached`. The messages on its progress name the `reader`."""
+
+    def read_part(some: list[str], done: int) -> np.ndarray:
+        logger.info(f"The {reader} has read {done:,} of {len(texts):,} texts.")
+        return read(some)
+
+    parts = []
+    for start in range(0, len(texts), CACHED_TOGETHER):
+        some = texts[start : start + CACHED_TOGETHER]
+        parts.append(cached((identity, some), partial(read_part, some, start)))
+    return np.concatenate(parts)

@@ -18,7 +18,7 @@ _LEAST_SCORABLE = 0.5  # of the labelled rows. Fewer would not stand for the res
 
 @dataclass(frozen=True)
 class Rows:
-    """Training rows, and those of a validation split. Targets are (rows, labels), as `as_targets` gives them."""
+    """Training rows, and those of a validation split. Targets are as `Targets.standardised` gives them."""
 
     texts: list[str]
     targets: np.ndarray  # NaN where the teacher is to give them

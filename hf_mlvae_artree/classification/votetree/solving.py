@@ -65,14 +65,13 @@ def solve(problem: Problem, rows: Rows, use_factors: bool | None, calibrate: boo
     given = HeldOut(everything, rows.validation, problem.logits(final, rows.validation))
     logits, targets = np.vstack([fold_logits, given.logits]), np.vstack([fold_targets, rows.validation_targets])
 
-    model = final.model()
-    scale = 1.0
+    scale, thresholds = 1.0, {}
     if calibrate:
         # A validation split may differ from the training rows, and then it shows better what the model will meet.
         fitted = (given.logits, rows.validation_targets) if has_enough_validation else (logits, targets)
         scale = best_scale(labels, *fitted)
         thresholds = best_thresholds(labels, scale * logits, targets, rows.targets[rows.is_labelled])
-        model = final.model(scale).with_config(**thresholds)
+    model = final.model(scale).with_config(**thresholds)
 
     if len(given.rows):
         logits, targets = given.logits, rows.validation_targets
@@ -87,9 +86,10 @@ def fold_models(
     problem: Problem, rows: Rows, folds: list[Fold], use_factors: bool | None, seed: int
 ) -> Iterator[VoteModel]:
     """For each fold, a calibrated model that has learned from the other rows."""
-    choices, trial = _choose(problem, rows, first_folds(folds), use_factors, seed)
+    choosing = first_folds(folds)
+    choices, trial = _choose(problem, rows, choosing, use_factors, seed)
     assert trial is not None
-    logits, targets = _joined(_held_out(problem, trial, first_folds(folds)), rows)
+    logits, targets = _joined(_held_out(problem, trial, choosing), rows)
     scale = best_scale(problem.labels, logits, targets)
     thresholds = best_thresholds(problem.labels, scale * logits, targets, rows.targets)
     for number, fold in enumerate(folds):
@@ -150,7 +150,8 @@ def _candidates(problem: Problem, rows: Rows, plain: VoteModel, use_factors: boo
     labels, tokens = problem.labels, problem.features.tokens
     labelled = np.flatnonzero(rows.is_labelled)
     counts = problem.features.counts(with_grammar(plain, [], seed)).unsigned[labelled][:, : len(tokens)]
-    polarity = counts @ polarities([spellings(plain.tokenizer)[token] for token in tokens])
+    spelled = spellings(plain.tokenizer)
+    polarity = counts @ polarities([spelled[token] for token in tokens])
     polarity -= polarity.mean()
     targets = rows.targets[labelled]
     with_factors = with_grammar(plain, _polarity_axis(labels, polarity, targets), seed)

@@ -2,8 +2,6 @@
 
 import logging
 import random
-from collections.abc import Iterator
-from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 
 from accelerate.utils import patch_environment
@@ -11,6 +9,7 @@ from accelerate.utils import patch_environment
 from ...classification.classifier import Classifier
 from ...classification.training.entry import train_artree
 from ...data.corpus import GROUPS
+from ...text.messages import only_errors
 from ...training.examples import Examples, Table
 from ..latent_space import LatentSpace
 from ..restyling.judges import StyleClassifier
@@ -60,17 +59,6 @@ def _fit(rows: LabelledTexts, seed: int) -> Classifier:
     data = [{"text": text, "label": labels[0] if is_single else labels} for text, labels in rows]
     settings = {"pretrained_words": min(_WORDS_A_ROW * len(rows), _MOST_WORDS)}
     # Of several processes the first alone gets here, so the run must not wait for the others.
-    with TemporaryDirectory() as folder, patch_environment(world_size=1), _only_errors():
+    # Its messages would name a folder and options that the user never gave.
+    with TemporaryDirectory() as folder, patch_environment(world_size=1), only_errors():
         return train_artree(data, folder, task=task, balanced=True, compact=True, seed=seed, set=settings)
-
-
-@contextmanager
-def _only_errors() -> Iterator[None]:
-    """Hide the inner run's messages, which name a folder and options that the user never gave."""
-    package = logging.getLogger("hf_mlvae_artree")
-    level = package.level
-    package.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        package.setLevel(level)
