@@ -15,7 +15,7 @@ from hf_mlvae_artree import Classifier
 
 from . import rivals
 from .classifiers import ten_a_class
-from .corpora import SPLITS, Corpora, percent, print_faithfulness, print_header, print_row, split, write
+from .corpora import SPLITS, Corpora, columns, percent, print_faithfulness, print_header, print_row, split, write
 from .runs import Bench, Figures, evaluate, main
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -89,22 +89,20 @@ def banking(bench: Bench) -> None:
 
 def names(bench: Bench) -> None:
     """With each label's name as its only text, and a quarter of the test split."""
-    labels = sorted({row["label"] for row in split(bench.data, "banking77", "train")})
-    corpus = bench.work / "banking77-names.data"
-    write(corpus / "train.jsonl", [{"text": label.replace("_", " "), "label": label} for label in labels])
-    texts, true = zip(
-        *((row["text"], row["label"]) for row in split(bench.data, "banking77", "test")[::4]), strict=True
-    )
-    vectors = [
-        rivals.encoded(rivals.MINILM, list(own), bench.work)[0]
-        for own in ([n.replace("_", " ") for n in labels], texts)
-    ]
-    predicted = [np.array(labels)[(vectors[1] @ vectors[0].T).argmax(1)]]
-    for name, options in (("plain", ""), ("backbone", f"--backbone {rivals.MINILM}")):
-        folder = bench.model("artree", f"names-{name}", corpus, f"--task single-label {options}")[0]
-        predicted.append(np.array(Classifier.from_pretrained(folder).predict(texts)))
-    print_header("Accuracy", "The nearest name by MiniLM", "No flags", "With it as the backbone")
-    print_row("banking77, from its labels' names", *(f"{100 * np.mean(own == true):.1f}" for own in predicted))
+    print_header("Accuracy from the labels' names", "The nearest name by MiniLM", "No flags", "With it as the backbone")
+    for name in ("banking77", "news", "emotion"):
+        labels = sorted({row["label"] for row in split(bench.data, name, "train")})
+        spelled, corpus = [label.replace("_", " ") for label in labels], bench.work / f"{name}-names.data"
+        write(
+            corpus / "train.jsonl", [{"text": own, "label": label} for own, label in zip(spelled, labels, strict=True)]
+        )
+        texts, true = (own[::4] for own in columns(bench.data / name, "test"))
+        of_names, of_texts = (rivals.encoded(rivals.MINILM, own, bench.work)[0] for own in (spelled, texts))
+        predicted = [np.array(labels)[(of_texts @ of_names.T).argmax(1)]]
+        for kind, options in (("plain", ""), ("backbone", f"--backbone {rivals.MINILM}")):
+            folder = bench.model("artree", f"{name}-names-{kind}", corpus, f"--task single-label {options}")[0]
+            predicted.append(np.array(Classifier.from_pretrained(folder).predict(texts)))
+        print_row(name, *(f"{100 * np.mean(own == true):.1f}" for own in predicted))
 
 
 def larger(bench: Bench) -> None:

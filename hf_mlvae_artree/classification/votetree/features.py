@@ -20,6 +20,8 @@ from .words import FlatWords, WordReader
 _NEGATOR_SPREAD = 0.3  # of its vote and its pairs', beside 1 for other tokens
 _NEGATING = -0.5  # the factor below which a word is such a negator
 _COMMON_WORDS = 300  # at the head of a vocabulary, whose embeddings count less
+_CENTRE_TOKENS = 1000  # that it takes to find the hidden vector of a usual token
+_ZIPF_SHIFT = 10  # a word's frequency is about 1 / (its place in the vocabulary + this)
 _LEAST_RELEVANCE = 0.2  # of an n-gram or pair that is equally common under all labels
 _MEASURED_TEXTS = 2000  # are enough to find the mean size of the hidden features
 
@@ -106,7 +108,7 @@ class TextFeatures:
         self.grams = self.all_grams[self.tokens]
 
         documents, hidden = self.holds.sum(0)[: len(self.tokens)], model.hidden(self.tokens)
-        self.centre = documents @ hidden / max(documents.sum(), 1)
+        self.centre = _centre(model, documents, hidden)
         # A common word's meaning counts less. It is 1 for a token that no text holds.
         rarity = np.sqrt(1 - np.log1p(documents) / (1 + np.log1p(self.texts, dtype=np.float32)))
         rarity = np.minimum(rarity, meaningful[self.tokens])
@@ -206,6 +208,21 @@ class LinearModel:
 
     def _output(self, of_tokens: np.ndarray) -> np.ndarray:
         return self._hidden_variance * (self.features.hidden.T @ of_tokens)
+
+
+def _centre(model: VoteModel, documents: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+    """The mean of the texts' hidden vectors, which gets no vote.
+
+    Too few tokens are made up for by the vocabulary's words, as often as Zipf's law has them. Otherwise all ordinary
+    words would lie to one side of a few labels' names, and would vote for the same label.
+    """
+    total, missing = documents @ hidden, _CENTRE_TOKENS - documents.sum()
+    places = word_places(model.tokenizer)
+    if missing <= 0 or not places.any():
+        return total / max(documents.sum(), 1)
+    words = np.flatnonzero(places)
+    frequencies = 1 / (places[words].astype(np.float32) + _ZIPF_SHIFT)
+    return (total + missing * frequencies @ model.hidden(words) / frequencies.sum()) / _CENTRE_TOKENS
 
 
 def _meaningful(model: VoteModel) -> np.ndarray:

@@ -143,6 +143,13 @@ def test_one_row_for_each_class_gives_a_model_and_no_figure(run, jsonl, tmp_path
     assert Classifier.from_pretrained(tmp_path / "model").predict(texts) == names[:4]
 
 
+def test_ordinary_words_do_not_all_vote_for_one_of_the_names(tmp_path):
+    telling = {"anger": "angry", "joy": "happy", "sadness": "sad"}
+    classifier = train_artree([{"text": name, "label": name} for name in telling], tmp_path)
+    text = "After the meeting on Tuesday we took the train back to town, and my neighbour said that she was {}."
+    assert classifier.predict(map(text.format, telling.values())) == list(telling)
+
+
 def test_near_copies_do_not_raise_the_reported_accuracy(train):
     """The labels are coin tosses."""
     chance, words = np.random.default_rng(0), " ".join([*THINGS, *TOPICS.values()]).split()
