@@ -219,25 +219,6 @@ def titles(bench: Bench) -> None:
     print_table("Title to abstract", {key: BOUNDS[key] for key in shown} | {"other_title": "With another title"}, table)
 
 
-def stories(bench: Bench) -> None:
-    """A quick comparison, of models with our additions and with a mean path beside the CNN."""
-    sizes = " ".join(f"--set {name}={size}" for name, size in SIZES.items() if name != "vocab_size")
-    mean_path = "--set mean_path=true --set encoder_relu=true"
-    options = {name: f"--variant {name}" for name in ("flat-lm", "ml-lm")}
-    options |= {name: f"--variant {name} {mean_path}" for name in ("flat-vae", "ml-vae-s", "ml-vae-d")}
-    options["annealed"] = f"{PAPER} --set encoder_relu=true --set kl_warmup=0.3 --set learning_rate=0.006"
-    corpus, texts = bench.data / "stories", columns(split(bench.data, "stories", "test"))[0][:300]
-
-    def score(model: str) -> Figures:
-        return LatentSpace.from_pretrained(model).evaluate(texts, samples=5, n=0)
-
-    table = {
-        f"`{name}`": bench.trained("mlvae", f"stories-{name}", corpus, f"{sizes} --max-steps 1500 {own}", score)
-        for name, own in bench.chosen(options).items()
-    }
-    print_table("Stories", {"word_perplexity": "Word perplexity", "kl": "KL"}, table)
-
-
 def draw_map(bench: Bench) -> None:
     """The starter was trained with `label_weight=0`, so the colours played no part in its codes."""
     path = bench.work / "map.png"
@@ -252,7 +233,6 @@ PARTS = {
     "samples": samples,
     "titles": titles,
     "map": draw_map,
-    "stories": stories,
 }
 
 if __name__ == "__main__":

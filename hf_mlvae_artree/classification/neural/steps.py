@@ -35,8 +35,6 @@ _TREES_LOGGED = 128  # validation texts, whose trees' shape goes to the reporter
 
 def fit_by_steps(run: Run, job: Job) -> Trained:
     """Train on the rows that are not held out, keep the best checkpoint, and calibrate it."""
-    if not job.examples.validation["text"]:
-        raise ValueError(f"{run.source.name} has too few different texts to train on and validate with.")
     job, splits = _with_splits(job)
     torch.manual_seed(job.options.seed)
     kind: type[StepSchedule]
