@@ -37,10 +37,10 @@ class Browser:
         width, height = screen
         self.send("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
 
-    def load(self, method, **parameters):
+    def load(self, method, until="Page.loadEventFired", **parameters):
         self.events.clear()
         self.send(method, **parameters)
-        while "Page.loadEventFired" not in self.events:
+        while until not in self.events:
             self.receive()
 
     def js(self, expression):

@@ -22,7 +22,7 @@ def explain():
     "words",
     [
         ["Slow", ",", "but", "wonderful", "."],
-        ["“", "ZZYZXIAN", "”", "isn’t", "naïve", "...", "🙂", "cafe\u0301", "!"],
+        ["“", "ZZYZXIAN", "”", "isn’t", "naïve", ".", "🙂", "cafe\u0301", "!"],
         ["[", "PAD", "]", "привет", "好", "看"],
         ["Fine"],
         [],

@@ -95,7 +95,7 @@ def test_after_back_the_filters_and_the_list_agree(page, report):
     assert (page.js(CHOICE), page.js(SHOWN)) == (["", "", "", ""], 20)
     page.type("input", "(7x")
     page.load("Page.navigate", url="about:blank")
-    page.send("Runtime.evaluate", expression="history.back()")
+    page.load("Runtime.evaluate", until="Page.frameNavigated", expression="setTimeout(() => history.back())")
     while page.js("location.protocol + document.readyState") != "file:complete":
         pass
     assert (page.js(CHOICE), page.js(SHOWN)) == (["", "", "", "(7x"], 1)

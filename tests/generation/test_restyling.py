@@ -29,7 +29,7 @@ def trained(folder, template, parts, verdicts):
         for word, own in product(words, product(*parts))
     ]
     sizes = {f"{name}_size": 32 for name in ("embedding", "hidden", "plan", "encoder")}
-    return train_mlvae(rows, folder, epochs=5, set=sizes | {"learning_rate": 0.02})
+    return train_mlvae(rows, folder, epochs=5, set=sizes | {"learning_rate": 0.02, "bf16": False})
 
 
 @pytest.fixture(scope="module")

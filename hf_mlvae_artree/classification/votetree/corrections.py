@@ -28,6 +28,7 @@ logger = logging.getLogger(__name__)
 
 _INVERSE_PENALTY = 5.0  # the least at which corrections came out right on validation data. More breaks other texts.
 _REHEARSED = 1500  # texts, each of which weighs as much as a correction
+_FEW_CORRECTIONS = 20  # Fewer weigh more, or one rehearsed text with the same word could undo them.
 _REHEARSED_TOKENS = (4, 200)  # the range of their lengths
 _MANY_CORRECTIONS = 500  # from which they are training rows like any others, and can choose their own penalty
 
@@ -85,7 +86,8 @@ def correct(
 
     def training_set(own: np.ndarray) -> TrainingSet:
         targets = np.vstack([rows.targets_of(own), probabilities(labels, before[rehearsed])])
-        weights = np.append(rows.weights[own], np.ones(len(rehearsed)))
+        emphasis = max(_FEW_CORRECTIONS / len(corrections), 1) ** 0.5
+        weights = np.append(emphasis * rows.weights[own], np.ones(len(rehearsed)))
         return problem.training_set(np.append(own, rehearsed), targets, weights, model.config.class_weights)
 
     choices, offset = Choices(model, _INVERSE_PENALTY, Sizes()), np.zeros(len(labels.names), np.float32)

@@ -19,6 +19,7 @@ from ...text.word_pieces import save_tokenizer
 
 EMBEDDINGS = "model.embed_tokens.weight"
 _ENCODER = "model.encoder."  # is left off the names of the encoder's own weights
+_CENTRE_FIELDS = 200  # from which their mean state stands for that of a usual text
 
 
 @dataclass(frozen=True)
@@ -131,10 +132,13 @@ class VoteModel:
         return np.insert(taps, TAPS, self.arrays["scaler.trust"][ids], axis=1)
 
     def centred_on(self, states: np.ndarray) -> "VoteModel":
-        """With the mean of these texts' states as the backbone's centre."""
+        """With the mean of these texts' states as the backbone's centre.
+
+        That of a few is shrunk toward zero. Other texts would all lie to one side of it, and get the same label.
+        """
         fields = states.reshape(-1, *states.shape[2:])
         fields = fields[~np.isnan(fields[:, 0, 0])]
-        return self.with_arrays({"context.centre": fields.sum(0) / max(len(fields), 1)})
+        return self.with_arrays({"context.centre": fields.sum(0) / max(len(fields), _CENTRE_FIELDS)})
 
     def text_states(self, states: np.ndarray) -> np.ndarray:
         """From a backbone's mean states, (texts, fields, layers, width), to what the context's votes are linear in.

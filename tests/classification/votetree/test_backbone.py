@@ -123,3 +123,12 @@ def test_numbers_several_labels_the_estimator_and_the_audit_take_one(train, run,
     assert (
         json.loads(run("artree", "audit", jsonl(rows), "--backbone", bert).stdout.splitlines()[0])["input"] == rows[-1]
     )
+
+
+def test_long_texts_do_not_all_lie_nearest_to_one_of_a_few_names(folder):
+    model = VoteModel.open(folder)
+    names = np.random.default_rng(0).normal(size=(4, 1, *model.arrays["context.centre"].shape)).astype(np.float32)
+    names[0] /= 2
+    texts = names / 10  # the mean of many tokens' states is short
+    model = model.centred_on(names)
+    assert (model.text_states(texts) @ model.text_states(names).T).argmax(1).tolist() == [0, 1, 2, 3]

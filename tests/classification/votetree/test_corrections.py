@@ -54,6 +54,10 @@ def test_unclear_labels_are_refused(train, labels, options, message):
         train(list(zip(["So sick!", "So dull."], labels, strict=True)), model="sentiment-votes", **options)
 
 
+def test_a_lone_correction_comes_out_right_by_a_margin(train):
+    assert train([("So sick!", "positive")], model="sentiment-votes").predict_proba("So sick!")[0, 1] > 0.7
+
+
 def test_numbers_stand_for_the_names_that_are_given_or_for_booleans(train):
     named = train([("So sick!", 1)], model="sentiment-votes", label_names="negative,positive")
     assert (named.labels, named.predict("So sick!")) == (["negative", "positive"], ["positive"])
