@@ -39,13 +39,16 @@ class Sizes(NamedTuple):
         """Few rows must lean on what the embeddings and the backbone know, and many or long ones can teach pairs.
 
         The curves follow the best sizes on the validation splits of 17 tasks, from 10 rows a class to 15,000.
+        The mean state of hundreds of tokens blurs what they say, so in such texts the backbone counts less.
         """
         amount = rows_a_class / 25
         length = np.clip((tokens_a_text / 25) ** 0.25, 0.8, 2.0)
+        blur = float(np.clip((tokens_a_text / 128) ** 0.5, 1, 2))
         return cls(
             hidden=float(np.clip(1.3 * amount**-0.33, 0.4, 2.0)),
             pairs=float(length * np.clip(0.35 * amount**0.2, 0.35, 0.8)),
-            last_layer=float(np.clip(2.3 * amount**-0.33, 1.0, 3.0)),
+            middle_layer=cls().middle_layer / blur,
+            last_layer=float(np.clip(2.3 * amount**-0.33, 1.0, 3.0)) / blur,
         )
 
 

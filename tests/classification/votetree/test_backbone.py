@@ -12,6 +12,7 @@ from transformers import AutoModel, AutoTokenizer, pipeline
 
 from hf_mlvae_artree import ARTreeClassifier, Classifier, train_artree
 from hf_mlvae_artree.classification.neural import backbone
+from hf_mlvae_artree.classification.votetree.features import Sizes
 from hf_mlvae_artree.classification.votetree.model import VoteModel
 from tests.classification.votetree.test_fitting import FRAMES, TICKETS
 from tests.pretrained_models import ENCODERS, save_encoder
@@ -132,3 +133,9 @@ def test_long_texts_do_not_all_lie_nearest_to_one_of_a_few_names(folder):
     texts = names / 10  # the mean of many tokens' states is short
     model = model.centred_on(names)
     assert (model.text_states(texts) @ model.text_states(names).T).argmax(1).tolist() == [0, 1, 2, 3]
+
+
+def test_a_backbone_counts_less_only_in_long_texts():
+    short, paragraph, page = (Sizes.for_rows(100, tokens) for tokens in (10, 120, 1000))
+    assert (short.middle_layer, short.last_layer) == (paragraph.middle_layer, paragraph.last_layer)
+    assert (page.middle_layer, page.last_layer) == pytest.approx((short.middle_layer / 2, short.last_layer / 2))
