@@ -70,13 +70,13 @@ def fit_by_steps(run: Run, job: Job) -> Trained:
 
 def _with_splits(job: Job) -> tuple[Job, Splits]:
     """The job with the held-out rows as its validation split, and with any teacher's labels. Also its datasets."""
-    examples = job.examples
+    examples, splits = job.examples, Splits.of(job.examples)  # which refuses too few texts before a teacher works
     train = examples.without_held_out()
     groups = list(compress(examples.groups, np.logical_not(examples.held_out)))
     kept = replace(examples, train=train, groups=groups, held_out=[False] * len(groups), has_validation_split=True)
     job = replace(job, examples=kept)
     if job.encoder_teacher is None:
-        return job, Splits.of(examples)
+        return job, splits
 
     rows, targets = vote_trees.solver_rows(job), job.targets
     taught = targets.mean + targets.std * rows.targets_of(np.arange(len(rows.texts)))

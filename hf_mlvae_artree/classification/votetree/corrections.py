@@ -27,8 +27,8 @@ from .words import WordReader
 logger = logging.getLogger(__name__)
 
 _INVERSE_PENALTY = 5.0  # the least at which corrections came out right on validation data. More breaks other texts.
-_REHEARSED = 1500  # texts, each of which weighs as much as a correction
-_FEW_CORRECTIONS = 20  # Fewer weigh more, or one rehearsed text with the same word could undo them.
+_REHEARSED = 1500  # texts, each of which weighs 1
+_FEW_CORRECTIONS = 20  # from which each weighs 1 too. Fewer weigh more, or one rehearsed text could undo them.
 _REHEARSED_TOKENS = (4, 200)  # the range of their lengths
 _MANY_CORRECTIONS = 500  # from which they are training rows like any others, and can choose their own penalty
 
@@ -83,10 +83,10 @@ def correct(
     model = with_recurring_pairs(model, texts, most_pairs)
     before = _standardised_logits(model, texts)
     problem, rehearsed = Problem(model, texts, before), np.arange(len(before) - len(made_up), len(before))
+    emphasis = max(_FEW_CORRECTIONS / len(corrections), 1) ** 0.5
 
     def training_set(own: np.ndarray) -> TrainingSet:
         targets = np.vstack([rows.targets_of(own), probabilities(labels, before[rehearsed])])
-        emphasis = max(_FEW_CORRECTIONS / len(corrections), 1) ** 0.5
         weights = np.append(emphasis * rows.weights[own], np.ones(len(rehearsed)))
         return problem.training_set(np.append(own, rehearsed), targets, weights, model.config.class_weights)
 

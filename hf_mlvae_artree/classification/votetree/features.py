@@ -95,7 +95,8 @@ class TextFeatures:
 
     def __init__(self, model: VoteModel, words: FlatWords, states: np.ndarray | None) -> None:
         self.words, self.states, self.texts = words, states, len(words.edges) - 1
-        meaningful = _meaningful(model)
+        places = word_places(model.tokenizer)
+        meaningful = _meaningful(model, places)
         self.tokens = np.union1d(words.ids, np.flatnonzero(meaningful < 1))  # which need a row even if no text has them
         self._token_columns = np.searchsorted(self.tokens, words.ids)
         self.pairs = model.config.num_pairs
@@ -111,7 +112,7 @@ class TextFeatures:
         self.grams = self.all_grams[self.tokens]
 
         documents, hidden = self.holds.sum(0)[: len(self.tokens)], model.hidden(self.tokens)
-        self.centre = _centre(model, documents, hidden)
+        self.centre = _centre(model, places, documents, hidden)
         # A common word's meaning counts less. It is 1 for a token that no text holds.
         rarity = np.sqrt(1 - np.log1p(documents) / (1 + np.log1p(self.texts, dtype=np.float32)))
         rarity = np.minimum(rarity, meaningful[self.tokens])
@@ -213,14 +214,13 @@ class LinearModel:
         return self._hidden_variance * (self.features.hidden.T @ of_tokens)
 
 
-def _centre(model: VoteModel, documents: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+def _centre(model: VoteModel, places: np.ndarray, documents: np.ndarray, hidden: np.ndarray) -> np.ndarray:
     """The mean of the texts' hidden vectors, which gets no vote.
 
     Too few tokens are made up for by the vocabulary's words, as often as Zipf's law has them. Otherwise all ordinary
     words would lie to one side of a few labels' names, and would vote for the same label.
     """
     total, missing = documents @ hidden, _CENTRE_TOKENS - documents.sum()
-    places = word_places(model.tokenizer)
     if missing <= 0 or not places.any():
         return total / max(documents.sum(), 1)
     words = np.flatnonzero(places)
@@ -228,9 +228,8 @@ def _centre(model: VoteModel, documents: np.ndarray, hidden: np.ndarray) -> np.n
     return (total + missing * frequencies @ model.hidden(words) / frequencies.sum()) / _CENTRE_TOKENS
 
 
-def _meaningful(model: VoteModel) -> np.ndarray:
+def _meaningful(model: VoteModel, places: np.ndarray) -> np.ndarray:
     """(tokens,), up to 1: how far each one's embedding counts. Few rows cannot show that "my" or "?" says little."""
-    places = word_places(model.tokenizer)
     meaningful = np.where(places > 0, np.sqrt(np.minimum(places / _COMMON_WORDS, 1)), 1).astype(np.float32)
     characters = map(model.tokenizer.token_to_id, string.ascii_lowercase + string.punctuation)
     meaningful[[token for token in characters if token is not None]] = 0
