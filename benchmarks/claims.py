@@ -24,7 +24,8 @@ from .runs import Bench, Figures, main, run
 
 MINUTES = 25  # for each model
 SENTENCES = 3  # of each review, which is about the paper's 42 tokens. A cut by words would make their number telling.
-SCORED, WRITTEN = 2000, 1000  # texts
+SCORED, WRITTEN, PROMPTED = 2000, 1000, 500  # texts
+PROMPT = 12  # tokens
 SIZES = {"vocab_size": 4000, "embedding_size": 128, "hidden_size": 256, "plan_size": 128, "encoder_size": 128}
 SMALL = " ".join(f"--set {name}={size}" for name, size in SIZES.items())
 PAPER = "--preset paper"
@@ -38,11 +39,7 @@ MODELS = {
     "default": "",
 }
 WRITERS = {name: f"{PAPER} --variant {name}" for name in ("flat-vae", "ml-vae-s", "ml-vae-d", "aae", "arae")}
-AGAINST_COLLAPSE = {
-    "slow": "--set learning_rate=0.0005",
-    "cycles": "--set kl_cycles=4",
-    "encoder-steps": "--set encoder_steps=5",
-}
+REMEDIES = "--set learning_rate=0.001 --set kl_cycles=4 --set encoder_steps=5"  # against collapse
 ADDITIONS = {
     "default": "",
     "no-bow": "--set bow_weight=0",
@@ -71,9 +68,11 @@ BOUNDS = {
     "bound": "Bound",
     "kl": "KL",
     "their_kl": "The paper's",
+    "top_kl": "KL of the top layer",
     "token_perplexity": "Perplexity",
     "their_perplexity": "The paper's",
     "shuffled": "Cost of another's code",
+    "prompted": "Cost of a prompt's code",
     "stars": "Stars from the code",
     "length": "Length from the code",
     "steps": "Steps",
@@ -157,9 +156,20 @@ def bound_figures(space: LatentSpace, rows: list[Figures]) -> Figures:
     return figures | {
         "bound": -figures["elbo"],
         "shuffled": figures["reconstruction_with_shuffled_codes"] - figures["reconstruction"],
+        "top_kl": figures["layer_kl"][-1],
+        "prompted": prompt_cost(space, inputs["input_ids"][:PROMPTED].to(space.model.device)),
         "stars": cross_val_score(probe, codes, stars, scoring="balanced_accuracy").mean(),
         "length": cross_val_score(RidgeCV(), codes, [len(text.split()) for text in texts]).mean(),
     }
+
+
+@torch.no_grad()
+def prompt_cost(space: LatentSpace, ids: torch.Tensor) -> float:
+    """Return the nats that a text loses when its code is read from its first tokens alone."""
+    labels = ids.masked_fill(ids == space.tokenizer.pad_token_id, -100)
+    codes = (space.model.model.posterior(read).mean[:, 0] for read in (ids[:, :PROMPT], ids))
+    from_start, from_all = (space.model(ids, labels=labels, latent=own, output_logits=False) for own in codes)
+    return (from_start.reconstruction - from_all.reconstruction).mean().item()
 
 
 def sample_figures(space: LatentSpace, data: Corpora) -> Figures:
@@ -181,11 +191,9 @@ def print_bounds(bench: Bench, title: str, rows: dict[str, str], name: str) -> N
 
 def collapse(bench: Bench) -> None:
     """The flat VAE gets the same care as the paper's model."""
-    rows = {
-        f"{variant}-{name}": f"{MODELS[variant]} {options}"
-        for variant in ("flat-vae", "ml-vae-d")
-        for name, options in AGAINST_COLLAPSE.items()
-    }
+    rows = {}
+    for variant in ("flat-vae", "ml-vae-d"):
+        rows |= {variant: MODELS[variant], f"{variant}-remedies": f"{MODELS[variant]} {REMEDIES}"}
     print_bounds(bench, "Against collapse", rows, "validation")
 
 
