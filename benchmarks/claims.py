@@ -23,6 +23,7 @@ from .judges import columns, judge
 from .runs import Bench, Figures, main, run
 
 MINUTES = 25  # for each model
+ONE_EPOCH = "--epochs 1"  # for rows that are to take the same steps, however dear those are
 SENTENCES = 3  # of each review, which is about the paper's 42 tokens. A cut by words would make their number telling.
 SCORED, WRITTEN, PROMPTED = 2000, 1000, 500  # texts
 PROMPT = 12  # tokens
@@ -41,7 +42,7 @@ MODELS = {
 WRITERS = {name: f"{PAPER} --variant {name}" for name in ("flat-vae", "ml-vae-s", "ml-vae-d", "aae", "arae")}
 REMEDIES = "--set learning_rate=0.001 --set kl_cycles=4 --set encoder_steps=5"  # against collapse
 ADDITIONS = {
-    "default": "",
+    "all": "",
     "no-bow": "--set bow_weight=0",
     "no-topic-steps": "--set topic_steps=0",
     "no-free-bits": "--set free_bits=0",
@@ -85,9 +86,8 @@ SAMPLES = {
     "their_self_bleu": "The paper's",
     "unique_4grams": "Unique 4-grams",
     "entropy_4grams": "Entropy",
-    "turned": "Turned by the attribute vector",
-    "their_turned": "The paper's",
 }
+TURNED = {"unmoved": "Decoded as positive", "turned": "With the attribute vector", "their_turned": "The paper's"}
 
 
 def sentences_of(space: LatentSpace, text: str) -> list[str]:
@@ -115,7 +115,7 @@ def unlabelled(folder: Path, rows_of: Callable[[str], list[Figures]]) -> Path:
 
 
 def trained(bench: Bench, name: str, corpus: Path, options: str) -> tuple[Path, Figures]:
-    """All rows get the same time, and keep their best checkpoint by the bound on validation."""
+    """A row gets the whole time unless its `options` end it sooner, and keeps its best checkpoint on validation."""
     folder, figures = bench.model(
         "mlvae", name, corpus, f"{SMALL} --epochs 20 --max-minutes {bench.minutes or MINUTES} {options}"
     )
@@ -172,16 +172,27 @@ def prompt_cost(space: LatentSpace, ids: torch.Tensor) -> float:
     return (from_start.reconstruction - from_all.reconstruction).mean().item()
 
 
+def greedy(space: LatentSpace) -> LatentSpace:
+    """Return the model with the paper's way to decode."""
+    return LatentSpace(space.model, space.tokenizer, temperature=0, **dict.fromkeys(DECODING_RULES, 0))
+
+
 def sample_figures(space: LatentSpace, data: Corpora) -> Figures:
-    """Texts are decoded greedily. The attribute vector leads from the first label, in sorted order, to the last."""
-    space = LatentSpace(space.model, space.tokenizer, temperature=0, **dict.fromkeys(DECODING_RULES, 0))
+    return greedy(space).evaluate(columns(openings(data, "test"))[0][:WRITTEN], samples=1, n=WRITTEN)
+
+
+def attribute_figures(space: LatentSpace, data: Corpora) -> Figures:
+    """The attribute vector leads from the first label, in sorted order, to the last.
+
+    A model that ignores its code may always write praise, so the texts are also decoded without the vector.
+    """
     train, test = openings(data, "train"), openings(data, "test")
     negative, *_, positive = sorted({row["label"] for row in train})
     polar = [row for row in train if row["label"] in (negative, positive)]
     ends = ([row["text"] for row in polar if row["label"] == label][:SCORED] for label in (positive, negative))
-    moved = space.transfer([row["text"] for row in test if row["label"] == negative][:WRITTEN], space.attribute(*ends))
-    figures = space.evaluate(columns(test)[0][:WRITTEN], samples=1, n=WRITTEN)
-    return figures | {"turned": float(np.mean(judge(polar).predict(moved) == positive))}
+    codes = space.encode([row["text"] for row in test if row["label"] == negative][:WRITTEN])
+    tried, reader = {"unmoved": codes, "turned": codes + space.attribute(*ends)}, judge(polar)
+    return {name: float(np.mean(reader.predict(greedy(space).decode(own)) == positive)) for name, own in tried.items()}
 
 
 def print_bounds(bench: Bench, title: str, rows: dict[str, str], name: str) -> None:
@@ -197,12 +208,23 @@ def collapse(bench: Bench) -> None:
     print_bounds(bench, "Against collapse", rows, "validation")
 
 
+def additions(bench: Bench) -> None:
+    rows = {name: f"{ONE_EPOCH} {options}" for name, options in ADDITIONS.items()}
+    print_bounds(bench, "Our additions", rows, "validation")
+
+
 def samples(bench: Bench) -> None:
     table = review_table(bench, WRITERS | {"default": ""}, partial(sample_figures, data=bench.data), "samples")
     references = columns(openings(bench.data, "test"))[0][:WRITTEN]
     real = columns(openings(bench.data, "validation"))[0][:WRITTEN]
     figures = Bleu().compute(predictions=real, against=references) | SelfBleu().compute(predictions=real)
     print_table("Samples", SAMPLES, table | {"Real texts": figures | Diversity().compute(predictions=real)})
+
+
+def attribute(bench: Bench) -> None:
+    rows = {name: MODELS[name] for name in ("ml-vae-d", "default")}
+    table = review_table(bench, rows, partial(attribute_figures, data=bench.data), "attribute")
+    print_table("Negative reviews", TURNED, table)
 
 
 def titles(bench: Bench) -> None:
@@ -221,7 +243,7 @@ def titles(bench: Bench) -> None:
 
     table = {}
     for name, own in bench.chosen(options).items():
-        folder, figures = trained(bench, f"titles-{name}", corpus, own)
+        folder, figures = trained(bench, f"titles-{name}", corpus, f"{ONE_EPOCH} {own}")
         table[f"`{name}`"] = figures | bench.kept(folder.name, partial(measure, folder), figures) | theirs.get(name, {})
     shown = ("kl", "their_kl", "token_perplexity", "their_perplexity", "steps", "minutes")
     print_table("Title to abstract", {key: BOUNDS[key] for key in shown} | {"other_title": "With another title"}, table)
@@ -237,8 +259,9 @@ def draw_map(bench: Bench) -> None:
 PARTS = {
     "bounds": lambda bench: print_bounds(bench, "Reviews", MODELS, "test"),
     "collapse": collapse,
-    "additions": lambda bench: print_bounds(bench, "Our additions", ADDITIONS, "validation"),
+    "additions": additions,
     "samples": samples,
+    "attribute": attribute,
     "titles": titles,
     "map": draw_map,
 }
