@@ -40,7 +40,10 @@ MODELS = {
     "default": "",
 }
 WRITERS = {name: f"{PAPER} --variant {name}" for name in ("flat-vae", "ml-vae-s", "ml-vae-d", "aae", "arae")}
-REMEDIES = "--set learning_rate=0.001 --set kl_cycles=4 --set encoder_steps=5"  # against collapse
+REMEDIES = {  # against collapse
+    "cycles": "--set kl_cycles=4",
+    "remedies": "--set kl_cycles=4 --set learning_rate=0.001 --set encoder_steps=5",
+}
 ADDITIONS = {
     "all": "",
     "no-bow": "--set bow_weight=0",
@@ -202,9 +205,9 @@ def print_bounds(bench: Bench, title: str, rows: dict[str, str], name: str) -> N
 
 def collapse(bench: Bench) -> None:
     """The flat VAE gets the same care as the paper's model."""
-    rows = {}
-    for variant in ("flat-vae", "ml-vae-d"):
-        rows |= {variant: MODELS[variant], f"{variant}-remedies": f"{MODELS[variant]} {REMEDIES}"}
+    rows = {"ml-vae-d": MODELS["ml-vae-d"]}
+    for variant in ("ml-vae-d", "flat-vae"):
+        rows |= {f"{variant}-{name}": f"{MODELS[variant]} {options}" for name, options in REMEDIES.items()}
     print_bounds(bench, "Against collapse", rows, "validation")
 
 
