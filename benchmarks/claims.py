@@ -30,16 +30,17 @@ PROMPT = 12  # tokens
 SIZES = {"vocab_size": 4000, "embedding_size": 128, "hidden_size": 256, "plan_size": 128, "encoder_size": 128}
 SMALL = " ".join(f"--set {name}={size}" for name, size in SIZES.items())
 PAPER = "--preset paper"
-MODELS = {
+MODELS = {  # Tables share a model, which is trained again if they spell its options differently.
     "flat-lm": f"{PAPER} --variant flat-lm",
     "flat-vae": f"{PAPER} --variant flat-vae",
     "ml-lm": f"{PAPER} --variant ml-lm",
     "ml-lm-carry": f"{PAPER} --variant ml-lm --set carry_state=true",
     "ml-vae-s": f"{PAPER} --variant ml-vae-s",
     "ml-vae-d": PAPER,
+    "aae": f"{PAPER} --variant aae",
+    "arae": f"{PAPER} --variant arae",
     "default": "",
 }
-WRITERS = {name: f"{PAPER} --variant {name}" for name in ("flat-vae", "ml-vae-s", "ml-vae-d", "aae", "arae")}
 REMEDIES = {  # against collapse
     "cycles": "--set kl_cycles=4",
     "remedies": "--set kl_cycles=4 --set learning_rate=0.001 --set encoder_steps=5",
@@ -193,9 +194,10 @@ def attribute_figures(space: LatentSpace, data: Corpora) -> Figures:
     negative, *_, positive = sorted({row["label"] for row in train})
     polar = [row for row in train if row["label"] in (negative, positive)]
     ends = ([row["text"] for row in polar if row["label"] == label][:SCORED] for label in (positive, negative))
-    codes = space.encode([row["text"] for row in test if row["label"] == negative][:WRITTEN])
-    tried, reader = {"unmoved": codes, "turned": codes + space.attribute(*ends)}, judge(polar)
-    return {name: float(np.mean(reader.predict(greedy(space).decode(own)) == positive)) for name, own in tried.items()}
+    texts = [row["text"] for row in test if row["label"] == negative][:WRITTEN]
+    move, reader = partial(greedy(space).transfer, texts, space.attribute(*ends)), judge(polar)
+    strengths = {"unmoved": 0.0, "turned": 1.0}
+    return {name: float(np.mean(reader.predict(move(strength)) == positive)) for name, strength in strengths.items()}
 
 
 def print_bounds(bench: Bench, title: str, rows: dict[str, str], name: str) -> None:
@@ -203,9 +205,18 @@ def print_bounds(bench: Bench, title: str, rows: dict[str, str], name: str) -> N
     print_table(f"{title}, on the {name} split", BOUNDS, review_table(bench, rows, measure, name))
 
 
+def models(*names: str) -> dict[str, str]:
+    return {name: MODELS[name] for name in names}
+
+
+def bounds(bench: Bench) -> None:
+    rows = models("flat-lm", "flat-vae", "ml-lm", "ml-lm-carry", "ml-vae-s", "ml-vae-d", "default")
+    print_bounds(bench, "Reviews", rows, "test")
+
+
 def collapse(bench: Bench) -> None:
     """The flat VAE gets the same care as the paper's model."""
-    rows = {"ml-vae-d": MODELS["ml-vae-d"]}
+    rows = models("ml-vae-d")
     for variant in ("ml-vae-d", "flat-vae"):
         rows |= {f"{variant}-{name}": f"{MODELS[variant]} {options}" for name, options in REMEDIES.items()}
     print_bounds(bench, "Against collapse", rows, "validation")
@@ -217,7 +228,8 @@ def additions(bench: Bench) -> None:
 
 
 def samples(bench: Bench) -> None:
-    table = review_table(bench, WRITERS | {"default": ""}, partial(sample_figures, data=bench.data), "samples")
+    rows = models("flat-vae", "ml-vae-s", "ml-vae-d", "aae", "arae", "default")
+    table = review_table(bench, rows, partial(sample_figures, data=bench.data), "samples")
     references = columns(openings(bench.data, "test"))[0][:WRITTEN]
     real = columns(openings(bench.data, "validation"))[0][:WRITTEN]
     figures = Bleu().compute(predictions=real, against=references) | SelfBleu().compute(predictions=real)
@@ -225,7 +237,7 @@ def samples(bench: Bench) -> None:
 
 
 def attribute(bench: Bench) -> None:
-    rows = {name: MODELS[name] for name in ("ml-vae-d", "default")}
+    rows = models("ml-vae-d", "default")
     table = review_table(bench, rows, partial(attribute_figures, data=bench.data), "attribute")
     print_table("Negative reviews", TURNED, table)
 
@@ -260,7 +272,7 @@ def draw_map(bench: Bench) -> None:
 
 
 PARTS = {
-    "bounds": lambda bench: print_bounds(bench, "Reviews", MODELS, "test"),
+    "bounds": bounds,
     "collapse": collapse,
     "additions": additions,
     "samples": samples,
